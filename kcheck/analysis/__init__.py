@@ -1,0 +1,1 @@
+"""Runs the DSL drivers over a file and turns their facts into diagnostics."""

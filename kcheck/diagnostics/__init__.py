@@ -1,0 +1,1 @@
+"""The one diagnostic model, the description of a rule, and the renderers."""

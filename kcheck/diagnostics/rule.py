@@ -1,0 +1,22 @@
+"""The description of a rule: the text behind `kcheck explain`, the rules page and SARIF."""
+
+from typing import NamedTuple
+
+from kcheck.diagnostics.model import Severity
+
+
+class Rule(NamedTuple):
+    """A rule as one DSL has it. The same name may be described once per DSL."""
+
+    name: str
+    dialect: str | None
+    """`cute`, `tilelang`, or None for a rule about the file or about kcheck itself."""
+    severity: Severity
+    summary: str
+    """One line."""
+    why: str
+    """Markdown paragraphs."""
+    bad: str = ""
+    good: str = ""
+    releases: str = "all"
+    fixable: bool = False
