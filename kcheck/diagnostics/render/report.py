@@ -1,0 +1,49 @@
+"""What every writer is given, and the ways of naming a place that they share."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from kcheck.diagnostics.model import Diagnostic, Span, Summary
+from kcheck.diagnostics.rule import Rule
+
+Lines = Callable[[Span], Sequence[str] | None]
+
+
+class Report(NamedTuple):
+    diagnostics: Sequence[Diagnostic]
+    summary: Summary | None
+    lines: Lines
+    rules: Iterable[Rule] = ()
+
+
+def disk_lines() -> Lines:
+    """A `Lines` that reads each file once. It knows nothing of notebook cells."""
+
+    @cache
+    def read(path: str) -> list[str] | None:
+        import tokenize
+
+        try:
+            if not os.path.isfile(path):
+                return None
+            with tokenize.open(path) as file:
+                return file.read().split("\n")
+        except (OSError, SyntaxError, ValueError, LookupError):
+            return None
+
+    return lambda span: read(span.path) if span.cell is None else None
+
+
+def shown_path(path: str) -> str:
+    """`path` relative to the working directory if it is inside it, else unchanged."""
+    try:
+        return path.removeprefix(os.path.join(os.getcwd(), ""))
+    except OSError:
+        return path
+
+
+def place(span: Span) -> str:
+    cell = "" if span.cell is None else f"cell {span.cell}:"
+    return f"{shown_path(span.path)}:{cell}{span.line}:{span.column}"
