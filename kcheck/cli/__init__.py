@@ -1,0 +1,7 @@
+"""The command line. Nothing below it imports it."""
+
+
+def main() -> None:
+    from kcheck.cli.app import app
+
+    app(prog_name="kcheck")

@@ -1,0 +1,40 @@
+"""The `kcheck` command and its subcommands.
+
+Every run imports each command's module, so those import what they need inside the command.
+"""
+
+from typing import Annotated
+
+import typer
+
+from kcheck.cli.check import check
+from kcheck.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kcheck {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", "-V", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ] = False,
+) -> None:
+    """A linter and source-integrity guard for CuTe DSL and TileLang kernels."""
+
+
+app.command("check")(check)

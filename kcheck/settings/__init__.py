@@ -1,0 +1,1 @@
+"""What a run is told: configuration files, targets and the choice of rules."""
