@@ -1,0 +1,180 @@
+"""Resolves imports to files, without running any of them."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kcheck.project.modules import Binding, Import, Module
+from kcheck.project.source import SourceError, Sources
+
+# Modelled by kcheck itself, even where their source is at hand.
+_LIBRARIES = frozenset({"cutlass", "tilelang", "torch", "numpy", *sys.stdlib_module_names})
+_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
+
+
+class Package(NamedTuple):
+    """A module or package of the project, by its path without `.py`. It may have no file."""
+
+    stem: str
+
+
+class Defined(NamedTuple):
+    """A name that a module binds by other means than one import."""
+
+    module: Module
+    name: str
+    bindings: list[Binding]
+
+
+# A `str` is the dotted name of something outside the project.
+Symbol = Package | Defined | str
+
+
+class Project:
+    """The project as seen from one checked file. `touched` is every path that was tried."""
+
+    def __init__(
+        self,
+        sources: Sources,
+        roots: Iterable[str] = (),
+        parsed: dict[str, Module] | None = None,
+    ) -> None:
+        self.sources = sources
+        self.roots = tuple(roots)
+        self.touched: set[str] = set()
+        self._parsed = {} if parsed is None else parsed
+        self._search_paths: dict[str, list[str]] = {}
+
+    def exists(self, path: str) -> bool:
+        self.touched.add(path)
+        return self.sources.read(path) is not None
+
+    def module(self, path: str) -> Module | None:
+        """The module in a file, or None if there is none. Raises `SourceError`."""
+        self.touched.add(path)
+        source = self.sources.read(path)
+        if source is None:
+            return None
+        module = self._parsed.pop(path, None)
+        if module is None or module.source.data != source.data:
+            module = Module(source)
+        self._parsed[path] = module  # most recently used last
+        return module
+
+    def file_of(self, package: Package) -> str | None:
+        for path in (os.path.join(package.stem, "__init__.py"), package.stem + ".py"):
+            if self.exists(path):
+                return path
+        return None
+
+    def load(self, package: Package) -> Module | None:
+        """A package's module, or None if it has no file that parses."""
+        path = self.file_of(package)
+        try:
+            return self.module(path) if path else None
+        except SourceError:
+            return None
+
+    def find(self, folder: str, dotted: str, level: int = 0, child: str = "") -> Package | None:
+        """The package that code in `folder` means by a module name.
+
+        A folder with no `__init__.py` counts if it holds `child`, or holds the importing code.
+        """
+        parts = dotted.split(".") if dotted else []
+        if level:
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return Package(os.path.join(folder, *parts))
+        if not parts or parts[0] in _LIBRARIES:
+            return None
+        for root in self._roots_for(folder, parts[0]):
+            package = Package(os.path.join(root, *parts))
+            if self.file_of(package):
+                return package
+            if child and self.file_of(Package(os.path.join(package.stem, child))):
+                return package
+            if (folder + os.sep).startswith(package.stem + os.sep):
+                return package
+        return None
+
+    def _roots_for(self, folder: str, first: str) -> list[str]:
+        if folder not in self._search_paths:
+            self._search_paths[folder] = self._implied_roots(folder)
+        enclosing = [os.path.dirname(f) for f in _upward(folder) if os.path.basename(f) == first]
+        found = [*self.roots, *enclosing, *self._search_paths[folder]]
+        return list(dict.fromkeys(found))
+
+    def _implied_roots(self, folder: str) -> list[str]:
+        """The folder above the package, the script's own, and those up to the project's root."""
+        above = folder
+        for above in _upward(folder):
+            if not self.exists(os.path.join(above, "__init__.py")):
+                break
+        between = []
+        for parent in _upward(above):
+            between.append(parent)
+            if any(self.exists(os.path.join(parent, marker)) for marker in _PROJECT_MARKERS):
+                return [above, folder, *between, os.path.join(parent, "src")]
+        return [above, folder]
+
+    def imported(
+        self, module: Module, what: Import, seen: frozenset[tuple[str, str]] = frozenset()
+    ) -> Symbol | None:
+        """What an import in `module` binds, or None if that cannot be told."""
+        package = self.find(module.folder, what.module, what.level, what.name or "")
+        if package is None:
+            return f"{what.module}.{what.name}" if what.name else what.module
+        return self.member(package, what.name, seen) if what.name else package
+
+    def member(
+        self, package: Package, name: str, seen: frozenset[tuple[str, str]] = frozenset()
+    ) -> Symbol | None:
+        """An attribute or submodule of a package."""
+        child = Package(os.path.join(package.stem, name))
+        path = self.file_of(package)
+        is_folder = path is None or path.endswith("__init__.py")
+        is_submodule = is_folder and self.file_of(child) is not None
+        module = self.load(package)
+        found = self.lookup(module, name, seen) if module else None
+        if found is None and (is_submodule or path is None):
+            return child
+        return found
+
+    def lookup(
+        self, module: Module, name: str, seen: frozenset[tuple[str, str]] = frozenset()
+    ) -> Symbol | None:
+        """What a top-level name refers to, through any chain of re-exports."""
+        if (module.path, name) in seen:
+            return None
+        seen |= {(module.path, name)}
+        bindings = module.bindings.get(name)
+        if not bindings:
+            return self._starred(module, name, seen)
+        last = max((i for i, b in enumerate(bindings) if not b.conditional), default=0)
+        live = bindings[last:]
+        imports = [binding.imported for binding in live if binding.imported]
+        if len(imports) < len(live) or name in module.reassigned:
+            return Defined(module, name, live)
+        # Alternatives, as under `try`, are spellings of one thing: prefer one that is at hand.
+        symbols = [self.imported(module, what, seen) for what in dict.fromkeys(imports)]
+        return next((s for s in symbols if isinstance(s, Package | Defined)), symbols[0])
+
+    def _starred(
+        self, module: Module, name: str, seen: frozenset[tuple[str, str]]
+    ) -> Symbol | None:
+        for binding in reversed(module.bindings.get("*", ())):
+            assert binding.imported
+            package = self.find(module.folder, binding.imported.module, binding.imported.level)
+            other = self.load(package) if package else None
+            if other and (found := self.lookup(other, name, seen)):
+                return found
+        return None
+
+
+def _upward(folder: str) -> Iterable[str]:
+    while True:
+        yield folder
+        if (parent := os.path.dirname(folder)) == folder:
+            return
+        folder = parent
