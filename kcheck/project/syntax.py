@@ -1,0 +1,150 @@
+"""From bytes to text to a tree, with a clear reason when a step fails."""
+
+import ast
+import codecs
+import io
+import re
+import sys
+import tokenize
+import warnings
+from itertools import accumulate
+
+MAX_DEPTH = 2_500
+"""Levels of the syntax tree. Every `elif` and every term of a sum is one."""
+
+_RUNNING = "{}.{}".format(*sys.version_info)
+_NEWER_SYNTAX = (
+    ((3, 11), "`except*`", r"^\s*except\s*\*"),
+    ((3, 12), "the `type` statement", r"^\s*type\s+\w+\s*[=\[]"),
+    ((3, 12), "a type parameter list", r"^\s*(async\s+)?(def|class)\s+\w+\s*\["),
+    ((3, 12), "this f-string", r"""(?i)\b(f|rf|fr)(["'])((?!\2).)*\{((?!\2)[^}])*(\2.*\}|\\|$)"""),
+    ((3, 13), "a type parameter's default", r"^\s*(async\s+)?(def|class|type)\s+\w+\[[^]]*="),
+    ((3, 14), "a template string", r"""(?i)(?<![\w"'\\%])(t|rt|tr)["']"""),
+    ((3, 14), "`except` without parentheses", r"^\s*except\s+[\w.]+(\s*,\s*[\w.]+)+\s*:"),
+)
+_STATEMENT_START = r"\n *(?:def|class|return|import|raise|assert|with|while) "
+
+
+class Refusal(Exception):
+    """Why some bytes or some text are not Python that kcheck can read."""
+
+    def __init__(
+        self,
+        message: str,
+        line: int = 1,
+        column: int = 1,
+        rule: str = "syntax-error",
+        help: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+        self.column = column
+        self.rule = rule
+        self.help = help
+
+
+def decode(data: bytes) -> str:
+    """Decode a module as Python does: BOM, coding declaration, and any kind of line end."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        raise Refusal("Python cannot read UTF-16 or UTF-32 source", help="save the file as UTF-8")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    reader = io.BytesIO(data)
+    try:
+        # The line that declares an encoding need not itself be valid UTF-8.
+        encoding, _ = tokenize.detect_encoding(
+            lambda: reader.readline().decode(errors="replace").encode()
+        )
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        raise Refusal(
+            f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding}",
+            before.count(b"\n") + 1,
+            len(before.rpartition(b"\n")[2].decode(error.encoding, "replace")) + 1,
+            help="save the file as UTF-8, or declare its encoding: `# coding: latin-1`",
+        ) from None
+    except (SyntaxError, LookupError, ValueError) as error:
+        raise Refusal(f"bad coding declaration: {error}") from None
+
+
+def parse(text: str) -> ast.Module:
+    if (null := text.find("\0")) >= 0:
+        line, column = text.count("\n", 0, null) + 1, null - text.rfind("\n", 0, null)
+        raise Refusal("source code cannot contain null bytes", line, column)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if sys.version_info < (3, 12):
+                _protect_stack(text)
+            tree = ast.parse(text)
+    except SyntaxError as error:
+        raise _explain(error, text) from None
+    except (RecursionError, MemoryError):
+        raise _too_deep(1) from None
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+    _check_depth(tree, text)
+    return tree
+
+
+def _explain(error: SyntaxError, text: str) -> Refusal:
+    lines = text.removesuffix("\n").split("\n")
+    line = min(max(error.lineno or 1, 1), len(lines))
+    column = min(max(error.offset or 1, 1), len(lines[line - 1]) + 1)
+    for version, feature, pattern in reversed(_NEWER_SYNTAX):
+        if sys.version_info < version and re.search(pattern, lines[line - 1][:500]):
+            needed = "{}.{}".format(*version)
+            return Refusal(
+                f"{feature} needs Python {needed} or newer, and kcheck runs on {_RUNNING}",
+                line,
+                column,
+                help=f"install kcheck under Python {needed} or newer; {_RUNNING} says: {error.msg}",
+            )
+    return Refusal(error.msg, line, column)
+
+
+def _too_deep(line: int) -> Refusal:
+    return Refusal(
+        f"the code is nested deeper than the limit of {MAX_DEPTH:,} levels",
+        line,
+        rule="limit-exceeded",
+        help="split the longest expression or `elif` chain, or list the file under `exclude`",
+    )
+
+
+def _protect_stack(text: str) -> None:
+    """Raise RecursionError where `ast.parse` would overflow the C stack.
+
+    It has no check in Python 3.10, and in 3.11 it trusts a recursion limit that may have been
+    raised. `symtable` has one, and is asked only about text that may hold a huge statement.
+    """
+    if max(map(len, re.split(_STATEMENT_START, text))) < 40_000:
+        return
+    import symtable
+    import traceback
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(sum(1 for _ in traceback.walk_stack(sys._getframe())) + MAX_DEPTH)
+    try:
+        symtable.symtable(text, "<unknown>", "exec")
+    except SyntaxError:
+        pass
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _check_depth(tree: ast.Module, text: str) -> None:
+    # A level takes at least one character, so only long nodes need a look inside.
+    ends = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    pending: list[tuple[ast.AST, int, int]] = [(tree, 0, 1)]
+    while pending:
+        node, depth, line = pending.pop()
+        if isinstance(node, (ast.stmt, ast.expr)) and not getattr(node, "decorator_list", None):
+            line = node.lineno
+            if depth + ends[node.end_lineno or line] - ends[line - 1] <= MAX_DEPTH:
+                continue
+        if depth > MAX_DEPTH:
+            raise _too_deep(line)
+        pending += [(child, depth + 1, line) for child in ast.iter_child_nodes(node)]
