@@ -85,7 +85,7 @@ def _layout(line: str, underlines: list[_Underline]) -> tuple[str, list[_Underli
         edges = sorted(edge for underline in underlines for edge in underline[:2])
         kept = _around(edges, len(line)) if edges else [(0, MAX_WIDTH)]
     text = _CUT if kept[0][0] else ""
-    cell = {}
+    cell: dict[int, int] = {}
     for start, end in kept:
         pieces = [_shown(character) for character in line[start:end]]
         cells = accumulate(map(width, pieces), initial=width(text))

@@ -5,8 +5,8 @@ from typing import TextIO
 
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.diagnostics.render.excerpt import Mark, excerpt
-from kcheck.diagnostics.render.report import Lines, Report, place
-from kcheck.diagnostics.render.summary import fix_flags, summary_rows
+from kcheck.diagnostics.render.report import Lines, Report, details, place
+from kcheck.diagnostics.render.summary import summary_rows
 from kcheck.diagnostics.render.terminal import FRAME, SEVERITY, Row, draw, prose
 
 _NEAR = 3
@@ -46,14 +46,8 @@ def _diagnostic(found: Diagnostic, lines: Lines) -> Iterator[Row]:
             if mark not in shown:
                 yield [*_location(mark, gutter), (mark.message and f": {mark.message}", "")]
 
-    for note in found.notes:
-        yield from _footer("note", note, gutter)
-    if found.code:
-        yield from _footer("note", f"the compiler reports this as `{found.code}`", gutter)
-    if found.help:
-        yield from _footer("help", found.help, gutter)
-    if found.fix:
-        yield from _footer("fix", f"{found.fix.title} (`{fix_flags(found.fix.safe)}`)", gutter)
+    for title, text in details(found):
+        yield from _footer(title, text, gutter)
 
 
 def _groups(marks: list[Mark]) -> list[list[Mark]]:

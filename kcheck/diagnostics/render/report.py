@@ -1,7 +1,7 @@
 """What every writer is given, and the ways of naming a place that they share."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -47,3 +47,18 @@ def shown_path(path: str) -> str:
 def place(span: Span) -> str:
     cell = "" if span.cell is None else f"cell {span.cell}:"
     return f"{shown_path(span.path)}:{cell}{span.line}:{span.column}"
+
+
+def details(found: Diagnostic) -> Iterator[tuple[str, str]]:
+    """What follows a diagnostic's excerpts: titles and their texts."""
+    yield from (("note", note) for note in found.notes)
+    if found.code:
+        yield "note", f"the compiler reports this as `{found.code}`"
+    if found.help:
+        yield "help", found.help
+    if found.fix:
+        yield "fix", f"{found.fix.title} (`{fix_flags(found.fix.safe)}`)"
+
+
+def fix_flags(safe: bool) -> str:
+    return "--fix" if safe else "--fix --unsafe-fixes"

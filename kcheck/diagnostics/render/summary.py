@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from kcheck.diagnostics.render.report import Report
+from kcheck.diagnostics.render.report import Report, fix_flags
 from kcheck.diagnostics.render.terminal import SEVERITY, Row, prose
 
 
@@ -34,10 +34,6 @@ def summary_rows(report: Report) -> Iterator[Row]:
     if summary.targets:
         title = "Target" if len(summary.targets) == 1 else "Targets"
         yield [(f"{title}: {'; '.join(summary.targets)}", "")]
-
-
-def fix_flags(safe: bool) -> str:
-    return "--fix" if safe else "--fix --unsafe-fixes"
 
 
 def _count(number: int, noun: str) -> str:
