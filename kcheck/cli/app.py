@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kcheck.cli.check import check
+from kcheck.cli.explain import explain
 from kcheck.version import __version__
 
 app = typer.Typer(
@@ -38,3 +39,4 @@ def _root(
 
 
 app.command("check")(check)
+app.command("explain")(explain)

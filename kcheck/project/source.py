@@ -143,7 +143,7 @@ class Source:
 
 
 def read_bytes(path: str) -> bytes | None:
-    """A regular file's bytes, cut one past its size limit; None if there is no such file to read."""
+    """A regular file's bytes, cut one past its size limit; None if it cannot be read."""
     limit = MAX_NOTEBOOK_BYTES if path.endswith(".ipynb") else MAX_SOURCE_BYTES
     try:
         status = os.stat(path)

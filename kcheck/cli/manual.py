@@ -1,0 +1,68 @@
+"""Rules as Markdown: what `kcheck explain` prints, and the rules page."""
+
+from collections.abc import Iterable
+from textwrap import dedent
+
+from kcheck.diagnostics.rule import Rule
+from kcheck.settings.selection import OPT_IN
+
+_DSL_NAMES = {"cute": "CuTe DSL", "tilelang": "TileLang", None: "Any file"}
+_INTRODUCTION = """\
+# Rules
+
+<!-- Written by scripts/rules_page.py from the rules' own text. -->
+
+`kcheck explain RULE` prints the same text.
+
+| Severity | Meaning |
+|---|---|
+| error | The compiler rejects the code, or the result is surely wrong, in a case that can occur. |
+| warning | Very probably wrong. |
+| note | Advice. Shown only when selected, and never fails a run. |
+"""
+
+
+def by_name(rules: Iterable[Rule]) -> dict[str, list[Rule]]:
+    """Each rule's descriptions, one for each DSL that has it, in order of name."""
+    grouped: dict[str, list[Rule]] = {}
+    for rule in sorted(rules, key=lambda rule: (rule.name, rule.dialect or "")):
+        grouped.setdefault(rule.name, []).append(rule)
+    return grouped
+
+
+def highest_severity(variants: list[Rule]) -> str:
+    return min((rule.severity for rule in variants), key=("error", "warning", "note").index)
+
+
+def describe(variants: list[Rule]) -> str:
+    parts = [f"## {variants[0].name}"]
+    for rule in variants:
+        if len(variants) > 1:
+            parts.append(f"### In {_DSL_NAMES[rule.dialect]}")
+        parts += [rule.summary, _facts(rule), dedent(rule.why).strip()]
+        for title, code in (("Bad", rule.bad), ("Good", rule.good)):
+            if code:
+                parts.append(f"{title}:\n\n```python\n{dedent(code).strip()}\n```")
+    return "\n\n".join(parts)
+
+
+def _facts(rule: Rule) -> str:
+    off = ", shown only when selected" if rule.severity == "note" or rule.name in OPT_IN else ""
+    facts = [f"Severity: {rule.severity}{off}."]
+    if rule.dialect:
+        facts.append(f"{_DSL_NAMES[rule.dialect]} releases: {rule.releases.rstrip('.')}.")
+    if rule.fixable:
+        facts.append("A fix may be offered.")
+    return " ".join(facts)
+
+
+def rules_page(rules: Iterable[Rule]) -> str:
+    grouped = by_name(rules)
+    table = ["| Rule | DSL | Severity | Fix | What is wrong |", "|---|---|---|---|---|"]
+    for name, variants in grouped.items():
+        for rule in variants:
+            dsl = _DSL_NAMES[rule.dialect] if rule.dialect else ""
+            cells = (f"[{name}](#{name})", dsl, rule.severity, "yes" * rule.fixable, rule.summary)
+            table.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    sections = [_INTRODUCTION.strip(), "\n".join(table), *map(describe, grouped.values())]
+    return "\n\n".join(sections) + "\n"

@@ -1,0 +1,149 @@
+"""Results of earlier runs.
+
+One file holds a checksum line and then JSON. The checksum also covers kcheck's own code and
+Python's version. An entry is used only while its options, and the content of every path that
+the analysis read or looked for, are unchanged. Whatever is wrong with the file is a miss.
+"""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
+
+from kcheck.analysis.options import Options, Outcome
+from kcheck.runner import encoding
+from kcheck.runner.examine import Result, Stamps, Task
+
+T = TypeVar("T")
+
+FOLDER_NAME = ".kcheck_cache"
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_MARKERS = {
+    ".gitignore": "# Written by kcheck.\n*\n",
+    "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n",
+}
+
+
+class Cache:
+    """With no folder, it remembers nothing."""
+
+    def __init__(self, folder: str | None, stamps: Stamps) -> None:
+        self._file = folder and os.path.join(folder, "results")
+        self._stamps = stamps
+        self._changed = False
+        self._paths: list[str] = []
+        self._outcomes: dict[str, Any] = {}
+        self._notes: dict[str, Any] = {}
+        if self._file and os.path.isfile(self._file):
+            with suppress(OSError, *_MALFORMED), open(self._file, "rb") as file:
+                checksum, body = file.readline(100), file.read()
+                if checksum == _checksum(body):
+                    paths, outcomes, notes = json.loads(body)
+                    self._paths = list(map(str, paths))
+                    self._outcomes, self._notes = dict(outcomes), dict(notes)
+        self._numbers = {path: number for number, path in enumerate(self._paths)}
+
+    def outcome(self, task: Task) -> Outcome | None:
+        with suppress(*_MALFORMED):
+            key, stamp, numbers, functions, incomplete, dialects, found = self._outcomes[task.path]
+            paths = tuple([self._paths[number] for number in numbers])
+            if key == _key(task.options) and task.path in paths and stamp == self._stamps.of(paths):
+                diagnostics = tuple(map(encoding.decode, found))
+                counts = int(functions), int(incomplete)
+                return Outcome(diagnostics, *counts, tuple(map(str, dialects)), paths)
+        return None
+
+    def remember(self, task: Task, result: Result) -> None:
+        if self._file and result.stamp:
+            outcome = result.outcome
+            self._changed = True
+            self._outcomes[task.path] = [
+                _key(task.options),
+                result.stamp,
+                [self._number(path) for path in outcome.depends_on],
+                outcome.functions,
+                outcome.incomplete,
+                outcome.dialects,
+                [encoding.encode(found) for found in outcome.diagnostics],
+            ]
+
+    def derived(self, path: str, compute: Callable[[], T], decode: Callable[[Any], T]) -> T:
+        """A JSON value that follows from one file's content, or with no `path`, from kcheck's."""
+        if not self._file:
+            return compute()
+        stamp = self._stamps.of([path])
+        with suppress(*_MALFORMED):
+            if self._notes[path][0] == stamp:
+                return decode(self._notes[path][1])
+        value = compute()
+        self._notes[path] = [stamp, value]
+        self._changed = True
+        return value
+
+    def save(self) -> None:
+        """Replace the file in one step. Of two runs at once, the later one's entries stay."""
+        if not (self._file and self._changed):
+            return
+        folder = os.path.dirname(self._file)
+        scratch = f"{self._file}.{os.urandom(8).hex()}"
+        try:
+            body = json.dumps(self._compacted(), separators=(",", ":")).encode()
+            if not os.path.isdir(folder) or os.path.basename(folder) == FOLDER_NAME:
+                _prepare(folder)
+            with open(scratch, "xb") as file:
+                file.write(_checksum(body) + body)
+            os.replace(scratch, self._file)
+        except (OSError, *_MALFORMED):
+            pass
+        finally:
+            with suppress(OSError):
+                os.unlink(scratch)
+
+    def _number(self, path: str) -> int:
+        if path not in self._numbers:
+            self._numbers[path] = len(self._paths)
+            self._paths.append(path)
+        return self._numbers[path]
+
+    def _compacted(self) -> list[Any]:
+        """The contents, without files that are gone and paths that no entry depends on."""
+        renumbered: dict[int, int] = {}
+        outcomes = {}
+        for path, (key, stamp, numbers, *rest) in self._outcomes.items():
+            if os.path.exists(path):
+                numbers = [renumbered.setdefault(number, len(renumbered)) for number in numbers]
+                outcomes[path] = [key, stamp, numbers, *rest]
+        notes = {path: note for path, note in self._notes.items() if os.path.exists(path or ".")}
+        return [[self._paths[number] for number in renumbered], outcomes, notes]
+
+
+def _prepare(folder: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    for name, text in _MARKERS.items():
+        with suppress(FileExistsError), open(os.path.join(folder, name), "x") as file:
+            file.write(text)
+
+
+@cache
+def _key(options: Options | None) -> str:
+    return hashlib.sha256(ascii(options).encode()).hexdigest()[:16]
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(_own_code() + body).hexdigest().encode() + b"\n"
+
+
+@cache
+def _own_code() -> bytes:
+    """A digest of this installation, so that an edited or upgraded kcheck starts afresh."""
+    digest = hashlib.sha256(sys.version.encode())
+    for folder, inner, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
+        inner[:] = sorted(name for name in inner if name != "__pycache__")
+        for name in sorted(names):
+            with suppress(OSError), open(os.path.join(folder, name), "rb") as file:
+                digest.update(os.fsencode(name) + file.read())
+    return digest.digest()

@@ -1,0 +1,143 @@
+"""Examining many files on many cores.
+
+Files that lie together import the same modules, so each worker takes a run of neighbours and
+parses those modules once. One that finishes early takes over half of the longest run left.
+`concurrent.futures` can do neither that nor carry on when a worker is killed.
+"""
+
+import gc
+import os
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from kcheck.project.source import Sources
+from kcheck.runner.examine import Examiner, Result, Task
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+_BYTES_PER_WORKER = 300_000
+"""With less source than this to examine, a worker costs more than it saves."""
+_MOST_WORKERS_BY_DEFAULT = 8
+"""Each holds its own syntax trees, so memory grows with their number."""
+
+
+def default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_WORKERS_BY_DEFAULT)
+
+
+def examine_all(
+    tasks: Sequence[Task], examiner: Examiner, jobs: int
+) -> Iterator[tuple[Task, Result]]:
+    """Yield each task's result once, in any order."""
+    left = dict.fromkeys(tasks)
+    workers = min(jobs, len(tasks), sum(task.size for task in tasks) // _BYTES_PER_WORKER)
+    if workers > 1:
+        for task, result in _in_workers(tasks, examiner, workers):
+            del left[task]
+            yield task, result
+    # Everything in a small run; otherwise what was lost with a worker.
+    for task in left:
+        yield task, examiner.examine(task)
+
+
+def _in_workers(
+    tasks: Sequence[Task], examiner: Examiner, count: int
+) -> Iterator[tuple[Task, Result]]:
+    import multiprocessing
+    from multiprocessing.connection import wait
+
+    forks = sys.platform == "linux"
+    context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+    if forks:
+        _ = examiner.analyzer  # Imported once, and shared.
+        gc.freeze()
+    runs = _split(tasks, count)
+    own_run: dict[Connection, deque[Task]] = {}
+    busy: dict[Any, Task] = {}
+    processes = []
+
+    def hand_out(pipe: "Connection") -> None:
+        run = own_run[pipe]
+        if not run:
+            _take_half(max(runs, key=_size), run)
+        if run:
+            busy[pipe] = run.popleft()
+            with suppress(OSError):
+                pipe.send(busy[pipe])
+        else:
+            pipe.close()
+
+    try:
+        for run in runs:
+            try:
+                ours, theirs = context.Pipe()
+                state = (examiner, [*own_run, ours]) if forks else (examiner.sources.overlays, [])
+                process = context.Process(target=_serve, args=(theirs, *state), daemon=True)
+                process.start()
+            except OSError:
+                break
+            processes.append(process)
+            theirs.close()
+            own_run[ours] = run
+            hand_out(ours)
+        while busy:
+            ready: list[Any] = wait(list(busy))
+            for pipe in ready:
+                task = busy.pop(pipe)
+                try:
+                    result = pipe.recv()
+                except (EOFError, OSError):
+                    continue
+                hand_out(pipe)
+                yield task, result
+    finally:
+        for process in processes:
+            process.kill()
+        for process in processes:
+            process.join()
+        for pipe in own_run:
+            pipe.close()
+        if forks:
+            gc.unfreeze()
+
+
+def _serve(
+    pipe: "Connection",
+    state: Examiner | Mapping[str, bytes | str],
+    inherited: list["Connection"],
+) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()
+    for parent_end in inherited:
+        parent_end.close()  # Or this worker would not notice the parent's end.
+    examiner = state if isinstance(state, Examiner) else Examiner(Sources(state))
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(examiner.examine(pipe.recv()))
+
+
+def _size(run: Sequence[Task]) -> int:
+    return sum(task.size + 1 for task in run)
+
+
+def _split(tasks: Sequence[Task], count: int) -> list[deque[Task]]:
+    """Runs of neighbours with about the same number of bytes."""
+    runs = [deque[Task]() for _ in range(count)]
+    total, before = _size(tasks), 0
+    for task in tasks:
+        runs[(before + task.size // 2) * count // total].append(task)
+        before += task.size + 1
+    return runs
+
+
+def _take_half(victim: deque[Task], thief: deque[Task]) -> None:
+    wanted = _size(victim) / 2
+    while wanted > 0:
+        thief.appendleft(victim.pop())
+        wanted -= thief[0].size + 1

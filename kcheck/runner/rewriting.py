@@ -1,0 +1,119 @@
+"""`--fix`, `--diff` and `--add-ignore`: edit in memory and check again until nothing changes."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from kcheck.diagnostics.model import Diagnostic
+from kcheck.diagnostics.render.report import shown_path
+from kcheck.fixes import add_ignores, apply_fixes, write_back
+from kcheck.fixes.apply import in_text
+from kcheck.fixes.save import encode
+from kcheck.project.notebook import Cell
+from kcheck.project.source import Source
+from kcheck.runner.run import Progress, Report, Request, run
+from kcheck.settings.selection import ALWAYS_SELECTED, OPT_IN
+
+_MOST_ROUNDS = 20
+
+Editor = Callable[[Source, list[Diagnostic]], tuple[str, int]]
+"""From a file and the findings that concern it to its new text and the number dealt with."""
+
+
+class Change(NamedTuple):
+    before: Source
+    after: Source
+    findings: int
+
+
+def fixer(unsafe: bool) -> Editor:
+    def edit(source: Source, found: list[Diagnostic]) -> tuple[str, int]:
+        fixes = dict.fromkeys(
+            in_text(source, one.fix)
+            for one in found
+            if one.fix and (unsafe or one.fix.safe) and _fixed_path(one) == source.path
+        )
+        if not fixes:
+            return source.text, 0
+        text, applied = apply_fixes(source.text, fixes)
+        return text, len(applied)
+
+    return edit
+
+
+def ignorer(source: Source, found: list[Diagnostic]) -> tuple[str, int]:
+    rules = defaultdict[int, set[str]](set)
+    for one in found:
+        if one.path == source.path and one.rule not in OPT_IN:
+            rules[source.line_of(one.span)].add(one.rule)
+    return add_ignores(source.text, rules), sum(map(len, rules.values()))
+
+
+def _fixed_path(found: Diagnostic) -> str:
+    return found.fix.edits[0].span.path if found.fix and found.fix.edits else found.path
+
+
+def rewrite(
+    request: Request, editor: Editor, progress: Progress | None = None
+) -> tuple[Report, list[Change]]:
+    """The changes to the checked files, not yet saved, and the report on the changed code."""
+    changes: dict[str, Change] = {}
+    report = run(request, progress)
+    for _ in range(_MOST_ROUNDS):
+        made = list(_one_round(report, editor))
+        if not made:
+            break
+        for change in made:
+            if earlier := changes.get(change.before.path):
+                change = Change(earlier.before, change.after, earlier.findings + change.findings)
+            changes[change.before.path] = change
+        edited = {path: change.after.data for path, change in changes.items()}
+        report = run(request._replace(overlays={**request.overlays, **edited}), progress)
+    return report, [c for _, c in sorted(changes.items()) if c.before.data != c.after.data]
+
+
+def _one_round(report: Report, editor: Editor) -> Iterator[Change]:
+    by_path = defaultdict[str, list[Diagnostic]](list)
+    for one in report.diagnostics:
+        if one.rule not in ALWAYS_SELECTED:
+            for path in {one.path, _fixed_path(one)} & report.checked:
+                by_path[path].append(one)
+    for path, found in by_path.items():
+        if source := report.sources.read(path):
+            text, count = editor(source, found)
+            if text != source.text:
+                yield Change(source, Source(path, encode(source, text)), count)
+
+
+def save(change: Change) -> str | None:
+    """Write one change, or say why it was not written."""
+    try:
+        if write_back(change.before, change.after.text):
+            return None
+        return "it changed while it was being checked"
+    except OSError as error:
+        return str(error.strerror).lower()
+
+
+def diff(change: Change) -> bytes:
+    """A patch for the file's bytes. A notebook's is cell by cell, and only for reading."""
+    name = shown_path(change.before.path)
+    parts = [(name, change.before.data, change.after.data)]
+    if change.before.is_notebook:
+        parts = [
+            (f"{name}:cell {old.number}", _cell_bytes(old), _cell_bytes(new))
+            for old, new in zip(change.before.cells, change.after.cells, strict=True)
+        ]
+    patch = []
+    for title, old, new in parts:
+        label = title.encode(errors="surrogateescape")
+        sides = old.splitlines(keepends=True), new.splitlines(keepends=True)
+        for line in difflib.diff_bytes(difflib.unified_diff, *sides, label, label):
+            whole = line.endswith((b"\n", b"\r"))
+            patch.append(line if whole else line + b"\n\\ No newline at end of file\n")
+    return b"".join(patch)
+
+
+def _cell_bytes(cell: Cell) -> bytes:
+    return "".join(f"{line}\n" for line in cell.lines).encode()

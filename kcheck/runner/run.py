@@ -1,0 +1,142 @@
+"""One run: find the files, get each one's outcome, and decide what to report."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from kcheck.analysis.options import Outcome
+from kcheck.diagnostics.model import Diagnostic, Summary
+from kcheck.project.reach import importers, may_hold_kernels
+from kcheck.project.source import Sources
+from kcheck.releases import KNOWN
+from kcheck.runner.cache import FOLDER_NAME, Cache
+from kcheck.runner.discovery import Discovery, File
+from kcheck.runner.examine import Examiner, Task, collector_paused, unreadable
+from kcheck.runner.findings import merge, rule_severities, sift
+from kcheck.runner.pool import examine_all
+from kcheck.settings.resolver import Flags, Resolver
+
+Progress = Callable[[int, int], None]
+"""Told the bytes examined so far, and the bytes to examine."""
+
+
+class Request(NamedTuple):
+    paths: tuple[str, ...]
+    flags: Flags = Flags()
+    overlays: Mapping[str, bytes | str] = {}
+    """Contents that stand in for the disk, by absolute path. The files need not exist."""
+    jobs: int = 1
+    cache_folder: str | None = None
+    baseline: str | None = None
+    """Used in place of the configured one."""
+    use_baseline: bool = True
+
+
+class Report(NamedTuple):
+    diagnostics: list[Diagnostic]
+    summary: Summary
+    checked: frozenset[str]
+    sources: Sources
+    """The files as this run saw them."""
+    baselined: int = 0
+
+
+def default_cache_folder() -> str | None:
+    """At the top of the repository, or else here. A link that came with a clone is not followed."""
+    top = here = os.getcwd()
+    while not os.path.exists(os.path.join(top, ".git")):
+        if top == os.path.dirname(top):
+            top = here
+            break
+        top = os.path.dirname(top)
+    folder = os.path.join(top, FOLDER_NAME)
+    return None if os.path.islink(folder) else folder
+
+
+def run(request: Request, progress: Progress | None = None) -> Report:
+    """Raises `UsageError`."""
+    with collector_paused():
+        return _Run(request).report(progress)
+
+
+class _Run:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.sources = Sources(request.overlays)
+        self.examiner = Examiner(self.sources)
+        self.cache = Cache(request.cache_folder, self.examiner.stamps)
+        self.settings = Resolver(request.flags, cache(lambda: rule_severities(self.cache)))
+        self.discovery = Discovery(self.settings, request.overlays)
+
+    def report(self, progress: Progress | None) -> Report:
+        files = self.discovery.files(self.request.paths)
+        checked = frozenset(file.path for file in files)
+        lost = [unreadable(path) for path in checked if self.sources.data(path) is None]
+        tasks = self.tasks(files)
+        try:
+            outcomes = self.outcomes(sorted([*tasks, *self.callers(checked)]), progress)
+            found = merge([*lost, *(one for o in outcomes.values() for one in o.diagnostics)])
+            shown = sift(found, checked, self.settings, self.sources, self.cache)
+        finally:
+            self.cache.save()
+        new = self.not_in_baseline(shown) if self.request.use_baseline else shown
+        summary = self.summary(len(files), {task.path: outcomes[task.path] for task in tasks})
+        return Report(new, summary, checked, self.sources, len(shown) - len(new))
+
+    def tasks(self, files: Iterable[File]) -> list[Task]:
+        tasks = []
+        for path, named in files:
+            if source := self.sources.read(path):
+                options = self.settings.options(os.path.dirname(path))
+                if may_hold_kernels(source, options):
+                    tasks.append(Task(path, options, len(source.data)))
+                elif named:
+                    tasks.append(Task(path, None, len(source.data)))
+        return tasks
+
+    def callers(self, checked: frozenset[str]) -> list[Task]:
+        """A fault in a checked file may show only from a kernel that was not asked for."""
+        modules = [path for path in checked if path.endswith(".py")]
+        others = self.discovery.neighbours(modules, self.request.paths)
+        tasks = {task.path: task for task in self.tasks(File(path, False) for path in others)}
+        if not tasks:
+            return []
+        return [tasks[path] for path in importers(modules, list(tasks), self.sources)]
+
+    def outcomes(self, tasks: list[Task], progress: Progress | None) -> dict[str, Outcome]:
+        known = {task.path: hit for task in tasks if (hit := self.cache.outcome(task)) is not None}
+        missing = [task for task in tasks if task.path not in known]
+        done, total = 0, sum(task.size for task in missing)
+        for task, result in examine_all(missing, self.examiner, self.request.jobs):
+            self.cache.remember(task, result)
+            known[task.path] = result.outcome._replace(depends_on=())
+            done += task.size
+            if progress:
+                progress(done, total)
+        return {task.path: known[task.path] for task in tasks}
+
+    def not_in_baseline(self, found: list[Diagnostic]) -> list[Diagnostic]:
+        groups = defaultdict[str | None, list[Diagnostic]](list)
+        if self.request.baseline:
+            groups[self.request.baseline] = []  # A wrong path is an error even on a clean run.
+        for one in found:
+            configured = self.settings.config(os.path.dirname(one.path)).baseline
+            groups[self.request.baseline or configured].append(one)
+        new = set(groups.pop(None, ()))
+        for path, group in groups.items():
+            from kcheck.runner.baseline import new_findings
+
+            new.update(new_findings(str(path), group, self.sources.lines))
+        return [one for one in found if one in new]
+
+    def summary(self, files: int, outcomes: Mapping[str, Outcome]) -> Summary:
+        used = {(os.path.dirname(path), d) for path, o in outcomes.items() for d in o.dialects}
+        targets = {str(self.settings.choice(*pair)) for pair in used if pair[1] in KNOWN}
+        return Summary(
+            files,
+            sum(outcome.functions for outcome in outcomes.values()),
+            sum(outcome.incomplete for outcome in outcomes.values()),
+            tuple(sorted(targets)),
+        )

@@ -1,0 +1,129 @@
+"""The settings that apply to each file: flags over the nearest configuration over defaults."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from kcheck.analysis.options import Options
+from kcheck.releases import KNOWN
+from kcheck.settings import pins
+from kcheck.settings.config import FILE_NAMES, Config, load_config
+from kcheck.settings.errors import UsageError
+from kcheck.settings.patterns import Patterns
+from kcheck.settings.selection import RuleSeverities, Selection, check_selectors
+from kcheck.settings.targets import Choice, newest, parse_targets
+
+
+class Flags(NamedTuple):
+    """What the command line says about settings."""
+
+    targets: tuple[str, ...] = ()
+    selection: Selection = Selection()
+    exclude: tuple[str, ...] = ()
+    config: str | None = None
+    isolated: bool = False
+
+
+class Resolver:
+    """Reads each file once. Every method may raise `UsageError`."""
+
+    def __init__(self, flags: Flags, rules: Callable[[], RuleSeverities]) -> None:
+        self.rules = rules
+        self._flags = flags
+        self._here = os.path.join(os.getcwd(), "")
+        self._targets = parse_targets(flags.targets, "from --target")
+        chosen = flags.selection
+        if selectors := (chosen.select or frozenset()) | chosen.extend_select | chosen.ignore:
+            check_selectors(sorted(selectors), rules())
+        self._exclude = Config(exclude=_flag_patterns(flags.exclude))
+        self._fixed = self._fixed_config()
+        self.config = cache(self._config)
+        self.options = cache(self._options)
+        self._declared = cache(self._find_declared)
+        self._in_project = cache(self._find_in_project)
+        self._installed = cache(lambda dialect: pins.installed(dialect, pins.own_folders()))
+
+    def _fixed_config(self) -> Config | None:
+        path = self._flags.config
+        if path is None:
+            return Config() if self._flags.isolated else None
+        if self._flags.isolated:
+            raise UsageError("--config and --isolated cannot be used together")
+        if not os.path.isfile(path):
+            raise UsageError(f"{path}: no such configuration file")
+        return load_config(os.path.abspath(path), self.rules) or Config()
+
+    def _config(self, folder: str) -> Config:
+        if self._fixed is not None:
+            return self._fixed
+        for name in FILE_NAMES:
+            if config := load_config(os.path.join(folder, name), self.rules):
+                return config
+        parent = os.path.dirname(folder)
+        return Config() if parent == folder else self.config(parent)
+
+    def excludes(self, path: str, is_folder: bool = False) -> bool:
+        """Whether the flags exclude `path`, or any configuration from here down to it does.
+
+        The outermost is asked first, so that a broken one in an excluded folder is never read.
+        """
+        if self._exclude.excludes(path, is_folder):
+            return True
+        folders = [os.path.dirname(path)]
+        while folders[-1].startswith(self._here) and folders[-1] != self._here:
+            folders.append(os.path.dirname(folders[-1]))
+        return any(self.config(folder).excludes(path, is_folder) for folder in reversed(folders))
+
+    def selection(self, folder: str) -> Selection:
+        return self.config(folder).selection.overridden_by(self._flags.selection)
+
+    def choice(self, folder: str, dialect: str) -> Choice:
+        return (
+            self._targets.get(dialect)
+            or self.config(folder).targets.get(dialect)
+            or self._declared(folder, dialect)
+            or self._installed(dialect)
+            or self._in_project(folder, dialect)
+            or newest(dialect)
+        )
+
+    def _options(self, folder: str) -> Options:
+        config = self.config(folder)
+        cute, tilelang = (self.choice(folder, dialect).target for dialect in KNOWN)
+        return Options(
+            cute=cute,
+            tilelang=tilelang,
+            source_roots=config.source_roots,
+            jit_decorators=config.jit_decorators,
+            kernel_decorators=config.kernel_decorators,
+            capabilities=config.capabilities,
+        )
+
+    def _find_declared(self, folder: str, dialect: str) -> Choice | None:
+        if self._flags.isolated:
+            return None
+        parent = _parent_in_repository(folder)
+        return pins.declared(folder, dialect) or (
+            self._declared(parent, dialect) if parent else None
+        )
+
+    def _find_in_project(self, folder: str, dialect: str) -> Choice | None:
+        """A hook runs in an environment of its own, so look into the project's as well."""
+        if self._flags.isolated:
+            return None
+        found = pins.installed(dialect, pins.site_folders(os.path.join(folder, ".venv")))
+        parent = _parent_in_repository(folder)
+        return found or (self._in_project(parent, dialect) if parent else None)
+
+
+def _parent_in_repository(folder: str) -> str | None:
+    parent = os.path.dirname(folder)
+    return None if parent == folder or os.path.exists(os.path.join(folder, ".git")) else parent
+
+
+def _flag_patterns(texts: tuple[str, ...]) -> Patterns | None:
+    try:
+        return Patterns.written(os.getcwd(), texts) if texts else None
+    except ValueError as error:
+        raise UsageError(f"bad pattern in --exclude: {error}") from None
