@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from kcheck.fixes.lines import differences
@@ -72,14 +73,9 @@ def _deal(old: list[_Line], start: int, end: int, new: list[str]) -> Iterator[tu
 
 
 def _is_inserted(text: str, later: list[str], old: str) -> bool:
-    """Whether the next new line is more like the old one than this is."""
-
-    def likeness(line: str) -> int:
-        return next(
-            (n for n, (a, b) in enumerate(zip(line, old, strict=False)) if a != b), len(old)
-        )
-
-    return any(likeness(line) > likeness(text) for line in later[:10])
+    """Whether `text` is not what became of `old`, because a later line is more like it."""
+    likeness = [SequenceMatcher(None, old, line).ratio() for line in (text, *later[:10])]
+    return text.startswith("import ") or max(likeness) > likeness[0]
 
 
 def _dumped(lines: list[str], before: str, escaped: bool) -> str:

@@ -5,6 +5,7 @@ libcst is some thirty times as slow as `ast`, so it is given only the lines that
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import libcst as cst
@@ -66,6 +67,7 @@ class Rewriter:
             raise Declined
         self._nodes: dict[tuple[Point, Point], list[cst.CSTNode]] = {}
         self._index()
+        self._plan = cache(self._choose)
 
     def rewritten(self, changes: Sequence[Change]) -> str:
         """The line with all `changes` made. Raises `Declined`."""
@@ -112,7 +114,7 @@ class Rewriter:
                 return node
         raise Declined
 
-    def _plan(self, change: Change) -> tuple[cst.CSTNode, _Replacement]:
+    def _choose(self, change: Change) -> tuple[cst.CSTNode, _Replacement]:
         """The node to replace and its replacement, with the fewest brackets that mean the same."""
         node = self._find(change, (cst.BaseExpression, cst.Arg, cst.BaseSmallStatement))
         template = _template(node, change.code)
@@ -121,12 +123,12 @@ class Rewriter:
             for outer in (False, True)
             for inner in (False, True)
         ]
-        meanings = [self._meaning(node, choice) for choice in choices]
+        meaning = cache(partial(self._meaning, node))
         # Where brackets are not allowed, as after a dot, they are not needed either.
-        wanted = next(filter(None, reversed(meanings)), None)
+        wanted = next(filter(None, map(meaning, reversed(choices))), None)
         if wanted is None:
             raise Declined
-        return node, choices[meanings.index(wanted)]
+        return node, next(choice for choice in choices if meaning(choice) == wanted)
 
     def _meaning(self, node: cst.CSTNode, replacement: _Replacement) -> str | None:
         try:
@@ -224,7 +226,7 @@ class _Replace(cst.CSTTransformer):
             kept = {"semicolon": old.semicolon}
         elif isinstance(old, cst.BaseExpression) and old.lpar and not _owns_brackets(old):
             kept = {"lpar": old.lpar, "rpar": old.rpar}
-            if _spans_lines(old) and _wraps_original(template):
+            if not outer_brackets and _spans_lines(old) and _wraps_original(template):
                 return _called(template, old)
             old = old.with_changes(lpar=(), rpar=())
         elif isinstance(old, cst.Tuple) and not old.lpar:

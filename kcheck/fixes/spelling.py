@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from kcheck.fixes.outline import Outline, Point, blocks
@@ -28,7 +29,6 @@ class Speller:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         self._scopes: dict[ast.AST, dict[str, list[_Binding]]] = {}
-        self._globals = self._names_declared_global()
 
     def spell(self, dotted: str, point: Point) -> tuple[str, NewImport | None]:
         chain = self._outline.enclosing(point)
@@ -61,9 +61,11 @@ class Speller:
         if bindings := [binding for scope in scopes for binding in scope.get(name, ())]:
             return any(binding.target != module for binding in bindings)
         # A name that is used but never bound comes from a star import or is injected.
-        return name != module and any(
-            isinstance(node, ast.Name) and node.id == name for node in ast.walk(self._outline.tree)
-        )
+        return name != module and name in self._used
+
+    @cached_property
+    def _used(self) -> set[str]:
+        return {node.id for node in ast.walk(self._outline.tree) if isinstance(node, ast.Name)}
 
     def _place(self, root: str, executed: list[ast.stmt]) -> ast.stmt | None:
         """Beside an import of the same library, which may be lazy or guarded for a reason."""
@@ -117,7 +119,9 @@ class Speller:
                 found.setdefault(name, []).append(binding)
         return self._scopes[scope]
 
-    def _names_declared_global(self) -> set[str]:
+    @cached_property
+    def _globals(self) -> set[str]:
+        """Names that some function declares `global`, and so may rebind."""
         names = set()
         pending = list(self._outline.tree.body)
         while pending:

@@ -5,7 +5,7 @@ from typing import TextIO
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.diagnostics.render.report import Report, place
 from kcheck.diagnostics.render.summary import summary_rows
-from kcheck.diagnostics.render.terminal import SEVERITY, Row, draw, prose
+from kcheck.diagnostics.render.terminal import SEVERITY, Row, draw, one_line, prose
 
 
 def write(report: Report, file: TextIO) -> None:
@@ -18,5 +18,5 @@ def _row(found: Diagnostic) -> Row:
         (": ", ""),
         (f"{found.severity}[{found.rule}]", SEVERITY[found.severity]),
         (": ", ""),
-        *prose(found.message),
+        *prose(one_line(found.message)),
     ]

@@ -120,7 +120,7 @@ def _annotations(underlines: list[_Underline]) -> Iterator[Row]:
         cells[each.start : each.end] = [(stroke, each.style)] * (each.end - each.start)
     hanging = sorted(
         (each for each in underlines if each.message),
-        key=lambda each: (each.start, -each.end, each.primary),
+        key=lambda each: (each.start, each.end, each.primary),
     )
     row = _merged(cells)
     if hanging and hanging[-1].end == len(cells):

@@ -7,7 +7,16 @@ from kcheck.diagnostics.model import Diagnostic
 from kcheck.diagnostics.render.excerpt import Mark, excerpt
 from kcheck.diagnostics.render.report import Lines, Report, details, place
 from kcheck.diagnostics.render.summary import summary_rows
-from kcheck.diagnostics.render.terminal import FRAME, SEVERITY, Row, draw, prose
+from kcheck.diagnostics.render.terminal import (
+    FRAME,
+    SEVERITY,
+    Row,
+    columns,
+    draw,
+    one_line,
+    prose,
+    wrapped,
+)
 
 _NEAR = 3
 """Labels at most this many lines apart share an excerpt."""
@@ -15,26 +24,26 @@ _DIFF = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def write(report: Report, file: TextIO) -> None:
-    draw(rows(report), file)
+    draw(rows(report, columns(file)), file)
 
 
-def rows(report: Report) -> Iterator[Row]:
-    blocks = [list(_diagnostic(found, report.lines)) for found in report.diagnostics]
+def rows(report: Report, limit: int | None = None) -> Iterator[Row]:
+    blocks = [list(_diagnostic(found, report.lines, limit)) for found in report.diagnostics]
     for index, block in enumerate(filter(None, [*blocks, list(summary_rows(report))])):
         if index:
             yield []
         yield from block
 
 
-def _diagnostic(found: Diagnostic, lines: Lines) -> Iterator[Row]:
+def _diagnostic(found: Diagnostic, lines: Lines, limit: int | None) -> Iterator[Row]:
     style = SEVERITY[found.severity]
-    headline, *more = found.message.split("\n")
-    yield [(f"{found.severity}[{found.rule}]", style), (": ", "bold"), *prose(headline, "bold")]
-    for line in more:
-        yield [("    ", ""), *prose(line, "bold")]
+    title = f"{found.severity}[{found.rule}]"
+    yield [(title, style), (": ", "bold"), *prose(one_line(found.message), "bold")]
 
-    marks = [Mark(found.span, found.label, style, True)]
-    marks += [Mark(span, message, FRAME, False) for span, message in dict.fromkeys(found.labels)]
+    marks = [Mark(found.span, one_line(found.label), style, True)]
+    marks += [
+        Mark(span, one_line(text), FRAME, False) for span, text in dict.fromkeys(found.labels)
+    ]
     gutter = len(str(max(found.end_line, *(mark.span.line for mark in marks))))
     for group in _groups(marks):
         source = lines(group[0].span) or ()
@@ -47,7 +56,7 @@ def _diagnostic(found: Diagnostic, lines: Lines) -> Iterator[Row]:
                 yield [*_location(mark, gutter), (mark.message and f": {mark.message}", "")]
 
     for title, text in details(found):
-        yield from _footer(title, text, gutter)
+        yield from _footer(title, text, gutter, limit)
 
 
 def _groups(marks: list[Mark]) -> list[list[Mark]]:
@@ -77,10 +86,15 @@ def _location(mark: Mark, gutter: int) -> Row:
     return [(f"{'':{gutter}}{'-->' if mark.primary else ':::'} ", FRAME), (place(mark.span), "")]
 
 
-def _footer(title: str, text: str, gutter: int) -> Iterator[Row]:
-    first, *more = text.rstrip("\n").expandtabs(4).split("\n")
-    yield [(f"{'':{gutter}} = ", FRAME), (f"{title}: ", "bold"), *prose(first)]
-    indent = " " * (gutter + len(f" = {title}: "))
-    is_diff = any(line.startswith(("@@ ", "+")) for line in (first, *more))
-    for line in more:
-        yield [(indent, ""), *([(line, _DIFF.get(line[:1], ""))] if is_diff else prose(line))]
+def _footer(title: str, text: str, gutter: int, limit: int | None) -> Iterator[Row]:
+    lines = text.rstrip("\n").expandtabs(4).split("\n")
+    lead: Row = [(f"{'':{gutter}} = ", FRAME), (f"{title}: ", "bold")]
+    room = limit and limit - gutter - len(f" = {title}: ")
+    if any(line.startswith(("@@ ", "+")) for line in lines[1:]):
+        body = [[(line, _DIFF.get(line[:1], ""))] for line in lines]
+    else:
+        body = [prose(part) for line in lines for part in wrapped(line, room)]
+    for row in body:
+        yield [*lead, *row]
+        # Quoted text never starts a line, where a CI runner would read `::` as a command.
+        lead = [(f"{'':{gutter}} | ", FRAME), (" " * len(f"{title}: "), "")]

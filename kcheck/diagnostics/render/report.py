@@ -46,7 +46,10 @@ def shown_path(path: str) -> str:
 
 def place(span: Span) -> str:
     cell = "" if span.cell is None else f"cell {span.cell}:"
-    return f"{shown_path(span.path)}:{cell}{span.line}:{span.column}"
+    path = shown_path(span.path)
+    # At the start of a line of a CI log, `::` opens a command.
+    here = "./" if path.lstrip().startswith("::") else ""
+    return f"{here}{path}:{cell}{span.line}:{span.column}"
 
 
 def details(found: Diagnostic) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Rows of styled text, and writing them so that nothing in them can steer the terminal."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import TextIO
@@ -10,6 +11,7 @@ Row = list[tuple[str, str]]
 
 SEVERITY = {"error": "bold bright_red", "warning": "bold yellow", "note": "bold bright_green"}
 FRAME = "bold bright_blue"
+_MAX_COLUMNS = 120
 
 
 def printable(text: str) -> str:
@@ -23,6 +25,11 @@ def _spelled(character: str) -> str:
     if "\udc80" <= character <= "\udcff":
         return f"\\x{ord(character) - 0xDC00:02x}"
     return ascii(character)[1:-1]
+
+
+def one_line(text: str) -> str:
+    """A message that quotes code of several lines, joined."""
+    return " ".join(line.strip() for line in text.split("\n"))
 
 
 def width(text: str) -> int:
@@ -57,6 +64,29 @@ def has_colour(file: TextIO) -> bool:
     if os.environ.get("FORCE_COLOR", "0") not in ("", "0"):
         return True
     return file.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def columns(file: TextIO) -> int | None:
+    """The width to wrap prose at. Output that no one is looking at is not wrapped."""
+    if not (file.isatty() or has_colour(file)):
+        return None
+    import shutil
+
+    return min(max(shutil.get_terminal_size((_MAX_COLUMNS, 0)).columns, 60), _MAX_COLUMNS)
+
+
+def wrapped(line: str, limit: int | None) -> list[str]:
+    """`line` broken at spaces, but not inside backticks, to fit in `limit` cells."""
+    if limit is None or width(line) <= limit or line.startswith(" "):
+        return [line]
+    first, *words = re.findall(r"(?:`[^`]*`|[^ ])+", line)
+    lines = [first]
+    for word in words:
+        if width(f"{lines[-1]} {word}") <= limit:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
 
 
 def encodable(text: str, file: TextIO) -> str:
