@@ -1,0 +1,122 @@
+"""Ask the installed compiler about fixtures. No GPU is needed.
+
+One server process imports the DSL and forks for each fixture, so the import is paid once, and a
+crash, a hang or leftover state stays in the child.
+"""
+
+import importlib
+import importlib.metadata
+import json
+import os
+import re
+import runpy
+import signal
+import subprocess
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import NamedTuple
+
+DISTRIBUTIONS = {"cute": "nvidia-cutlass-dsl", "tilelang": "tilelang"}
+PRELOADED = {
+    "cute": ("cutlass.cute", "cutlass.pipeline", "cutlass.utils", "numpy"),
+    "tilelang": ("tilelang", "tilelang.language"),
+}
+SECONDS = 120
+
+
+class Answer(NamedTuple):
+    outcome: str
+    """`ok`, `error`, `wrong`, `warning` or `not-run`."""
+    code: str = ""
+    text: str = ""
+
+    @property
+    def verdict(self) -> dict[str, str]:
+        """The part that is recorded. Messages hold paths and addresses."""
+        return {"outcome": self.outcome, **({"code": self.code} if self.code else {})}
+
+
+class Compiler:
+    """A context manager. Raises `PackageNotFoundError` if the DSL is not installed."""
+
+    def __init__(self, dialect: str) -> None:
+        self.release = importlib.metadata.version(DISTRIBUTIONS[dialect]).partition("+")[0]
+        # The verdicts hold for these settings, whatever the caller's shell has.
+        env = {k: v for k, v in os.environ.items() if not k.startswith("CUTE_DSL_")}
+        env |= {"CUTE_DSL_ARCH": "sm_90a", "CUTE_DSL_DISABLE_FILE_CACHING": "1"}
+        env |= {"TILELANG_DISABLE_CACHE": "1"}
+        if dialect == "cute" and self.release.startswith("4.3."):
+            env["CUTE_DSL_DRYRUN"] = "1"  # past tracing, this release needs a CUDA driver
+        self._server = subprocess.Popen(
+            [sys.executable, __file__, dialect],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=env,
+            text=True,
+        )
+
+    def __enter__(self) -> "Compiler":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.communicate()
+
+    def build(self, entry: Path) -> Answer:
+        """Run `build()` of the file `entry`."""
+        assert self._server.stdin and self._server.stdout
+        print(json.dumps(str(entry)), file=self._server.stdin, flush=True)
+        if not (reply := self._server.stdout.readline()):
+            raise RuntimeError("the compiler's process ended; its error is above")
+        return Answer(*json.loads(reply))
+
+
+def _build(entry: Path) -> Answer:
+    sys.path.insert(0, str(entry.parent))
+    sys.dont_write_bytecode = True
+    try:
+        runpy.run_path(str(entry), run_name="case")["build"]()
+    except BaseException as error:
+        text = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).strip()
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        if isinstance(error, AssertionError) and frame.name == "build":
+            never_ran = "CUTE_DSL_DRYRUN" in os.environ and "from_dlpack" in entry.read_text()
+            return Answer("not-run" if never_ran else "wrong", text=text)
+        code = re.search(r"error\[(\w+)\]", text)
+        return Answer("error", code[1] if code else type(error).__name__, text)
+    return Answer("ok")
+
+
+def _build_in_child(entry: Path) -> Answer:
+    with tempfile.TemporaryFile("w+") as reply, tempfile.TemporaryFile("w+b") as log:
+        if (child := os.fork()) == 0:
+            try:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
+                signal.alarm(SECONDS)
+                json.dump(_build(entry), reply)
+                reply.flush()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        reply.seek(0)
+        log.seek(0)
+        answer = Answer(*json.loads(reply.read() or '["error", "crash"]'))
+        if answer.outcome == "ok" and b"read before initialization" in log.read():
+            return Answer("warning", "VerifyBufferInit")
+        return answer
+
+
+def _serve(dialect: str) -> None:
+    with os.fdopen(os.dup(1), "w") as replies:
+        os.dup2(2, 1)  # the DSLs print while they are imported
+        for module in PRELOADED[dialect]:
+            importlib.import_module(module)
+        for request in sys.stdin:
+            answer = _build_in_child(Path(json.loads(request)))
+            print(json.dumps(answer), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])
