@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.fixes.outline import Declined, LogicalLine, Outline, Point, blocks, parse
-from kcheck.fixes.rewrite import ORIGINAL, Change, Rewriter, indented
+from kcheck.fixes.replace import ORIGINAL
+from kcheck.fixes.rewrite import Change, Rewriter, indented
 from kcheck.fixes.spelling import NewImport, Speller
 from kcheck.project.source import Source
 

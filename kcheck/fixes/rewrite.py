@@ -12,9 +12,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from kcheck.fixes.outline import Declined, LogicalLine, Outline, Point, parse
-
-ORIGINAL = "_kcheck_original_"
-"""The name that stands for the replaced text in a replacement."""
+from kcheck.fixes.replace import ORIGINAL, Replace, Replacement, parse_template
 
 _MAX_DEPTH = 100
 """libcst recurses once per level, in native code too."""
@@ -34,12 +32,6 @@ class Change(NamedTuple):
     start: Point
     end: Point
     code: str
-
-
-class _Replacement(NamedTuple):
-    template: cst.CSTNode
-    inner_brackets: bool = False
-    outer_brackets: bool = False
 
 
 class Rewriter:
@@ -74,7 +66,7 @@ class Rewriter:
         try:
             plan = dict(self._plan(change) for change in changes if change.action == "replace")
             inserts = [change for change in changes if change.action != "replace"]
-            source = self._module.visit(_Replace(plan)).code
+            source = self._module.visit(Replace(plan)).code
             if parse(source) is None:
                 raise Declined
             if inserts:
@@ -114,12 +106,17 @@ class Rewriter:
                 return node
         raise Declined
 
-    def _choose(self, change: Change) -> tuple[cst.CSTNode, _Replacement]:
+    def _choose(self, change: Change) -> tuple[cst.CSTNode, Replacement]:
         """The node to replace and its replacement, with the fewest brackets that mean the same."""
         node = self._find(change, (cst.BaseExpression, cst.Arg, cst.BaseSmallStatement))
-        template = _template(node, change.code)
+        code = change.code
+        if not isinstance(node, cst.BaseExpression):
+            separator = "comma" if isinstance(node, cst.Arg) else "semicolon"
+            bare = node.with_changes(**{separator: cst.MaybeSentinel.DEFAULT})
+            code = code.replace(ORIGINAL, self._module.code_for_node(bare).rstrip())
+        template = parse_template(node, code)
         choices = [
-            _Replacement(template, inner, outer)
+            Replacement(template, inner, outer)
             for outer in (False, True)
             for inner in (False, True)
         ]
@@ -130,14 +127,14 @@ class Rewriter:
             raise Declined
         return node, next(choice for choice in choices if meaning(choice) == wanted)
 
-    def _meaning(self, node: cst.CSTNode, replacement: _Replacement) -> str | None:
+    def _meaning(self, node: cst.CSTNode, replacement: Replacement) -> str | None:
         try:
-            tree = parse(self._module.visit(_Replace({node: replacement})).code)
+            tree = parse(self._module.visit(Replace({node: replacement})).code)
         except cst.CSTValidationError:
             return None
         return ast.dump(tree) if tree else None
 
-    def _spread(self, plan: Mapping[cst.CSTNode, _Replacement], inserts: list[Change]) -> str:
+    def _spread(self, plan: Mapping[cst.CSTNode, Replacement], inserts: list[Change]) -> str:
         """Give each statement of `if a: b; c` a line, so that others can go between them."""
         beside: dict[tuple[cst.CSTNode, str], list[str]] = {}
         for change in inserts:
@@ -153,14 +150,14 @@ class Rewriter:
         indent = self._line.indent
         lines = []
         if isinstance(row, cst.SimpleStatementSuite):
-            empty = _Replacement(cst.SimpleStatementSuite([], cst.SimpleWhitespace("")))
-            header = self._bare(self._module.visit(_Replace({**plan, row: empty})).code)
+            empty = Replacement(cst.SimpleStatementSuite([], cst.SimpleWhitespace("")))
+            header = self._bare(self._module.visit(Replace({**plan, row: empty})).code)
             lines.append(header.removesuffix("pass"))
             indent += "\t" if "\t" in indent else "    "
         # The comment may be a suppression, so it stays with the statement that was being fixed.
         comment = self._module.code_for_node(row.trailing_whitespace).rstrip("\n")
         for statement in row.body:
-            new = statement.visit(_Replace(plan))
+            new = statement.visit(Replace(plan))
             assert isinstance(new, cst.BaseSmallStatement)
             code = self._module.code_for_node(new.with_changes(semicolon=cst.MaybeSentinel.DEFAULT))
             lines += _indented(beside.get((statement, "insert-before"), ()), indent)
@@ -187,96 +184,3 @@ def _depth(tree: ast.AST) -> int:
     while level:
         depth, level = depth + 1, [child for node in level for child in ast.iter_child_nodes(node)]
     return depth
-
-
-def _template(node: cst.CSTNode, code: str) -> cst.CSTNode:
-    if isinstance(node, cst.BaseExpression):
-        return cst.parse_expression(code)
-    if isinstance(node, cst.Arg):
-        call = cst.parse_expression(f"_({code})")
-        if isinstance(call, cst.Call) and len(call.args) == 1:
-            return call.args[0]
-    else:
-        row = cst.parse_statement(code)
-        if isinstance(row, cst.SimpleStatementLine) and len(row.body) == 1:
-            return row.body[0]
-    raise Declined
-
-
-def _bracketed(node: cst.CSTNode, wanted: bool) -> cst.CSTNode:
-    if wanted and isinstance(node, cst.BaseExpression) and not node.lpar:
-        return node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-    return node
-
-
-class _Replace(cst.CSTTransformer):
-    def __init__(self, plan: Mapping[cst.CSTNode, _Replacement]) -> None:
-        self._plan = plan
-
-    def on_leave(self, original_node: cst.CSTNode, updated_node: cst.CSTNode) -> cst.CSTNode:  # type: ignore[override]
-        if original_node not in self._plan:
-            return updated_node
-        template, inner_brackets, outer_brackets = self._plan[original_node]
-        old = updated_node
-        # What surrounds the node in the source surrounds its replacement.
-        kept: dict[str, object] = {}
-        if isinstance(old, cst.Arg):
-            kept = {"comma": old.comma, "whitespace_after_arg": old.whitespace_after_arg}
-        elif isinstance(old, cst.BaseSmallStatement):
-            kept = {"semicolon": old.semicolon}
-        elif isinstance(old, cst.BaseExpression) and old.lpar and not _owns_brackets(old):
-            kept = {"lpar": old.lpar, "rpar": old.rpar}
-            if not outer_brackets and _spans_lines(old) and _wraps_original(template):
-                return _called(template, old)
-            old = old.with_changes(lpar=(), rpar=())
-        elif isinstance(old, cst.Tuple) and not old.lpar:
-            inner_brackets = True
-        new = template.visit(_Substitute(_bracketed(old, inner_brackets)))
-        assert isinstance(new, cst.CSTNode)
-        if "lpar" in kept and isinstance(new, cst.BaseExpression):
-            assert isinstance(updated_node, cst.BaseExpression)
-            kept = {
-                "lpar": [*updated_node.lpar, *new.lpar],
-                "rpar": [*new.rpar, *updated_node.rpar],
-            }
-        return _bracketed(new.with_changes(**kept), outer_brackets)
-
-
-def _owns_brackets(node: cst.BaseExpression) -> bool:
-    return isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield)
-
-
-def _spans_lines(node: cst.BaseExpression) -> bool:
-    return len(node.lpar) == 1 and "\n" in cst.Module([]).code_for_node(node)
-
-
-def _wraps_original(template: cst.CSTNode) -> bool:
-    return (
-        isinstance(template, cst.Call)
-        and cst.Module([]).code_for_node(template).partition("(")[2] == f"{ORIGINAL})"
-        and cst.Module([]).code_for_node(template).count(ORIGINAL) == 1
-    )
-
-
-def _called(call: cst.CSTNode, argument: cst.BaseExpression) -> cst.CSTNode:
-    """Turn the brackets that break `argument` over lines into those of the call."""
-    inside = argument.with_changes(lpar=(), rpar=())
-    return call.with_changes(
-        whitespace_before_args=argument.lpar[0].whitespace_after,
-        args=[cst.Arg(inside, whitespace_after_arg=argument.rpar[0].whitespace_before)],
-    )
-
-
-class _Substitute(cst.CSTTransformer):
-    def __init__(self, original: cst.CSTNode) -> None:
-        self._original = original
-
-    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
-        if original_node.value != ORIGINAL:
-            return updated_node
-        if not isinstance(self._original, cst.BaseExpression):
-            raise Declined
-        return self._original.with_changes(
-            lpar=[*updated_node.lpar, *self._original.lpar],
-            rpar=[*self._original.rpar, *updated_node.rpar],
-        )

@@ -53,6 +53,8 @@ def test_only_the_span_changes(text):
         ("f(1, «old»=2)", "new", "f(1, new=2)"),
         ("f(«unroll=2» , b=1)", "unroll_full=True", "f(unroll_full=True , b=1)"),
         ("«x = 0»; y = 1", "x[0] = 0", "x[0] = 0; y = 1"),
+        ("«f(x)» ; y = 1", "x = $0", "x = f(x) ; y = 1"),
+        ("f(«*a», b)", "$0[1:]", "f(*a[1:], b)"),
         ("«x» += 1", "x[0]", "x[0] += 1"),
         ("x = «'$0 ${a.b}'»", WRAP, "x = wrap('$0 ${a.b}')"),
         ("if (\n  «a  # 1\n  or b»\n): pass", WRAP, "if wrap(\n  a  # 1\n  or b\n): pass"),
