@@ -1,6 +1,10 @@
 """Every rule that kcheck can report."""
 
 from kcheck.diagnostics.rule import Rule
+from kcheck.guard.rules import RULES as GUARD_RULES
 from kcheck.runner.rules import RULES as RUNNER_RULES
 
-RULES: tuple[Rule, ...] = (*RUNNER_RULES,)
+RULES: tuple[Rule, ...] = (
+    *GUARD_RULES,
+    *RUNNER_RULES,
+)

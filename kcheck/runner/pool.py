@@ -20,6 +20,7 @@ from kcheck.runner.examine import Examiner, Result, Task
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
+_FORKS = sys.platform == "linux"
 _BYTES_PER_WORKER = 300_000
 """With less source than this to examine, a worker costs more than it saves."""
 _MOST_WORKERS_BY_DEFAULT = 8
@@ -52,9 +53,8 @@ def _in_workers(
     import multiprocessing
     from multiprocessing.connection import wait
 
-    forks = sys.platform == "linux"
-    context: Any = multiprocessing.get_context("fork" if forks else "spawn")
-    if forks:
+    context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
+    if _FORKS:
         _ = examiner.analyzer  # Imported once, and shared.
         gc.freeze()
     runs = _split(tasks, count)
@@ -77,7 +77,7 @@ def _in_workers(
         for run in runs:
             try:
                 ours, theirs = context.Pipe()
-                state = (examiner, [*own_run, ours]) if forks else (examiner.sources.overlays, [])
+                state = (examiner, [*own_run, ours]) if _FORKS else (examiner.sources.overlays, [])
                 process = context.Process(target=_serve, args=(theirs, *state), daemon=True)
                 process.start()
             except OSError:
@@ -103,7 +103,7 @@ def _in_workers(
             process.join()
         for pipe in own_run:
             pipe.close()
-        if forks:
+        if _FORKS:
             gc.unfreeze()
 
 

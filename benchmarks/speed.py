@@ -1,0 +1,171 @@
+#!/usr/bin/env python3
+"""Time kcheck beside pyflakes and bare `ast.parse`, and print Markdown tables.
+
+Times are whole-process wall times, the least of several runs. Memory is measured on Linux only.
+"""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+CORPUS_SCRIPT = Path(__file__).parent.parent / "scripts" / "corpus.py"
+TREES = {
+    "flash-attn": ("FlashAttention 4", "flash-attn-4==4.0.0b43"),
+    "cudnn": ("cuDNN frontend", "nvidia-cudnn-frontend==1.35.1"),
+}
+KCHECK = [sys.executable, "-m", "kcheck", "check", "--output-format", "json", "--exit-zero"]
+KCHECK += ["--target", "cute==4.9.0"]
+PYFLAKES = [sys.executable, "-m", "pyflakes", "."]
+PARSE_ALL = """
+import ast, gc, pathlib
+gc.disable()
+for path in pathlib.Path().rglob("*.py"):
+    try:
+        ast.parse(path.read_bytes())
+    except SyntaxError:
+        pass
+"""
+
+
+def timed(command, folder, statuses=(0,)):
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    elapsed = time.perf_counter() - start
+    if done.returncode not in statuses or not (done.stdout or done.returncode == 0):
+        sys.exit(f"{' '.join(command)} failed with {done.returncode}:\n{done.stderr}")
+    return elapsed, done.stdout
+
+
+def megabytes_in_use(pid):
+    """A process and its workers, with the pages they share counted once."""
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        own = int(rollup.partition("\nPss:")[2].split()[0]) * 1024 / 1e6
+    except (OSError, IndexError):
+        return 0
+    return own + sum(map(megabytes_in_use, children))
+
+
+def peak_memory(command, folder):
+    """A run of its own, since sampling slows it."""
+    peak = 0
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, megabytes_in_use(process.pid))
+            time.sleep(0.02)
+    return f"{peak:,.0f} MB" if peak else "not measured"
+
+
+def measure_tree(requirement, runs):
+    download = [sys.executable, str(CORPUS_SCRIPT), requirement]
+    original = subprocess.check_output(download, text=True).strip()
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = shutil.copytree(original, Path(scratch, "tree"))
+        sources = {path: path.read_bytes() for path in tree.rglob("*.py")}
+        kernels = [path for path, data in sources.items() if b"@cute.kernel" in data]
+        largest = max(kernels, key=lambda path: len(sources[path]))
+        name = str(largest.relative_to(tree))
+
+        def edited(*paths):
+            with largest.open("a") as file:
+                file.write("\npass\n")
+            return timed([*KCHECK, *paths], tree)
+
+        cases = {
+            "`ast.parse`, one process": lambda: timed([sys.executable, "-c", PARSE_ALL], tree),
+            "pyflakes": lambda: timed(PYFLAKES, tree, (0, 1)),
+            "kcheck, cold": lambda: timed([*KCHECK, "--no-cache"], tree),
+            "kcheck, cold, `--jobs 1`": lambda: timed([*KCHECK, "--no-cache", "-j1"], tree),
+            "kcheck, nothing changed": lambda: timed(KCHECK, tree),
+            "kcheck, largest kernel file edited": edited,
+            "the same, given only that file": lambda: edited(name),
+        }
+        _, expected = timed(KCHECK, tree)
+        best = dict.fromkeys(cases, float("inf"))
+        for _ in range(runs):  # Taking turns spreads any drift of the machine over all cases.
+            timed(KCHECK, tree)
+            for case, action in cases.items():
+                seconds, output = action()
+                best[case] = min(best[case], seconds)
+                if case.startswith("kcheck") and output != expected:
+                    sys.exit(f"the findings differ in: {case}")
+        column = {case: f"{s:.2f} s ({s / best['pyflakes']:.3f})" for case, s in best.items()}
+        column["peak memory, cold, all processes"] = peak_memory([*KCHECK, "--no-cache"], tree)
+    lines = sum(data.count(b"\n") for data in sources.values())
+    column["lines in all"] = f"{lines:,}"
+    column["lines in the edited file"] = f"{len(sources[largest].splitlines()):,}"
+    return column
+
+
+def kernel(statements=10, flags=2):
+    parameters = "".join(f", flag{n}: cutlass.Constexpr[bool]" for n in range(flags))
+    lines = ["import cutlass", "import cutlass.cute as cute", "@cute.kernel"]
+    lines += [f"def kernel(x: cute.Tensor{parameters}):"]
+    lines += ["    tidx, _, _ = cute.arch.thread_idx()", "    total = cutlass.Float32(0.0)"]
+    for n in range(flags):
+        lines += [f"    if cutlass.const_expr(flag{n}):", f"        total = total + x[{n}]"]
+    for n in range(statements):
+        lines += [f"    value{n} = x[{n}] * total", f"    if tidx > {n}:"]
+        lines += [f"        total = total + value{n}"]
+    return "\n".join([*lines, "    x[tidx] = total", ""])
+
+
+GROWTH = {
+    "files": (100, lambda size: [kernel()] * size),
+    "runtime branches in one function": (300, lambda size: [kernel(statements=size)]),
+    "compile-time flags in one function": (30, lambda size: [kernel(flags=size)] * 10),
+}
+
+
+def measure_scaling(runs):
+    def seconds(texts):
+        with tempfile.TemporaryDirectory() as folder:
+            for number, text in enumerate(texts):
+                Path(folder, f"kernel{number}.py").write_text(text)
+            results = [timed([*KCHECK, "--no-cache", "-j1"], folder) for _ in range(runs)]
+        summary = json.loads(results[0][1])["summary"]
+        if (summary["functions"], summary["incomplete"]) != (len(texts), 0):
+            sys.exit(f"a generated kernel was not analysed to the end: {summary}")
+        return min(results)[0]
+
+    start_up = seconds([kernel()])
+    print("| Ten times the | Sizes | Times | Ratio | Ratio without start-up |")
+    print("|---|---|---|---|---|")
+    for name, (size, make) in GROWTH.items():
+        small, large = seconds(make(size)), seconds(make(size * 10))
+        net = f"{(large - start_up) / (small - start_up):.1f}" if small > start_up else "noise"
+        cells = f"{size:,} and {size * 10:,} | {small:.2f} s and {large:.2f} s"
+        print(f"| {name} | {cells} | {large / small:.1f} | {net} |")
+
+
+def main():
+    parts = [*TREES, "scaling"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=parts, help="default: all of them")
+    parser.add_argument("--runs", type=int, default=3)
+    arguments = parser.parse_args()
+    wanted = arguments.only or parts
+
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    trees = [tree for key, tree in TREES.items() if key in wanted]
+    columns = {title: measure_tree(requirement, arguments.runs) for title, requirement in trees}
+    if columns:
+        print(f"| Time (share of pyflakes') | {' | '.join(columns)} |")
+        print("|---" * (len(columns) + 1) + "|")
+        for row in next(iter(columns.values())):
+            print(f"| {row} | {' | '.join(column[row] for column in columns.values())} |")
+        print()
+    if "scaling" in wanted:
+        measure_scaling(arguments.runs)
+
+
+if __name__ == "__main__":
+    main()
