@@ -1,0 +1,127 @@
+import sys
+
+import pytest
+
+from kcheck.releases import KNOWN
+from kcheck.settings.targets import parse_targets
+from tests.cli.samples import CLEAN
+
+NEWEST = KNOWN["cute"][-1]
+
+
+@pytest.fixture
+def target(project, monkeypatch):
+    """The target that the summary names, with no DSL installed."""
+
+    def named(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr("kcheck.settings.pins.own_folders", lambda: [str(project.root / "site")])
+            (text,) = project.report("pkg", *arguments)["summary"]["targets"]
+        return text
+
+    project.write({"pkg/a.py": CLEAN})
+    return named
+
+
+def test_order_of_precedence(project, target):
+    assert target() == f"cute=={NEWEST} (newest known)"
+    project.write({".venv/lib/python3.12/site-packages/nvidia_cutlass_dsl-4.7.1.dist-info/A": ""})
+    assert target() == "cute==4.7.1 (installed)"
+    project.write({"site/nvidia_cutlass_dsl-4.6.1.dist-info/METADATA": ""})
+    project.write({"site/nvidia_cutlass_dsl_libs_base-4.3.0.dist-info/METADATA": ""})
+    assert target() == "cute==4.6.1 (installed)"
+    project.write({"pyproject.toml": '[project]\ndependencies = ["nvidia-cutlass-dsl>=4.4"]'})
+    assert target() == "cute>=4.4 (required in pyproject.toml)"
+    project.write({"uv.lock": '[[package]]\nname = "nvidia-cutlass-dsl"\nversion = "4.5.3"\n'})
+    assert target() == "cute==4.5.3 (pinned in uv.lock)"
+    project.write({"kcheck.toml": 'targets = ["cute==4.4.2", "tilelang==0.1.12"]'})
+    assert target() == "cute==4.4.2 (set in kcheck.toml)"
+    assert target("--target", "tilelang==0.1.9") == "cute==4.4.2 (set in kcheck.toml)"
+    assert target("--target", "cute==4.3.5") == "cute==4.3.5 (from --target)"
+    assert target("--isolated") == "cute==4.6.1 (installed)"
+
+
+def test_installed_release_is_found_on_the_path(project, monkeypatch):
+    project.write({"a.py": CLEAN, "site/nvidia_cutlass_dsl-4.4.1.dist-info/METADATA": ""})
+    monkeypatch.setattr(sys, "path", [str(project.root / "site"), *sys.path])
+    assert project.report()["summary"]["targets"] == ["cute==4.4.1 (installed)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "specifier"),
+    [
+        (
+            "requirements.txt",
+            "# nvidia-cutlass-dsl==4.3.0\nnvidia-cutlass-dsl==4.4.2 # x",
+            "==4.4.2",
+        ),
+        ("requirements.txt", "NVIDIA_Cutlass.DSL[cu13] >= 4.4, <4.6 ; os_name=='a'", ">=4.4,<4.6"),
+        ("requirements.txt", "nvidia-cutlass-dsl==4.4.2\r\n".encode("utf-16"), "==4.4.2"),
+        ("requirements.txt", "nvidia-cutlass-dsl-libs-base==4.3.0\nnvidia-cutlass-dsl>4.8", ">4.8"),
+        ("requirements-dev.txt", "nvidia-cutlass-dsl==4.4.2 \\\n  --hash=sha256:00", "==4.4.2"),
+        ("requirements/cuda.txt", "nvidia-cutlass-dsl~=4.5.1", "~=4.5.1"),
+        ("pkg/requirements.txt", "nvidia-cutlass-dsl==4.4.2", "==4.4.2"),
+        ("setup.cfg", "[options]\ninstall_requires =\n  nvidia-cutlass-dsl>=4.5\n", ">=4.5"),
+        ("setup.py", 'setup(install_requires=["nvidia-cutlass-dsl==4.4.2", "a>=1"])', "==4.4.2"),
+        ("environment.yml", "dependencies:\n- pip:\n  - nvidia-cutlass-dsl==4.4.2\n", "==4.4.2"),
+        ("poetry.lock", '[[package]]\nname = "nvidia-cutlass-dsl"\nversion = "4.4.2"', "==4.4.2"),
+        ("Pipfile.lock", '{"nvidia-cutlass-dsl": {"hashes": [], "version": "==4.4.2"}}', "==4.4.2"),
+        (
+            "pyproject.toml",
+            '[tool.poetry.dependencies]\nnvidia-cutlass-dsl = "~4.4"',
+            ">=4.4,==4.4.*",
+        ),
+        ("pyproject.toml", '[dependency-groups]\ngpu = ["nvidia-cutlass-dsl>=4.5"]', ">=4.5"),
+        (
+            "pyproject.toml",
+            '[project]\ndependencies = ["nvidia-cutlass-dsl>=4.4"]\n'
+            'optional-dependencies.dev = ["nvidia-cutlass-dsl==4.6.1"]',
+            ">=4.4",
+        ),
+        (
+            "pyproject.toml",
+            '[project.optional-dependencies]\na = ["nvidia-cutlass-dsl==4.4.2"]\n'
+            'b = ["nvidia-cutlass-dsl[cu13]==4.6.1"]',
+            "==4.4.2 or ==4.6.1",
+        ),
+    ],
+)
+def test_declared_versions(project, target, name, text, specifier):
+    project.write({name: text})
+    assert target().startswith(f"cute{specifier} (")
+    assert name in target()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("requirements.txt", "nvidia-cutlass-dsl\ntorch==2.4.0"),
+        ("pyproject.toml", "[project\nnvidia-cutlass-dsl==4.4.2"),
+        ("../requirements.txt", "nvidia-cutlass-dsl==4.4.2"),
+    ],
+)
+def test_files_that_name_no_version(project, target, name, text):
+    project.write({name: text})
+    assert target() == f"cute=={NEWEST} (newest known)"
+
+
+@pytest.mark.parametrize(
+    ("text", "releases", "unlisted"),
+    [
+        ("cute==4.4", ("4.4.0",), False),
+        ("cute==4.4.*", ("4.4.0", "4.4.1", "4.4.2"), False),
+        ("nvidia-cutlass-dsl >= 4.4.2, < 4.5.1", ("4.4.2", "4.5.0"), False),
+        ("cute==4.4.9", ("4.4.2",), True),
+        ("cute==4.6.0.dev0", ("4.6.0",), True),
+        ("cute==4.1.0", ("4.3.0",), True),
+        ("cute<4.3", ("4.3.0",), True),
+        ("cute>99", (NEWEST,), True),
+    ],
+)
+def test_releases_that_stand_for_a_target(text, releases, unlisted):
+    target = parse_targets([text], "")["cute"].target
+    assert (target.releases, target.unlisted) == (releases, unlisted)
+
+
+def test_summary_names_the_stand_in_for_an_unknown_release(target):
+    assert target("--target", "cute==99.0") == f"cute==99.0 (from --target; checked as {NEWEST})"
