@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from kcheck.cli.check import check
+from kcheck.cli.compile import compile_entry
 from kcheck.cli.explain import explain
+from kcheck.cli.run import CONTEXT, run
 from kcheck.version import __version__
 
 app = typer.Typer(
@@ -40,3 +42,5 @@ def _root(
 
 app.command("check")(check)
 app.command("explain")(explain)
+app.command("compile")(compile_entry)
+app.command("run", context_settings=CONTEXT)(run)

@@ -1,0 +1,28 @@
+"""Finding the kernels that were made before the guard was watching."""
+
+import gc
+from collections.abc import Iterator
+
+from kcheck.guard import snapshots
+
+
+def instances(kind: type) -> list[object]:
+    """The live objects of a class or its subclasses. Runs none of their code."""
+    found = [each for each in gc.get_objects() if issubclass(type(each), kind)]
+    if gc.get_freeze_count():
+        # Servers freeze the heap after start-up, which hides it from `gc`.
+        found += [each for each in _named() if issubclass(type(each), kind)]
+    return found
+
+
+def _named() -> Iterator[object]:
+    """What modules and their classes hold, and what those objects hold in turn."""
+    for namespace in snapshots.namespaces():
+        if snapshots.newest(namespace["__file__"]):
+            level = list(namespace.values())
+            for owner in [each for each in level if issubclass(type(each), type)]:
+                level += vars(owner).values()
+            yield from level
+            held = gc.get_referents(*level)
+            yield from held
+            yield from gc.get_referents(*(each for each in held if type(each) is dict))
