@@ -5,6 +5,7 @@ Times are whole-process wall times, the least of several runs. Memory is measure
 """
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -14,6 +15,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import kcheck
 
 CORPUS_SCRIPT = Path(__file__).parent.parent / "scripts" / "corpus.py"
 TREES = {
@@ -154,6 +157,8 @@ def main():
     arguments = parser.parse_args()
     wanted = arguments.only or parts
 
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(kcheck.__file__).parent, quiet=1)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     trees = [tree for key, tree in TREES.items() if key in wanted]
     columns = {title: measure_tree(requirement, arguments.runs) for title, requirement in trees}

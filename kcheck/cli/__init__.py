@@ -5,16 +5,23 @@ import sys
 
 
 def main() -> None:
-    # A check collects garbage only between files, and leaves its syntax trees to the system.
-    checking = sys.argv[1:2] == ["check"]
-    if checking:
-        gc.disable()
     try:
+        if sys.argv[1:2] == ["check"]:
+            _check_without_typer(sys.argv[2:])
         from kcheck.cli.app import app
 
         app(prog_name="kcheck")
     except KeyboardInterrupt:
         sys.exit(130)
-    finally:
-        if checking:
-            gc.freeze()
+
+
+def _check_without_typer(words: list[str]) -> None:
+    gc.disable()  # A check collects only between files.
+    from kcheck.cli.arguments import read_plain
+
+    if arguments := read_plain(words):
+        from kcheck.cli.checking import execute
+
+        status = execute(arguments)
+        gc.freeze()  # Or the interpreter would take every syntax tree apart on its way out.
+        sys.exit(status)

@@ -1,13 +1,11 @@
-"""`kcheck check`: its flags."""
+"""`kcheck check`: its help. The flags are the fields of `Arguments`."""
 
-import os
-import re
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from kcheck.cli.console import failures_exit_2
+from kcheck.cli.arguments import CACHE_VARIABLE, Arguments
 
 
 def check(
@@ -76,45 +74,11 @@ def check(
     ] = False,
     cache_dir: Annotated[
         str | None,
-        Option(metavar="FOLDER", envvar="KCHECK_CACHE_DIR", help="Keep the cache here."),
+        Option(metavar="FOLDER", envvar=CACHE_VARIABLE, help="Keep the cache here."),
     ] = None,
 ) -> None:
     """Check kernels without importing or running them."""
-    with failures_exit_2():
-        from kcheck.cli.checking import Mode, perform, standard_input
-        from kcheck.runner.pool import default_jobs
-        from kcheck.runner.run import Request, default_cache_folder
-        from kcheck.settings.resolver import Flags
-        from kcheck.settings.selection import Selection
+    given = {name: value for name, value in locals().items() if value is not None}
+    from kcheck.cli.checking import execute
 
-        mode = Mode(
-            output_format,
-            statistics,
-            exit_zero,
-            fix,
-            diff,
-            unsafe_fixes,
-            add_ignore,
-            write_baseline,
-        )
-        mode.validate()
-        selection = Selection(
-            _rules(select) if select else None, _rules(extend_select), _rules(ignore)
-        )
-        overlays = standard_input(paths or [], stdin_filename)
-        folder = os.path.abspath(cache_dir) if cache_dir else default_cache_folder()
-        request = Request(
-            paths=tuple(overlays or paths or ["."]),
-            flags=Flags(tuple(target or ()), selection, tuple(exclude or ()), config, isolated),
-            overlays=overlays,
-            jobs=jobs or default_jobs(),
-            cache_folder=None if no_cache else folder,
-            baseline=baseline,
-            use_baseline=write_baseline is None,
-        )
-        status = perform(request, mode)
-    raise typer.Exit(status)
-
-
-def _rules(values: list[str] | None) -> frozenset[str]:
-    return frozenset(re.findall(r"[^\s,]+", ",".join(values or ())))
+    raise typer.Exit(execute(Arguments(**given)))

@@ -4,42 +4,78 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from collections.abc import Iterator, Sequence
+from typing import TextIO
 
-from kcheck.cli.console import counted, progress_bar, reader_may_leave, say
+from kcheck.cli.arguments import Arguments
+from kcheck.cli.console import counted, failures_exit_2, progress_bar, reader_may_leave, say
 from kcheck.diagnostics.render import FORMATS, emit
 from kcheck.diagnostics.render.report import shown_path
 from kcheck.diagnostics.rule import Rule
-from kcheck.runner.run import Report, Request, run
+from kcheck.runner.pool import default_jobs
+from kcheck.runner.run import Report, Request, default_cache_folder, run
 from kcheck.settings.errors import UsageError, unknown
+from kcheck.settings.resolver import Flags
+from kcheck.settings.selection import Selection
 
 
-class Mode(NamedTuple):
-    output_format: str
-    statistics: bool
-    exit_zero: bool
-    fix: bool
-    diff: bool
-    unsafe_fixes: bool
-    add_ignore: bool
-    write_baseline: str | None
-
-    def validate(self) -> None:
-        if self.output_format not in FORMATS:
-            raise unknown("output format", self.output_format, FORMATS)
-        if self.statistics and self.output_format in ("sarif", "github"):
-            raise UsageError(f"--statistics has no {self.output_format} form")
-        actions = {
-            "--diff" if self.diff else "--fix": self.fix or self.diff,
-            "--add-ignore": self.add_ignore,
-            "--write-baseline": self.write_baseline is not None,
-        }
-        if len(given := [flag for flag, wanted in actions.items() if wanted]) > 1:
-            raise UsageError(f"{given[0]} and {given[1]} cannot be used together")
+def execute(arguments: Arguments) -> int:
+    with failures_exit_2():
+        _validate(arguments)
+        request = _request(arguments)
+        if arguments.fix or arguments.diff or arguments.add_ignore:
+            return _rewrite(request, arguments)
+        with progress_bar() as progress:
+            report = run(request, progress)
+        if arguments.write_baseline is not None:
+            return _write_baseline(report, arguments.write_baseline, arguments)
+        return _show(report, arguments, sys.stdout)
 
 
-def standard_input(paths: list[str], name: str | None) -> dict[str, bytes]:
+def _validate(arguments: Arguments) -> None:
+    if arguments.output_format not in FORMATS:
+        raise unknown("output format", arguments.output_format, FORMATS)
+    if arguments.statistics and arguments.output_format in ("sarif", "github"):
+        raise UsageError(f"--statistics has no {arguments.output_format} form")
+    actions = {
+        "--diff" if arguments.diff else "--fix": arguments.fix or arguments.diff,
+        "--add-ignore": arguments.add_ignore,
+        "--write-baseline": arguments.write_baseline is not None,
+    }
+    if len(given := [flag for flag, wanted in actions.items() if wanted]) > 1:
+        raise UsageError(f"{given[0]} and {given[1]} cannot be used together")
+
+
+def _request(arguments: Arguments) -> Request:
+    selection = Selection(
+        _selectors(arguments.select) if arguments.select else None,
+        _selectors(arguments.extend_select),
+        _selectors(arguments.ignore),
+    )
+    overlays = _standard_input(arguments.paths, arguments.stdin_filename)
+    folder = os.path.abspath(arguments.cache_dir) if arguments.cache_dir else default_cache_folder()
+    return Request(
+        paths=tuple(overlays or arguments.paths or ["."]),
+        flags=Flags(
+            tuple(arguments.target),
+            selection,
+            tuple(arguments.exclude),
+            arguments.config,
+            arguments.isolated,
+        ),
+        overlays=overlays,
+        jobs=arguments.jobs or default_jobs(),
+        cache_folder=None if arguments.no_cache else folder,
+        baseline=arguments.baseline,
+        use_baseline=arguments.write_baseline is None,
+    )
+
+
+def _selectors(values: Sequence[str]) -> frozenset[str]:
+    return frozenset(",".join(values).replace(",", " ").split())
+
+
+def _standard_input(paths: Sequence[str], name: str | None) -> dict[str, bytes]:
     """Standard input as an overlay, if it is what was asked for."""
     if name is None and "-" not in paths:
         return {}
@@ -51,37 +87,27 @@ def standard_input(paths: list[str], name: str | None) -> dict[str, bytes]:
     return {path: sys.stdin.buffer.read()}
 
 
-def perform(request: Request, mode: Mode) -> int:
-    if mode.fix or mode.diff or mode.add_ignore:
-        return _rewrite(request, mode)
-    with progress_bar() as progress:
-        report = run(request, progress)
-    if mode.write_baseline is not None:
-        return _write_baseline(report, mode.write_baseline, mode)
-    return _show(report, mode, sys.stdout)
-
-
-def _write_baseline(report: Report, path: str, mode: Mode) -> int:
+def _write_baseline(report: Report, path: str, arguments: Arguments) -> int:
     from kcheck.runner import baseline
 
     left = baseline.write(path, report.diagnostics, report.checked, report.sources.lines)
     say(f"Recorded {counted(len(report.diagnostics) - len(left), 'finding')} in {path}.")
-    return _show(report._replace(diagnostics=left), mode, sys.stdout) if left else 0
+    return _show(report._replace(diagnostics=left), arguments, sys.stdout) if left else 0
 
 
-def _rewrite(request: Request, mode: Mode) -> int:
+def _rewrite(request: Request, arguments: Arguments) -> int:
     from kcheck.runner import rewriting
 
-    editor = rewriting.ignorer if mode.add_ignore else rewriting.fixer(mode.unsafe_fixes)
+    editor = rewriting.ignorer if arguments.add_ignore else rewriting.fixer(arguments.unsafe_fixes)
     with progress_bar() as progress:
         report, changes = rewriting.rewrite(request, editor, progress)
-    if mode.diff:
+    if arguments.diff:
         with reader_may_leave():
             _write_patch(b"".join(map(rewriting.diff, changes)))
         say(f"Would fix {counted(sum(change.findings for change in changes), 'finding')}.")
         if report.diagnostics:
             say(f"{counted(len(report.diagnostics), 'finding')} would remain.")
-        return 2 if _crashed(report) else int(bool(changes) and not mode.exit_zero)
+        return 2 if _crashed(report) else int(bool(changes) and not arguments.exit_zero)
 
     failed = False
     if request.overlays:
@@ -95,10 +121,12 @@ def _rewrite(request: Request, mode: Mode) -> int:
                 failed = True
     if changes:
         findings = counted(sum(change.findings for change in changes), "finding")
-        verb = "Suppressed" if mode.add_ignore else "Fixed"
+        verb = "Suppressed" if arguments.add_ignore else "Fixed"
         say(f"{verb} {findings} in {counted(len(changes), 'file')}.")
     return _show(
-        run(request) if failed else report, mode, sys.stderr if request.overlays else sys.stdout
+        run(request) if failed else report,
+        arguments,
+        sys.stderr if request.overlays else sys.stdout,
     )
 
 
@@ -113,20 +141,22 @@ def _write_patch(patch: bytes) -> None:
         sys.stdout.buffer.write(patch)
 
 
-def _show(report: Report, mode: Mode, file: TextIO) -> int:
+def _show(report: Report, arguments: Arguments, file: TextIO) -> int:
     if not report.checked:
         say("warning: no Python file was checked: none was found, or all are excluded")
     with reader_may_leave():
-        if mode.statistics:
-            _write_statistics(report, mode.output_format, file)
+        if arguments.statistics:
+            _write_statistics(report, arguments.output_format, file)
         else:
             found, lines = report.diagnostics, report.sources.lines
-            emit(found, report.summary, mode.output_format, file, lines=lines, rules=_rules())
-        if report.baselined and mode.output_format in ("full", "concise"):
+            emit(found, report.summary, arguments.output_format, file, lines=lines, rules=_rules())
+        if report.baselined and arguments.output_format in ("full", "concise"):
             print(f"The baseline hides {counted(report.baselined, 'finding')}.", file=file)
     if _crashed(report):
         return 2
-    return int(any(one.severity != "note" for one in report.diagnostics) and not mode.exit_zero)
+    return int(
+        any(one.severity != "note" for one in report.diagnostics) and not arguments.exit_zero
+    )
 
 
 def _crashed(report: Report) -> bool:

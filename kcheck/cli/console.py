@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import typer
-
 from kcheck.settings.errors import UsageError
 
 _SECONDS_BEFORE_PROGRESS = 1.0
@@ -32,13 +30,13 @@ def failures_exit_2() -> Iterator[None]:
         yield
     except (UsageError, OSError) as error:
         say(f"error: {error}")
-        raise typer.Exit(2) from None
+        sys.exit(2)
     except Exception:
         import traceback
 
         traceback.print_exc()
         say("error: this is a bug in kcheck; please report it with the traceback above")
-        raise typer.Exit(2) from None
+        sys.exit(2)
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class Source:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
-        self.is_notebook = path.endswith(".ipynb")
+        self.is_notebook = _is_notebook(path)
         self.cell_errors: list[SourceError] = []
         """Why cells are missing from `tree`, once that has been read."""
 
@@ -142,9 +142,13 @@ class Source:
         return SourceError(refusal.message, span, refusal.rule, refusal.help)
 
 
+def _is_notebook(path: str) -> bool:
+    return path[-6:].lower() == ".ipynb"
+
+
 def read_bytes(path: str) -> bytes | None:
     """A regular file's bytes, cut one past its size limit; None if it cannot be read."""
-    limit = MAX_NOTEBOOK_BYTES if path.endswith(".ipynb") else MAX_SOURCE_BYTES
+    limit = MAX_NOTEBOOK_BYTES if _is_notebook(path) else MAX_SOURCE_BYTES
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):

@@ -22,6 +22,7 @@ _NEWER_SYNTAX = (
     ((3, 14), "a template string", r"""(?i)(?<![\w"'\\%])(t|rt|tr)["']"""),
     ((3, 14), "`except` without parentheses", r"^\s*except\s+[\w.]+(\s*,\s*[\w.]+)+\s*:"),
 )
+_SAFE_LENGTH = 40_000
 _STATEMENT_START = r"\n *(?:def|class|return|import|raise|assert|with|while) "
 
 
@@ -120,7 +121,7 @@ def _protect_stack(text: str) -> None:
     It has no check in Python 3.10, and in 3.11 it trusts a recursion limit that may have been
     raised. `symtable` has one, and is asked only about text that may hold a huge statement.
     """
-    if max(map(len, re.split(_STATEMENT_START, text))) < 40_000:
+    if len(text) < _SAFE_LENGTH or max(map(len, re.split(_STATEMENT_START, text))) < _SAFE_LENGTH:
         return
     import symtable
     import traceback

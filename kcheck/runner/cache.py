@@ -38,6 +38,8 @@ class Cache:
         self._paths: list[str] = []
         self._outcomes: dict[str, Any] = {}
         self._notes: dict[str, Any] = {}
+        if self._file:
+            _own_code()  # Now, in case kcheck is upgraded during the run.
         if self._file and os.path.isfile(self._file):
             with suppress(OSError, *_MALFORMED), open(self._file, "rb") as file:
                 checksum, body = file.readline(100), file.read()

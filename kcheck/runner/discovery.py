@@ -18,6 +18,7 @@ SKIPPED_FOLDERS = frozenset(
         *("__pycache__", "__pypackages__", "dist-packages", "node_modules", "site-packages"),
     }
 )
+_SUFFIXES = (".py", ".ipynb")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -97,7 +98,7 @@ class Discovery:
                 if is_folder:
                     wanted = deep and name not in SKIPPED_FOLDERS
                 else:
-                    wanted = name.endswith((".py", ".ipynb")) and os.path.isfile(entry.path)
+                    wanted = name.lower().endswith(_SUFFIXES) and os.path.isfile(entry.path)
                 if not wanted or _ignored(ignores, entry.path, is_folder):
                     continue
                 if self._settings.excludes(entry.path, is_folder):

@@ -178,5 +178,5 @@ def test_warm_run_imports_nothing_heavy(project):
     assert "early-exit" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "kcheck.runner.cache" in imported
-    heavy = {"kcheck.analysis.analyzer", "kcheck.catalog", "rich", "libcst", "multiprocessing"}
-    assert not imported & heavy
+    heavy = {"kcheck.analysis.analyzer", "kcheck.catalog", "rich", "libcst", "typer"}
+    assert not imported & {*heavy, "multiprocessing"}

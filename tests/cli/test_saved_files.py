@@ -99,6 +99,11 @@ def test_notebook_is_checked_by_cell(project):
     assert "return" in shown
 
 
+def test_notebook_suffix_in_capitals(project):
+    project.write({"A.IPYNB": notebook(EARLY_EXIT)})
+    assert places(project) == places(project, "A.IPYNB") == [(1, 8, 9, "early-exit")]
+
+
 def test_broken_cell_leaves_the_others_checked(project):
     project.write({"a.ipynb": notebook("x = 1\ny = = 2", EARLY_EXIT)})
     assert places(project) == [(1, 2, 5, "syntax-error"), (2, 8, 9, "early-exit")]
