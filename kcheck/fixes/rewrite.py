@@ -5,6 +5,7 @@ libcst is some thirty times as slow as `ast`, so it is given only the lines that
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -100,16 +101,22 @@ class Rewriter:
                 key = point(start.line, start.column), point(end.line, end.column)
                 self._nodes.setdefault(key, []).append(node)
 
-    def _find(self, change: Change, kinds: tuple[type, ...]) -> cst.CSTNode:
+    def _statement(self, change: Change) -> cst.BaseSmallStatement:
         for node in self._nodes.get((change.start, change.end), ()):
-            if isinstance(node, kinds):
+            if isinstance(node, cst.BaseSmallStatement):
                 return node
         raise Declined
 
     def _choose(self, change: Change) -> tuple[cst.CSTNode, Replacement]:
-        """The node to replace and its replacement, with the fewest brackets that mean the same."""
-        node = self._find(change, (cst.BaseExpression, cst.Arg, cst.BaseSmallStatement))
-        code = change.code
+        """The innermost node at the change's place that its code can stand in for."""
+        for node in self._nodes.get((change.start, change.end), ()):
+            if isinstance(node, cst.BaseExpression | cst.Arg | cst.BaseSmallStatement):
+                with suppress(Declined, cst.ParserSyntaxError):
+                    return node, self._replacement(node, change.code)
+        raise Declined
+
+    def _replacement(self, node: cst.CSTNode, code: str) -> Replacement:
+        """`code` with the fewest brackets that keep its meaning and that of the text it quotes."""
         if not isinstance(node, cst.BaseExpression):
             separator = "comma" if isinstance(node, cst.Arg) else "semicolon"
             bare = node.with_changes(**{separator: cst.MaybeSentinel.DEFAULT})
@@ -125,7 +132,7 @@ class Rewriter:
         wanted = next(filter(None, map(meaning, reversed(choices))), None)
         if wanted is None:
             raise Declined
-        return node, next(choice for choice in choices if meaning(choice) == wanted)
+        return next(choice for choice in choices if meaning(choice) == wanted)
 
     def _meaning(self, node: cst.CSTNode, replacement: Replacement) -> str | None:
         try:
@@ -138,7 +145,7 @@ class Rewriter:
         """Give each statement of `if a: b; c` a line, so that others can go between them."""
         beside: dict[tuple[cst.CSTNode, str], list[str]] = {}
         for change in inserts:
-            node = self._find(change, (cst.BaseSmallStatement,))
+            node = self._statement(change)
             beside.setdefault((node, change.action), []).append(change.code)
         row = next(
             each

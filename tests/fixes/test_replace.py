@@ -55,6 +55,7 @@ def test_only_the_span_changes(text):
         ("«x = 0»; y = 1", "x[0] = 0", "x[0] = 0; y = 1"),
         ("«f(x)» ; y = 1", "x = $0", "x = f(x) ; y = 1"),
         ("f(«*a», b)", "$0[1:]", "f(*a[1:], b)"),
+        ("f(«1»)", "n=$0", "f(n=1)"),
         ("«x» += 1", "x[0]", "x[0] += 1"),
         ("x = «'$0 ${a.b}'»", WRAP, "x = wrap('$0 ${a.b}')"),
         ("if (\n  «a  # 1\n  or b»\n): pass", WRAP, "if wrap(\n  a  # 1\n  or b\n): pass"),
