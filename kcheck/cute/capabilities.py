@@ -34,7 +34,14 @@ _TABLE = {
     "python-loop-hides-names": _Capability(
         "a name first bound in a loop over a tuple is not carried by later regions", "4.9.0"
     ),
+    "namedtuple-carried": _Capability("a NamedTuple is carried member by member", "4.5.0"),
+    "nested-def-carries-captures": _Capability(
+        "a region in a nested `def` can carry a name of the traced function around it", "4.9.0"
+    ),
     # Loops and exits.
+    "plain-range-constexpr": _Capability(
+        "`range_constexpr` works in a function that is not traced", "4.9.0"
+    ),
     "range-by-value": _Capability("`r = range(2)`, then `for i in r`, is a runtime loop", "4.9.0"),
     "wide-loop-bounds": _Capability("a runtime loop may have an `Int64` bound", "4.6.0"),
     "static-loop-exit": _Capability(
@@ -49,7 +56,7 @@ _TABLE = {
     "static-and-none": _Capability("`flag and None` works for a true static flag", "4.9.0"),
     "tuple-ternary": _Capability("the arms of a runtime ternary may be tuples", "4.4.0"),
     "runtime-abs": _Capability("`abs` takes a runtime scalar", "4.5.0"),
-    "eval-allowed": _Capability("`eval` may be called in a traced function", until="4.5.0"),
+    "eval-allowed": _Capability("`eval` and `exec` may be called in a traced function", until="4.5.0"),
     "folds-const-expr-operands": _Capability(
         "`if const_expr(a) and b` is not traced when `a` is false; importing quack adds this",
         until="0",
@@ -66,6 +73,10 @@ _TABLE = {
     "closure-check": _Capability("a nested `def` called in a region may not capture values"),
     "closure-captures-functions": _Capability(
         "a nested `def` called in a region may capture other functions", "4.5.0"
+    ),
+    "resolves-string-annotations": _Capability(
+        "postponed annotations of kernel and entry-point parameters are evaluated, not ignored",
+        "4.5.0",
     ),
     "launch-required": _Capability("a kernel that is called must be launched", "4.8.0"),
 }
