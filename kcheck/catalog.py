@@ -1,10 +1,12 @@
 """Every rule that kcheck can report."""
 
+from kcheck.api.rules import RULES as API_RULES
 from kcheck.diagnostics.rule import Rule
 from kcheck.guard.rules import RULES as GUARD_RULES
 from kcheck.runner.rules import RULES as RUNNER_RULES
 
 RULES: tuple[Rule, ...] = (
+    *API_RULES,
     *GUARD_RULES,
     *RUNNER_RULES,
 )

@@ -3,13 +3,15 @@
 The format is described in `kcheck/api/table.py`.
 """
 
-import json
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
 Node = dict[str, Any]
 Key = tuple[int, int]
-"""The position of a release, and the number of an object in its graph."""
+"""The position of a build, and the number of an object in its graph."""
+Description = dict[str, dict[str, list[str]]]
+"""For each canonical name, the values of each field."""
 
 # Packages that implement the DSL; users reach what they hold by a shorter name.
 INTERNAL = {"base_dsl", "cutlass_dsl"}
@@ -113,16 +115,43 @@ def members(node: Node) -> dict[str, int]:
     return {name: number for name, number in node.get("members", {}).items() if number is not None}
 
 
-def merge(releases: list[str], graphs: list[list[Node]]) -> str:
-    public = public_names(graphs)
-    # name -> field -> value -> the releases in which the field has that value
-    records: dict[str, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(Counter))
-    for release, nodes in enumerate(graphs):
-        own = {number: name for (where, number), name in public.items() if where == release}
+def unite(first: Description, second: Description) -> Description:
+    """What holds for a release that comes in two builds: a name in either of them exists."""
+    for name, theirs in second.items():
+        ours = first.setdefault(name, theirs)
+        if ours.get("P") != theirs.get("P"):
+            ours.pop("P", None)
+        if "closed" not in theirs["K"][0].split():
+            ours["K"] = [ours["K"][0].replace(" closed", "")]
+        for field in "MS":
+            both = theirs.get(field, []) + ours.get(field, [])
+            ours[field] = list({word.partition("=")[0]: word for word in both}.values())
+        keys = [{word.partition("=")[0] for word in side.get("C", ())} for side in (ours, theirs)]
+        words = {*ours.get("C", ()), *theirs.get("C", ())}
+        ours["C"] = [word for word in words if word.partition("=")[0] in keys[0] & keys[1]]
+    return first
+
+
+def merge(builds: list[tuple[str, list[Node]]]) -> str:
+    """The table of these builds, each given with its release, oldest first."""
+    public = public_names([nodes for _, nodes in builds])
+    described: dict[str, Description] = {}
+    for position, (release, nodes) in enumerate(builds):
+        own = {number: name for (where, number), name in public.items() if where == position}
         names = canonical_names(nodes, own)
+        found: Description = {names[number]: {} for number in range(len(nodes))}
         for number, node in enumerate(nodes):
             for field, value in fields(names[number], node, names):
-                records[names[number]][field][value] |= 1 << release
+                found[names[number]].setdefault(field, []).append(value)
+        described[release] = unite(described[release], found) if release in described else found
+    releases = list(described)
+    # name -> field -> value -> the releases in which the field has that value
+    records: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for position, description in enumerate(described.values()):
+        for name, by_field in description.items():
+            for field, values in by_field.items():
+                for value in values:
+                    records[name][field][value] |= 1 << position
     lines = []
     for name, record in sorted(records.items()):
         cells = [name]
@@ -134,7 +163,8 @@ def merge(releases: list[str], graphs: list[list[Node]]) -> str:
                 where = "" if mask == (1 << len(releases)) - 1 else f"{mask:x}"
                 cells.append(f"{field}{where}:{' '.join(group)}")
         lines.append("\t".join(cells))
-    return "\n".join([" ".join(releases), *lines, ""])
+    words = sorted(set(re.findall(r"(?<=[ .:=])[A-Za-z]\w*", "\n".join(lines))))
+    return "\n".join([" ".join(releases), f"!\tW:{' '.join(words)}", *lines, ""])
 
 
 def fields(name: str, node: Node, names: dict[int, str]) -> list[tuple[str, str]]:
@@ -154,6 +184,8 @@ def fields(name: str, node: Node, names: dict[int, str]) -> list[tuple[str, str]
         found.append(("B", " ".join(map(name_of, node["bases"]))))
     if "type" in node:
         found.append(("T", name_of(node["type"])))
+    for key, words in node.get("choices", {}).items():
+        found += [("C", f"{key}={word}") for word in words]
     for field, key in (("M", "members"), ("S", "submodules")):
         for member, number in node.get(key, {}).items():
             target = name_of(number)
@@ -164,7 +196,3 @@ def fields(name: str, node: Node, names: dict[int, str]) -> list[tuple[str, str]
                 short = target.removesuffix(member) if target.endswith(f".{member}") else target
                 found.append((field, f"{member}={short}"))
     return found
-
-
-def load(path: Any) -> list[Node]:
-    return list(json.loads(path.read_text())["nodes"])

@@ -12,6 +12,7 @@ import functools
 import importlib
 import inspect
 import json
+import re
 import sys
 import types
 import typing
@@ -20,7 +21,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from api_signatures import describe_parameters, return_annotation
+from api_choices import argument_choices, package_choices
+from api_signatures import adapted_function, describe_parameters, return_annotation
 
 # Packages whose functions and classes the DSL hands out as its own.
 ADOPTED = {"cutlass": ("cutlass",), "tilelang": ("tilelang", "tvm", "tvm_ffi")}
@@ -51,9 +53,6 @@ def bound_names(body: list[ast.stmt], conditional: bool) -> Iterator[tuple[str, 
     for statement in body:
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             yield statement.name, conditional
-            for node in ast.walk(statement):
-                if isinstance(node, ast.Global):
-                    yield from ((name, True) for name in node.names)
         elif isinstance(statement, ast.Import | ast.ImportFrom):
             for alias in statement.names:
                 yield alias.asname or alias.name.partition(".")[0], conditional
@@ -170,10 +169,9 @@ class Probe:
             return self.klass(value) if self.adopted(value) else None
         if name.startswith("_") and not name.startswith("__"):
             return None
-        if inspect.isroutine(value) or inspect.isfunction(
-            inspect.getattr_static(value, "__wrapped__", None)
-        ):
-            return self.function(value, False) if self.adopted(value) else None
+        if inspect.isroutine(value) or adapted_function(value):
+            adopted = self.adopted(adapted_function(value) or value)
+            return self.function(value, False) if adopted else None
         if isinstance(value, enum.Enum) and self.adopted(type(value)):
             return self.add(id(value), value, "member", "")[0]
         if getattr(typing, name, typing) is value or name == "annotations":
@@ -197,6 +195,8 @@ class Probe:
         for bound, conditional in bound_names(ast.parse(text).body, False):
             if conditional or module is None:
                 members[bound] = None
+        for names in re.findall(r"^ +global (.*)", text, re.MULTILINE):
+            members.update(dict.fromkeys(re.findall(r"\w+", names.partition("#")[0])))
         if "*" in members or (module is None and (not text or "__getattr__" in members)):
             node["closed"] = False
         members.pop("*", None)
@@ -218,6 +218,9 @@ class Probe:
             is_enum = isinstance(value, enum.EnumMeta)
             by_name_only = within(name, DIALECTS) and not is_enum and not inspect.ismodule(value)
             members[key] = None if by_name_only else self.visit(value, key)
+        # A separate distribution adds this subpackage.
+        if name == "cutlass" and "nvidia-cutlass-operators" in text:
+            members["operators"] = None
         node["package"] = "__path__" in values
         # `import a.b` finds the file even where the attribute `b` holds something else.
         node["submodules"] = {
@@ -283,6 +286,7 @@ class Probe:
         receiver = getattr(value, "__self__", None)
         # One function that is bound to two classes, such as `jit`, makes two objects.
         origin = "" if receiver else f"{inner.__module__}.{getattr(inner, '__qualname__', '')}"
+        origin = "" if adapted_function(value) else origin
         generated = within(inner.__module__ or "", GENERATED)
         parameters = None if generated else describe_parameters(value, method)
         key = (id(inner), id(receiver), method, parameters)
@@ -291,6 +295,8 @@ class Probe:
             node.update(method=method, parameters=parameters)
             if not generated:
                 node["returns"] = self.annotation(return_annotation(value))
+            if parameters and not method:
+                node["choices"] = argument_choices(value, self.package)
         return number
 
     def annotation(self, value: Any) -> int | list[int | None] | None:
@@ -324,6 +330,7 @@ def main(package: str, output: str) -> None:
     probe.load(package)
     warnings.showwarning = lambda *_, **__: None
     probe.module(package, probe.modules[package])
+    probe.nodes[0]["choices"] = package_choices(package)
     Path(output).write_text(json.dumps({"nodes": probe.nodes}))
 
 

@@ -37,6 +37,8 @@ def parameters_of(function: Any) -> list[Parameter] | None:
     """The parameters of a Python function, seen through wrappers that pass arguments on."""
     if isinstance(function, types.MethodType):
         return without_receiver(parameters_of(function.__func__))
+    if (adapted := adapted_function(function)) is not None:
+        return adapted_parameters(function, parameters_of(adapted))
     if not isinstance(function, types.FunctionType) or hasattr(function, "registry"):
         return None
     bare = types.FunctionType(
@@ -55,6 +57,24 @@ def parameters_of(function: Any) -> list[Parameter] | None:
     for name in sorted(taken - {p.name for p in inner}):
         result.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None))
     return sorted(result, key=lambda parameter: parameter.kind)
+
+
+def adapted_function(value: Any) -> Any:
+    """The function behind a `partial`, or behind an object such as `cute.size` that calls one."""
+    if isinstance(value, functools.partial) or type(value).__name__ == "ModeOp":
+        return value.func
+    return None
+
+
+def adapted_parameters(value: Any, inner: list[Parameter] | None) -> list[Parameter] | None:
+    if inner is None or any(p.kind == Parameter.VAR_POSITIONAL for p in inner):
+        return None
+    if isinstance(value, functools.partial):
+        remaining = inner[len(value.args) :]
+        return [p.replace(default=None) if p.name in value.keywords else p for p in remaining]
+    own = (parameters_of(value.__call__) or [])[:-1]
+    rest = [p for p in inner[1:] if p.name not in {p.name for p in own}]
+    return own + [p.replace(kind=max(p.kind, Parameter.KEYWORD_ONLY)) for p in rest]
 
 
 def without_receiver(parameters: list[Parameter] | None) -> list[Parameter] | None:
@@ -103,20 +123,26 @@ def describe_parameters(value: Any, method: bool) -> str | None:
 
 def return_annotation(function: Any) -> Any:
     """The class that a function is annotated to return, a tuple of such, or None."""
+    function = adapted_function(function) or function
     inner = inspect.unwrap(getattr(function, "__func__", function))
     module = sys.modules.get(getattr(inner, "__module__", None) or "")
     annotation = getattr(inner, "__annotations__", {}).get("return")
     return resolve(annotation, vars(module) if module else {})
 
 
-def resolve(annotation: Any, scope: dict[str, Any]) -> Any:
+def evaluate(annotation: Any, scope: dict[str, Any]) -> Any:
     if isinstance(annotation, typing.ForwardRef):
         annotation = annotation.__forward_arg__
-    if isinstance(annotation, str):
-        try:
-            return resolve(eval(annotation, dict(scope)), scope)
-        except Exception:
-            return None
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        return evaluate(eval(annotation, dict(scope)), scope)
+    except Exception:
+        return None
+
+
+def resolve(annotation: Any, scope: dict[str, Any]) -> Any:
+    annotation = evaluate(annotation, scope)
     arguments = typing.get_args(annotation)
     if typing.get_origin(annotation) is tuple and arguments and ... not in arguments:
         return tuple(resolve(item, scope) for item in arguments)

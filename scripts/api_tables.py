@@ -8,13 +8,14 @@ it. With `--cache`, each release's description is kept there and not made again.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from api_merge import load, merge
+from api_merge import merge
 
 from kcheck.releases import DISTRIBUTIONS, KNOWN
 
@@ -26,10 +27,33 @@ PINS = {
     ("tilelang", "0.1.10"): ["apache-tvm-ffi==0.1.11"],
     ("tilelang", "0.1.11"): ["apache-tvm-ffi==0.1.11"],
 }
+# With the `cu13` extra these releases replace their Python files too, so both builds are read.
+TWO_BUILDS = ("4.4.", "4.5.")
 
 
 def uv(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "uv", "--quiet", *map(str, arguments)], check=True)
+
+
+def builds(dialect: str) -> list[str]:
+    twice = TWO_BUILDS if dialect == "cute" else ()
+    extras = {release: ("", "+cu13")[: 1 + release.startswith(twice)] for release in KNOWN[dialect]}
+    return [release + extra for release in extras for extra in extras[release]]
+
+
+def install(dialect: str, build: str, scratch: Path) -> Path:
+    """CuTe releases overwrite each other's files, so only TileLang's share an environment."""
+    release, _, extra = build.partition("+")
+    environment = scratch / dialect
+    python = environment / "bin" / "python"
+    if dialect == "cute" or not python.exists():
+        uv("venv", "--clear", "--python", sys.executable, environment)
+    command = ("pip", "install", "--no-cache", "--python", python)
+    pins = PINS.get((dialect, release), ())
+    uv(*command, "numpy", f"{DISTRIBUTIONS[dialect]}=={release}", *pins)
+    if extra:
+        uv(*command, f"{DISTRIBUTIONS[dialect]}[{extra}]=={release}")
+    return python
 
 
 def probe(python: str | Path, dialect: str, release: str, output: Path) -> None:
@@ -41,41 +65,29 @@ def probe(python: str | Path, dialect: str, release: str, output: Path) -> None:
     subprocess.run(command, check=True, env={**os.environ, "PYTHONHASHSEED": "0"})
 
 
-def install_and_probe(dialect: str, release: str, output: Path, scratch: Path) -> None:
-    """CuTe releases overwrite each other's files, so only TileLang's share an environment."""
-    environment = scratch / dialect
-    python = environment / "bin" / "python"
-    if dialect == "cute" or not python.exists():
-        uv("venv", "--clear", "--python", sys.executable, environment)
-    requirements = [f"{DISTRIBUTIONS[dialect]}=={release}", *PINS.get((dialect, release), ())]
-    uv("pip", "install", "--no-cache", "--python", python, "numpy", *requirements)
-    probe(python, dialect, release, output)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Regenerate the API tables.")
     parser.add_argument("dialects", nargs="*", metavar="DIALECT", default=list(KNOWN))
     parser.add_argument("--cache", type=Path, metavar="DIR")
-    parser.add_argument("--python", action="append", default=[], metavar="DIALECT==RELEASE=PYTHON")
-    parser.add_argument("--cached-only", action="store_true", help="leave out other releases")
+    parser.add_argument("--python", action="append", default=[], metavar="DIALECT==BUILD=PYTHON")
     arguments = parser.parse_args()
     interpreters = dict(item.rsplit("=", 1) for item in arguments.python)
     with tempfile.TemporaryDirectory() as scratch:
         cache = arguments.cache or Path(scratch)
         cache.mkdir(parents=True, exist_ok=True)
         for dialect in arguments.dialects:
-            files = {release: cache / f"{dialect}-{release}.json" for release in KNOWN[dialect]}
-            for release, output in files.items():
-                if output.exists() or arguments.cached_only:
-                    continue
-                print(f"introspecting {dialect} {release}", flush=True)
-                if python := interpreters.get(f"{dialect}=={release}"):
-                    probe(python, dialect, release, output)
-                else:
-                    install_and_probe(dialect, release, output, Path(scratch))
-            found = [release for release, output in files.items() if output.exists()]
-            text = merge(found, [load(files[release]) for release in found])
-            (DATA / f"{dialect}.tsv").write_text(text)
+            graphs = []
+            for build in builds(dialect):
+                release = build.partition("+")[0]
+                output = cache / f"{dialect}-{build}.json"
+                if not output.exists():
+                    print(f"introspecting {dialect} {build}", flush=True)
+                    python = interpreters.get(f"{dialect}=={build}")
+                    probe(
+                        python or install(dialect, build, Path(scratch)), dialect, release, output
+                    )
+                graphs.append((release, json.loads(output.read_text())["nodes"]))
+            (DATA / f"{dialect}.tsv").write_text(merge(graphs))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,12 @@ for each release in which the cell holds and is left out if that is all of them.
 | `T`   | the class of a constant, or the metaclass of a class                         |
 | `M`   | members: `name`, `name=other.object`, `name=other.owner.`, or `name=?`       |
 | `S`   | submodules, likewise                                                         |
+| `C`   | closed sets, as `key=word`: a parameter's strings, or the package's options  |
+| `W`   | on the line named `!`: every word that occurs as a name, parameter or option |
 """
 
 import os
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple, cast
 
 Kind = Literal["module", "class", "function", "property", "member", "constant"]
@@ -56,10 +58,10 @@ class Entry(NamedTuple):
 
 
 class Missing(NamedTuple):
-    """The segment at `index` of a dotted name is surely no attribute of `owner`."""
+    """The segment at `position` of a dotted name is surely no attribute of `owner`."""
 
     owner: Entry
-    index: int  # type: ignore[assignment]
+    position: int
 
 
 class Table:
@@ -73,6 +75,7 @@ class Table:
         self._own = cache(self._own)  # type: ignore[method-assign]
         self.entry = cache(self.entry)  # type: ignore[method-assign]
         self.attributes = cache(self.attributes)  # type: ignore[method-assign]
+        self.choices = cache(self.choices)  # type: ignore[method-assign]
         self.resolve = cache(self.resolve)  # type: ignore[method-assign]
 
     def lookup(self, dotted: str, release: str) -> Entry | None:
@@ -115,6 +118,20 @@ class Table:
             "method" in flags,
             "closed" in flags,
         )
+
+    def choices(self, name: str, release: str) -> dict[str, set[str]]:
+        """The closed sets of words recorded for a function's parameters, or for the package."""
+        found: dict[str, set[str]] = {}
+        for field, mask, words in self._cells(name):
+            if field == "C" and mask & self._bits[release]:
+                for key, _, word in (pair.partition("=") for pair in words.split()):
+                    found.setdefault(key, set()).add(word)
+        return found
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every word that some release uses as a name, a parameter or an option."""
+        return frozenset(word for _, _, words in self._cells("!") for word in words.split())
 
     def submodules(self, owner: Entry, release: str) -> dict[str, str]:
         return self._own(owner.name, "S", release)
