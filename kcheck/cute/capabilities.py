@@ -56,7 +56,9 @@ _TABLE = {
     "static-and-none": _Capability("`flag and None` works for a true static flag", "4.9.0"),
     "tuple-ternary": _Capability("the arms of a runtime ternary may be tuples", "4.4.0"),
     "runtime-abs": _Capability("`abs` takes a runtime scalar", "4.5.0"),
-    "eval-allowed": _Capability("`eval` and `exec` may be called in a traced function", until="4.5.0"),
+    "eval-allowed": _Capability(
+        "`eval` and `exec` may be called in a traced function", until="4.5.0"
+    ),
     "folds-const-expr-operands": _Capability(
         "`if const_expr(a) and b` is not traced when `a` is false; importing quack adds this",
         until="0",

@@ -1,0 +1,100 @@
+"""The analysis of one file, for every release in its targets."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from kcheck.analysis.dialects import Run, run_cute
+from kcheck.analysis.options import Options, Outcome
+from kcheck.api.check import check_module
+from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.project.modules import Module
+from kcheck.project.project import Project
+from kcheck.project.source import SourceError, Sources
+from kcheck.releases import Target
+
+_RECURSION_LIMIT = 20_000
+_PARSED_BYTES_KEPT = 3_000_000
+
+Driver = Callable[[Project, Module, Options, str], Run]
+
+
+class Analyzer:
+    """Keeps parsed modules between files. An outcome does not depend on what came before."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self._parsed: dict[str, Module] = {}
+
+    def project(self, options: Options) -> Project:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+        return Project(self.sources, options.source_roots, self._parsed)
+
+    def analyse(self, path: str, options: Options) -> Outcome:
+        """Follow every entry point in a file. Raises `SourceError` if it does not parse."""
+        project = self.project(options)
+        module = project.module(path)
+        if module is None:
+            raise SourceError("the file cannot be read", Span(path, 1, 1, 1, 1))
+        diagnostics = list(check_module(module, project, options))
+        functions = incomplete = 0
+        dialects = []
+        drivers: list[tuple[Target, Driver, str]] = [(options.cute, run_cute, "cutlass")]
+        for target, driver, package in drivers:
+            runs = _for_each_behaviour(target, lambda r, d=driver: d(project, module, options, r))  # type: ignore[misc]
+            newest = runs[0][1]
+            functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
+            diagnostics += _combine(target, runs)
+            if newest.functions or package in module.source.text:
+                dialects.append(target.dialect)
+        return Outcome(
+            tuple(diagnostics),
+            functions,
+            incomplete,
+            tuple(dialects),
+            tuple(sorted(project.touched)),
+        )
+
+    def trim(self) -> None:
+        """Forget the modules that were used longest ago."""
+        size = sum(len(module.source.data) for module in self._parsed.values())
+        for path in list(self._parsed):
+            if size <= _PARSED_BYTES_KEPT:
+                break
+            size -= len(self._parsed.pop(path).source.data)
+
+
+def _for_each_behaviour(target: Target, run: Callable[[str], Run]) -> list[tuple[list[str], Run]]:
+    """Run once for each group of releases that treat this module alike, newest first."""
+    runs: list[tuple[list[str], Run]] = []
+    for release in reversed(target.releases):
+        group = next((releases for releases, done in runs if done.behaves_alike(release)), None)
+        if group is None:
+            runs.append(([release], run(release)))
+        else:
+            group.append(release)
+    return runs
+
+
+def _combine(target: Target, runs: list[tuple[list[str], Run]]) -> Iterable[Diagnostic]:
+    found: dict[tuple[str, Span], tuple[Diagnostic, set[str]]] = {}
+    for releases, run in runs:
+        for diagnostic in run.diagnostics.values():
+            found.setdefault((diagnostic.rule, diagnostic.span), (diagnostic, set()))[1].update(
+                releases
+            )
+    for diagnostic, affected in found.values():
+        if len(affected) < len(target.releases):
+            note = f"only on {target.dialect} {_ranges(target.releases, affected)}"
+            diagnostic = replace(diagnostic, notes=(*diagnostic.notes, note))
+        yield diagnostic
+
+
+def _ranges(releases: tuple[str, ...], chosen: set[str]) -> str:
+    groups: list[list[str]] = [[]]
+    for release in releases:
+        if release in chosen:
+            groups[-1].append(release)
+        else:
+            groups.append([])
+    return ", ".join(g[0] if len(g) == 1 else f"{g[0]} to {g[-1]}" for g in groups if g)

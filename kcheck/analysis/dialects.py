@@ -1,0 +1,75 @@
+"""One run of a DSL's driver over a module, for one release."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+
+from kcheck.analysis.options import Options
+from kcheck.diagnostics.model import Diagnostic
+from kcheck.engine.entries import Definition, Entries
+from kcheck.engine.evaluator import Evaluator
+from kcheck.engine.feasibility import Judge
+from kcheck.project.modules import Module
+from kcheck.project.project import Project
+from kcheck.rules.finding import SEVERITIES, Checks, span_of
+
+
+@dataclass
+class Run:
+    diagnostics: dict[Hashable, Diagnostic] = field(default_factory=dict)
+    """By cause."""
+    functions: int = 0
+    incomplete: int = 0
+    behaves_alike: Callable[[str], bool] = lambda release: True
+    """Whether another release would give the same."""
+
+    def collect(self, ev: Evaluator, checks: Checks) -> None:
+        """Take in the facts of the entry point that has just been run."""
+        facts = ev.conclude()
+        for key, diagnostic in (
+            checks.run(facts, Judge(ev.symbols, ev.assumptions)) if facts else ()
+        ):
+            earlier = self.diagnostics.get(key)
+            if not earlier or SEVERITIES.index(diagnostic.severity) < SEVERITIES.index(
+                earlier.severity
+            ):
+                self.diagnostics[key] = diagnostic
+
+    def finish(self, entries: Entries) -> None:
+        module = entries.ev.module
+        self.functions = len(entries.staged)
+        self.incomplete = sum(d.node in entries.incomplete for d in entries.staged)
+        for definition, error in entries.crashes:
+            self.diagnostics[definition.node] = _internal_error(module, definition, error)
+
+
+def _internal_error(module: Module, definition: Definition, error: Exception) -> Diagnostic:
+    return Diagnostic(
+        "internal-error",
+        "error",
+        f"kcheck failed while analysing `{definition.name}`: {type(error).__name__}: {error}",
+        span_of(module, definition.node),
+        help="this is a fault in kcheck; please report it, with this function",
+        function=definition.name,
+    )
+
+
+def run_cute(project: Project, module: Module, options: Options, release: str) -> Run:
+    from kcheck.cute import capabilities
+    from kcheck.cute.driver import CuteEvaluator, Settings
+    from kcheck.cute.entries import CuteEntries
+    from kcheck.cute.rules import CHECKS
+
+    settings = Settings(
+        release, dict(options.capabilities), options.jit_decorators, options.kernel_decorators
+    )
+    ev, run = CuteEvaluator(project, module, settings), Run()
+    entries = CuteEntries(ev, lambda: run.collect(ev, CHECKS))
+    entries.run_all()
+    run.finish(entries)
+    own, consulted = capabilities.of(release), ev.consulted
+    run.behaves_alike = lambda other: consulted.isdisjoint(own ^ capabilities.of(other))
+    if "error-codes" not in own:
+        for key, diagnostic in run.diagnostics.items():
+            if diagnostic.code and diagnostic.code.isupper():
+                run.diagnostics[key] = replace(diagnostic, code=None)
+    return run

@@ -1,0 +1,328 @@
+"""What happens to a value that crosses into a region or a kernel, and which ones cannot."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from kcheck.cute import numeric
+from kcheck.engine import choices, objects
+from kcheck.engine.conditions import TRUE, Cond
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    UNKNOWN,
+    Choice,
+    Class,
+    Const,
+    External,
+    Function,
+    Instance,
+    Map,
+    Member,
+    Namespace,
+    Nothing,
+    Origin,
+    Partial,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from kcheck.cute.driver import CuteEvaluator
+
+_PROTOCOL = "__extract_mlir_values__"
+_ADDS_PROTOCOL = re.compile(rf"\.{_PROTOCOL} *=|setattr\(.*{_PROTOCOL}")
+_ABSTRACT = {"abc.ABC", "typing.Protocol"}
+_MAX_DEPTH = 4
+
+
+class Obstacle(NamedTuple):
+    when: Cond
+    what: str
+    path: str = ""
+
+
+class Difference(NamedTuple):
+    before: str
+    after: str
+    path: str = ""
+    after_type: str | None = None
+
+
+def treatment(ev: CuteEvaluator, instance: Instance) -> str:
+    """`protocol`, `frozen`, `fields`, `plain`, or `unknown`."""
+    cls = instance.cls
+    if any(_PROTOCOL in owner.bindings for owner in cls.mro):
+        return "protocol"
+    frozen = cls.frozen
+    for base in cls.foreign:
+        if base in ("typing.NamedTuple", "types.SimpleNamespace"):
+            continue
+        if base in _ABSTRACT:
+            if instance.tag:  # annotated with an interface, so its class is another
+                return "unknown"
+            continue
+        entry = ev.entry(base)
+        if entry is None or entry.traits & {"protocol", "ir-value"}:
+            return "protocol" if entry else "unknown"
+        frozen |= "frozen" in entry.traits
+    if frozen:
+        return "frozen"
+    if cls.opaque or any(_is_patched(ev, owner) for owner in cls.mro):
+        return "unknown"
+    return "fields" if objects.is_record(cls) or "types.SimpleNamespace" in cls.foreign else "plain"
+
+
+def _is_patched(ev: CuteEvaluator, cls: Class) -> bool:
+    """Whether code in the class's module gives the protocol to classes after they are made."""
+    module = cls.scope.module
+    if (_PROTOCOL, module) not in ev.memo:
+        ev.memo[_PROTOCOL, module] = bool(_ADDS_PROTOCOL.search(module.source.text))
+    return bool(ev.memo[_PROTOCOL, module])
+
+
+def carried_fields(ev: CuteEvaluator, instance: Instance) -> Iterator[tuple[str, Value]]:
+    declared = objects.fields(instance.cls)
+    for name in dict.fromkeys((*declared, *instance.fields)):
+        field = declared.get(name)
+        if not (field and instance.cls.dataclass and objects.field_declaration(ev, field).static):
+            if name in instance.fields:
+                yield name, instance.fields[name]
+            elif field and instance.seed:
+                yield name, objects.unset_field(ev, instance, name, field.node.target, None)
+
+
+def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) -> Iterator[Obstacle]:
+    """Why a region cannot carry `value`. A frozen dataclass is left out unless `written`."""
+    if value.lazy:
+        for cond, arm in ev.arms(value):
+            if not arm.lazy:
+                for found in obstacles(ev, arm, written, depth):
+                    yield found._replace(when=ev.logic.both(cond, found.when))
+        return
+    members: list[tuple[str, Value]] = []
+    what = None
+    if type(value) is Instance:
+        how = treatment(ev, value)
+        if how == "plain":
+            what = f"an instance of the plain class `{value.cls.node.name}`"
+        elif how == "fields" or (how == "frozen" and written and not value.cls.foreign):
+            members = [(f".{name}", field) for name, field in carried_fields(ev, value)]
+    elif type(value) is Seq and value.kind in ("tuple", "list"):
+        members = [(f"[{i}]", item) for i, item in enumerate(value.items) if not value.shared]
+    elif type(value) is Map:
+        members = [
+            (f"[{getattr(k, 'value', '...')!r}]", v)
+            for k, v in value.items.items()
+            if not value.open
+        ]
+    else:
+        what = _describe_uncarriable(ev, value)
+    if what:
+        yield Obstacle(ev.logic.negate(ev.symbols.tested_for_none(value)), what)
+    for path, member in members if depth < _MAX_DEPTH else ():
+        for found in obstacles(ev, member, True, depth + 1):
+            yield found._replace(path=path + found.path)
+            return
+
+
+def _describe_uncarriable(ev: CuteEvaluator, value: Value) -> str | None:
+    if isinstance(value, Staged):
+        return ev.plain_library_class(value.type) if value.type else None
+    kind = choices.kind_of(value)
+    if kind == "str":
+        return "a string"
+    if kind == "dtype" or (type(value) is External and numeric.is_dtype(value.name)):
+        return "a data type"
+    if type(value) is Member:
+        is_number = any("Int" in base or base == "builtins.int" for base in value.cls.foreign)
+        return None if is_number else f"a member of the enum `{value.cls.node.name}`"
+    if type(value) is External and (entry := ev.entry(value.name)):
+        if entry.kind == "member":
+            return ev.plain_library_class(value.name.rpartition(".")[0])
+        return f"a {entry.kind}" if entry.kind in ("module", "function") else None
+    if type(value) is Seq and value.kind == "set":
+        return "a set"
+    if type(value) is Class:
+        return "a class" if not any(_PROTOCOL in c.bindings for c in value.mro) else None
+    if type(value) is Namespace:
+        return "a module"
+    return "a function" if isinstance(value, Function | Partial) else None
+
+
+def promote(
+    ev: CuteEvaluator, value: Value, origin: Origin | None, copy: bool = False, depth: int = 0
+) -> Value:
+    """The value on the other side: Python numbers in it have become runtime values.
+
+    Containers are changed in place, as the compiler does, unless `copy`.
+    """
+    if isinstance(value, Staged):
+        if value.stage != RUNTIME and numeric.is_scalar(value.type):
+            return value.but(stage=RUNTIME, origin=origin, limit=None)
+        return value.but(limit=None) if value.limit is not None else value
+    if value.lazy:
+        arms = [
+            (c, promote(ev, arm, origin, copy, depth)) for c, arm in ev.arms(value) if not arm.lazy
+        ]
+        return ev.merge(arms, origin.node if origin else ast.Pass())
+    if choices.kind_of(value) in ("int", "float", "bool"):
+        made = Staged(
+            numeric.type_of(value) or numeric.NUMERIC, RUNTIME, origin, value.sources, ev.epoch
+        )
+        if type(value) is Sym and value.nullable:
+            made.tag = value
+        return made
+    if depth >= _MAX_DEPTH:
+        return value
+    if type(value) is Seq and not value.shared and value.kind in ("tuple", "list"):
+        items = [promote(ev, item, origin, copy, depth + 1) for item in value.items]
+        if copy or value.kind == "tuple":
+            return ev.seq(value.kind, items, value.open) if items != value.items else value
+        if ev.pc != value.pc:  # in other specialisations it stays as it was
+            items = [
+                old if new is old else ev.symbols.unknown()
+                for old, new in zip(value.items, items, strict=True)
+            ]
+        value.items = items
+    elif type(value) is Map and not value.shared and not copy:
+        value.items = {k: promote(ev, v, origin, copy, depth + 1) for k, v in value.items.items()}
+    elif type(value) is Instance:
+        return _promote_fields(ev, value, origin, copy, depth)
+    return value
+
+
+def _promote_fields(
+    ev: CuteEvaluator, instance: Instance, origin: Origin | None, copy: bool, depth: int
+) -> Instance:
+    how = treatment(ev, instance)
+    if how in ("fields", "frozen"):
+        changes = {
+            name: new
+            for name, old in carried_fields(ev, instance)
+            if (new := promote(ev, old, origin, copy, depth + 1)) is not old
+        }
+    else:  # it decides for itself; what it holds as DSL scalars is no longer surely static
+        changes = {
+            name: old.but(stage=UNKNOWN)
+            for name, old in instance.fields.items()
+            if isinstance(old, Staged) and old.stage == STATIC
+        }
+    if changes and (copy or how == "frozen" or "typing.NamedTuple" in instance.cls.foreign):
+        instance = objects.copy_of(ev, instance)
+    for name, value in changes.items():
+        objects.set_field(ev, instance, name, value, ast.Name(name))
+    return instance
+
+
+def snapshot(ev: CuteEvaluator, value: Value) -> Value:
+    """A copy that later changes to a container do not reach."""
+    if type(value) is Seq and value.kind == "list":
+        copy = ev.seq("list", list(value.items), value.open)
+        copy.resized = value.resized
+        return copy
+    if type(value) is Map:
+        mapping = Map(dict(value.items), ev.pc, ev.epoch)
+        mapping.open = value.open
+        return mapping
+    if type(value) is Instance and treatment(ev, value) == "fields":
+        return objects.copy_of(ev, value)
+    return value
+
+
+def describe(value: Value) -> str | None:
+    """The type of a value that is surely not None, for a message."""
+    if type(value) is Seq and value.kind in ("tuple", "list"):
+        return f"a {value.kind}" + ("" if value.open else f" of {len(value.items)}")
+    if type(value) is Instance:
+        return f"`{value.cls.node.name}`"
+    if (name := numeric.type_of(value)) == numeric.FLOAT:
+        return "a floating-point value"
+    if name and name != numeric.NUMERIC:
+        return f"`{numeric.short(name)}`"
+    if isinstance(value, Staged):
+        return "a runtime value" if value.stage == RUNTIME else "a value"
+    if type(value) is Map:
+        return "a dictionary"
+    return (
+        "a value" if type(value) is Const or (type(value) is Sym and not value.nullable) else None
+    )
+
+
+def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -> Difference | None:
+    """How two values, neither a choice, surely differ in type or structure."""
+    if before is after:
+        return None
+    if Nothing in (type(before), type(after)):
+        other = after if type(before) is Nothing else before
+        if other.tag or not (text := describe(other)):
+            return None
+        return (
+            Difference("None", text, "", numeric.type_of(other))
+            if other is after
+            else Difference(text, "None")
+        )
+    a, b = numeric.type_of(before), numeric.type_of(after)
+    members: list[tuple[str, Value, Value]] = []
+    differ = numeric.surely_differ(a, b)
+    if type(before) is Seq and type(after) is Seq:
+        differ = {before.kind, after.kind} == {"tuple", "list"}
+        if not before.open and not after.open:
+            differ |= len(before.items) != len(after.items)
+            members = [
+                (f"[{i}]", x, y)
+                for i, (x, y) in enumerate(zip(before.items, after.items, strict=False))
+            ]
+    elif type(before) is Map and type(after) is Map and not before.open and not after.open:
+        if before.items.keys() != after.items.keys():
+            return Difference("a dictionary", "a dictionary with other keys")
+        members = [
+            (f"[{getattr(k, 'value', '...')!r}]", v, after.items[k])
+            for k, v in before.items.items()
+        ]
+    elif type(before) is Instance and type(after) is Instance:
+        if before.cls is after.cls and treatment(ev, before) in ("fields", "frozen"):
+            members = [
+                (f".{n}", v, after.fields[n])
+                for n, v in carried_fields(ev, before)
+                if n in after.fields
+            ]
+    elif not (before.tag or after.tag):
+        families = {_family(before, a), _family(after, b)}
+        differ |= len(families) == 2 and None not in families
+    if differ:
+        return Difference(describe(before) or "a value", describe(after) or "another", "", b)
+    for path, x, y in members if depth < _MAX_DEPTH else ():
+        if y.lazy or x.lazy:
+            (when_x, x), (when_y, y) = ev.arms(x)[0], ev.arms(y)[0]
+            if when_x != TRUE or when_y != TRUE or x.lazy or y.lazy:
+                continue
+        if found := difference(ev, x, y, depth + 1):
+            return found._replace(path=path + found.path)
+    return None
+
+
+def _family(value: Value, name: str | None) -> str | None:
+    if type(value) is Seq:
+        return "sequence"
+    if name in ("cutlass.cute.Tensor", "cutlass.cute.TensorSSA"):
+        return name
+    return "scalar" if name and numeric.is_dtype(name) else None
+
+
+def settle(ev: CuteEvaluator, before: Value, after: Value) -> Value:
+    """What a rebound name holds after a region: the type from either side, and nothing else."""
+    if type(before) is Sym or (isinstance(before, Staged) and before.type is None):
+        after = choices.summarise(ev, after, ast.Pass())
+        if isinstance(after, Staged) and after.stage == RUNTIME:
+            return Staged(
+                after.type, RUNTIME, after.origin, before.sources | after.sources, ev.epoch
+            )
+    if type(before) is Choice:
+        return ev.merge([(c, settle(ev, arm, after)) for c, arm in before.arms], ast.Pass())
+    return before

@@ -1,0 +1,366 @@
+"""The evaluator for CuTe DSL: each hook of the engine, handed to the module that knows."""
+
+import ast
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
+
+from kcheck.api.table import Entry, table
+from kcheck.cute import (
+    capabilities,
+    closures,
+    launching,
+    library,
+    numeric,
+    operations,
+    patches,
+    regions,
+    scan,
+    state,
+    tensors,
+)
+from kcheck.cute.effects import Effects
+from kcheck.cute.facts import BadDecorator, KernelCall, PythonRange, Refused, TensorTruth
+from kcheck.engine.annotations import Declared
+from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.evaluator import Evaluator
+from kcheck.engine.facts import BadCall, Fact, UnboundRead
+from kcheck.engine.frames import Call, Frame, Scope
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    UNKNOWN,
+    External,
+    Function,
+    Instance,
+    Mutable,
+    Origin,
+    Range,
+    Staged,
+    Sym,
+    Value,
+)
+from kcheck.project.modules import Module
+from kcheck.project.project import Project
+
+_Fact = TypeVar("_Fact", bound=Fact)
+_ROLES = {
+    f"cutlass.cute.{prefix}{role}": role
+    for prefix in ("", "experimental.")
+    for role in ("jit", "kernel")
+}
+_TRANSPARENT = {"cutlass.dsl_user_op"}
+_CONSTANTS = {"cutlass.cute.arch.WARP_SIZE": 32}
+
+
+class Settings(NamedTuple):
+    release: str
+    overrides: Mapping[str, bool] = {}
+    jit_decorators: tuple[str, ...] = ()
+    kernel_decorators: tuple[str, ...] = ()
+
+
+class CuteEvaluator(Evaluator):
+    static_marker = "cutlass.Constexpr"
+
+    def __init__(self, project: Project, module: Module, settings: Settings) -> None:
+        self.settings = settings
+        self._capabilities = capabilities.of(settings.release)
+        self.consulted: set[str] = set()
+        """The capabilities that the outcome depends on."""
+        self._table = table("cute")
+        self._entries: dict[str, Entry | None] = {}
+        self.plan = scan.Plan()
+        """The plans of all the functions entered so far, in one."""
+        self._planned: dict[ast.AST, scan.Plan] = {}
+        self.tests: dict[ast.AST, Value] = {}
+        """The latest value of the test of each plain `if`."""
+        self.entry_points: set[ast.AST] = set()
+        """The jit functions that host code was seen to call or compile."""
+        self.next_frontend_entries: set[ast.AST] = set()
+        super().__init__(project, module)
+        self.statements[ast.If] = regions.run_if
+        self.statements[ast.For] = regions.run_for
+        self.statements[ast.While] = regions.run_while
+        self.statements[ast.With] = regions.run_with
+
+    def begin(self) -> None:
+        super().begin()
+        self.effects_on_buffers = Effects(self)
+        self.on_host = False
+        """What runs outside a trace surely is host code, not a helper of some traced function."""
+        self.concrete = False
+        """The entry point takes no arguments, so what it compiles is one real specialisation."""
+        self.crossing = False
+        """The next jit function to be entered is called from the host."""
+        self.next_frontend = False
+        self._refused: set[ast.AST] = set()
+
+    def has(self, capability: str) -> bool:
+        self.consulted.add(capability)
+        return self.settings.overrides.get(capability, capability in self._capabilities)
+
+    def meets(self, needs: scan.Needs) -> bool:
+        return needs is None or self.has(needs[0]) == needs[1]
+
+    def entry(self, name: str) -> Entry | None:
+        """What the target release has under a dotted name."""
+        if name not in self._entries:
+            known = name.startswith("cutlass")
+            self._entries[name] = self._table.lookup(name, self.settings.release) if known else None
+        return self._entries[name]
+
+    def is_math(self, name: str) -> bool:
+        entry = self.entry(f"cutlass.cute.math.{numeric.short(name)}")
+        return entry is not None and entry.name == name
+
+    def plain_library_class(self, name: str) -> str | None:
+        """A description of the class's instances, if a region cannot carry them."""
+        entry = self.entry(name)
+        if entry is None or entry.kind != "class" or entry.traits - {"enum"}:
+            return None
+        if any(
+            base == "abc.ABC" or base.startswith(("builtins.", "typing.")) for base in entry.bases
+        ):
+            return None
+        short = numeric.short(name)
+        return (
+            f"a member of the enum `{short}`"
+            if entry.traits
+            else f"an instance of the plain class `{short}`"
+        )
+
+    def role_of(self, decorator: str) -> str | None:
+        if role := _ROLES.get(decorator):
+            return role
+        for role, own in (
+            ("jit", self.settings.jit_decorators),
+            ("kernel", self.settings.kernel_decorators),
+        ):
+            if decorator and any(
+                f".{a}".endswith(f".{b}")
+                for name in own
+                for a, b in ((name, decorator), (decorator, name))
+            ):
+                return role
+        return None
+
+    def computed(self, operator: str, operands: list[Value], result: Staged, node: ast.AST) -> None:
+        """A scalar was made by an operator, by a `cast`, or by the named library function."""
+
+    def record(self, fact: _Fact, when: Cond = TRUE, since: Cond | None = None) -> _Fact:
+        """The other frontend has looser rules, which are not modelled: only Python's remain."""
+        unmodelled = self.next_frontend or self.settings.overrides.get("next-frontend", False)
+        if unmodelled and not isinstance(fact, UnboundRead | BadCall):
+            when = FALSE
+        return super().record(fact, when, since)
+
+    def conclude(self) -> list[Fact]:
+        for fact in self.facts:
+            if isinstance(fact, Refused) and fact.construct:
+                fact.test = self.tests.get(fact.construct)
+        return self.facts
+
+    def library_object(self, name: str) -> Value | None:
+        owner, _, attribute = name.rpartition(".")
+        if numeric.is_dtype(owner):
+            if attribute == "width" and (width := numeric.width(owner)):
+                return self.symbols.const(width)
+            if attribute in ("zero", "inf", "nan") and owner != numeric.BOOLEAN:
+                return self.symbols.const(
+                    (float if "Float" in owner else int)(0 if attribute == "zero" else attribute)
+                )
+        entry = self.entry(name)
+        if entry is None:
+            return External(name) if name in _ROLES else None
+        if entry.name in _CONSTANTS:
+            return self.symbols.const(_CONSTANTS[entry.name])
+        if entry.kind == "property":
+            return self.symbols.unknown(name, STATIC)
+        return External(entry.name)
+
+    def decorate(self, function: Function, decorator: str, node: ast.expr) -> bool:
+        role = self.role_of(decorator)
+        if role is None:
+            return decorator in _TRANSPARENT
+        function.role = role
+        function.rewritten = not any(
+            keyword.arg == "preprocess" and getattr(keyword.value, "value", True) is False
+            for keyword in getattr(node, "keywords", ())
+        )
+        self.memo["decorator", function.node] = node, decorator
+        return True
+
+    def check_decorators(self, function: Function) -> None:
+        node, name = self.memo.get(("decorator", function.node), (None, ""))
+        if name not in _ROLES or not function.rewritten:
+            return
+        if node is not getattr(function.node, "decorator_list", [])[-1]:
+            descriptor = function.binding != "method"
+            if descriptor or not self.has("inner-decorator-allowed"):
+                self.record(BadDecorator(node, function, "not innermost"))
+        elif type(getattr(node, "func", node)) is ast.Name and not self.has("bare-jit-name"):
+            self.record(BadDecorator(node, function, "bare name"))
+
+    def declared_value(self, declared: Declared, seed: Sym) -> Value | None:
+        name = declared.name
+        if name == "builtins.type":
+            inner = declared.items[0].name if declared.items else ""
+            if inner == numeric.NUMERIC or numeric.is_dtype(inner):
+                seed.stage, seed.kind = STATIC, "dtype"
+            return None
+        entry = self.entry(name)
+        if (
+            entry is None
+            or entry.kind != "class"
+            or (declared.static and "numeric" in entry.traits)
+        ):
+            return None
+        if "numeric" in entry.traits:
+            if not numeric.is_dtype(name) or seed.stage == STATIC:
+                return None
+            stage = RUNTIME if self.tracing else UNKNOWN
+        else:
+            stage = (
+                RUNTIME if name in (tensors.TENSOR, tensors.VECTOR, tensors.POINTER) else UNKNOWN
+            )
+        if "enum" in entry.traits and not self.plain_library_class(name):
+            return None
+        assert declared.module and declared.node
+        origin = Origin(
+            declared.module, declared.node, f"annotated `{numeric.short(name)}`", "declared"
+        )
+        made = Staged(name, stage, origin, seed.sources, 0)
+        made.tag = seed
+        if "protocol" in entry.traits and stage == UNKNOWN:
+            made.detail = object()
+        return made
+
+    def call_function(self, function: Function, call: Call) -> Value:
+        return launching.call_function(self, function, call)
+
+    def enter(self, frame: Frame, call: Call) -> None:
+        function = frame.function
+        assert function
+        launching.enter(self, frame, call)
+        node = function.node
+        if not function.rewritten or not isinstance(node, ast.FunctionDef):
+            return
+        if node not in self.plan.locals:
+            plan = self._planned[node] = scan.plan_of(
+                function.module, node, self._folds(function.module)
+            )
+            self.plan.regions.update(plan.regions)
+            self.plan.python_ifs.update(plan.python_ifs)
+            self.plan.folded.update(plan.folded)
+            self.plan.locals.update(plan.locals)
+        frame.locals = self.plan.locals[node]
+        if node in self._planned and node not in self._refused:
+            self._refused.add(node)
+            caller, self.frame = self.frame, frame
+            for refusal in self._planned[node].refusals:
+                if self.meets(refusal.needs):
+                    self.record(Refused(refusal.node, refusal.what, refusal.region))
+            self.frame = caller
+
+    def _folds(self, module: Module) -> Callable[[], bool]:
+        def answer() -> bool:
+            name = "folds-const-expr-operands"
+            if name in self.settings.overrides:
+                return self.settings.overrides[name]
+            for candidate in (module, self.module):
+                if (name, candidate) not in self.memo:
+                    self.memo[name, candidate] = patches.folds_const_expr(self.project, candidate)
+                if self.memo[name, candidate]:
+                    return True
+            return False
+
+        return answer
+
+    def call_library(self, callee: Value, call: Call) -> Value | None:
+        return library.call(self, callee, call)
+
+    def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
+        return library.call_method(self, receiver, name, call)
+
+    def library_attribute(self, owner: Value, name: str, node: ast.AST) -> Value | None:
+        return library.attribute(self, owner, name, node)
+
+    def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
+        if type(owner) is External:
+            return owner if owner.name == "cutlass.cute.compile" else None
+        return tensors.load(self, owner, index, node)
+
+    def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
+        if isinstance(owner, Staged):
+            self.effects_on_buffers.store(owner, index, node)
+        if isinstance(value, Staged) and value.storage:
+            self.escape(value, node)
+
+    def operate(self, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
+        return operations.operate(self, operator, operands, node)
+
+    def demand(self, value: Value, node: ast.AST, use: str) -> None:
+        if not (use == "truth" and tensors.is_tensor(value)):  # to plain Python it is true
+            super().demand(value, node, use)
+
+    def test_at_runtime(self, value: Value, node: ast.AST) -> None:
+        if getattr(value, "type", None) in (tensors.TENSOR, tensors.VECTOR):
+            self.record(TensorTruth(node, value))
+
+    def is_distinct(self, value: External) -> bool:
+        entry = self.entry(value.name)
+        return entry.kind != "constant" if entry else super().is_distinct(value)
+
+    def is_instance(self, value: Value, cls: str) -> bool | None:
+        own = self.entry(getattr(value, "type", None) or "")
+        if cls in ("builtins.int", "builtins.float", "builtins.bool", "builtins.str"):
+            return False if own or value.stage == RUNTIME else None
+        if own is None or own.name in (numeric.NUMERIC, numeric.FLOAT):
+            return None
+        if cls == own.name or cls in own.bases:
+            return True
+        wanted = self.entry(cls)
+        exact = numeric.is_dtype(own.name) or own.name in (tensors.TENSOR, tensors.VECTOR)
+        if cls.startswith("builtins.") or (
+            exact and wanted and (numeric.is_dtype(cls) or cls in (tensors.TENSOR, tensors.VECTOR))
+        ):
+            return False
+        return None
+
+    def iterate(self, value: Staged | Range, node: ast.AST) -> None:
+        if isinstance(value, Staged):
+            if (
+                (value.type == tensors.TENSOR
+                and not value.tag)
+                or (
+                    value.type == tensors.TENSOR
+                    and self.frame.function
+                    and self.frame.function.role == "kernel"
+                )
+            ):
+                self.record(Refused(node, "tensor loop"))
+        elif value.maker == "builtins.range":
+            super().iterate(value, node)
+        elif self.tracing and not (
+            value.maker == "cutlass.range_constexpr"
+            and (self.frame.rewritten or self.has("plain-range-constexpr"))
+        ):
+            self.record(PythonRange(node, value.maker))
+
+    def mutate(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
+        if isinstance(value, Staged) and value.type == launching.LAUNCHER:
+            self.escape(value, node)
+        if self.regions:
+            state.note_change(self, owner, key, value, node)
+
+    def load_field(self, owner: Instance, name: str) -> None:
+        state.note_read(self, owner, name)
+
+    def load_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
+        closures.check_stale(self, scope, name, node)
+
+    def escape(self, value: Staged, node: ast.AST) -> None:
+        if isinstance(value.storage, KernelCall):
+            value.storage.escaped = True
+        else:
+            self.effects_on_buffers.escape(value, node)

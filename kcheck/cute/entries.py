@@ -1,0 +1,95 @@
+"""The runs that cover a module's CuTe code: from host code, from each entry point, and alone."""
+
+import ast
+from functools import partial
+
+from kcheck.cute.driver import CuteEvaluator
+from kcheck.engine import syntax
+from kcheck.engine.entries import Definition, Entries
+
+_HOST_WORDS = {"compile", "from_dlpack"}
+
+
+class CuteEntries(Entries):
+    ev: CuteEvaluator
+
+    def run_all(self) -> None:
+        ev = self.ev
+        self.staged = [
+            definition
+            for definition in self.definitions
+            if definition.node.decorator_list and any(map(ev.role_of, self.decorators(definition)))
+        ]
+        self.run_factories()
+        for definition in self._host_functions():
+            self.attempt(definition, partial(self._run_host, definition))
+        for definition in self.callers_first():
+            self.attempt(definition, partial(self._trace, definition))
+        for definition in self.staged:
+            if len(definition.node.decorator_list) > 1 or not isinstance(
+                definition.node.decorator_list[0], ast.Attribute
+            ):
+                self.attempt(definition, partial(self._check_decorators, definition))
+
+    def _host_functions(self) -> list[Definition]:
+        """Plain functions that compile or call what is traced, and the module's own statements."""
+        module = self.ev.module
+        staged = {definition.node for definition in self.staged}
+        text = module.source.text
+        if not staged and "compile" not in text and "from_dlpack" not in text:
+            return []
+        found = [
+            definition
+            for definition in self.definitions
+            if staged.isdisjoint((definition.node, *definition.parents))
+            and (
+                (staged and not syntax.parameters(definition.node) and not definition.parents)
+                or not _HOST_WORDS.isdisjoint(syntax.words(module, definition.node))
+            )
+        ]
+        script = [node for node in module.tree.body if _is_script(node)]
+        if script:
+            arguments = ast.arguments([], [], None, [], [], None, [])
+            node = ast.FunctionDef(
+                name="<module>", args=arguments, body=script, decorator_list=[], returns=None
+            )  # type: ignore[call-overload,unused-ignore]
+            node.lineno, node.col_offset = script[0].lineno, 0
+            node.end_lineno, node.end_col_offset = script[-1].end_lineno, 0
+            found.append(Definition(node, ()))
+        return found
+
+    def _run_host(self, definition: Definition) -> None:
+        ev = self.ev
+        ev.concrete = ev.on_host = not syntax.parameters(definition.node) and not definition.parents
+        self.run_plain(definition)
+
+    def _trace(self, definition: Definition) -> None:
+        ev = self.ev
+        function = self.value_of(definition)
+        ev.tracing = True
+        ev.crossing = definition.node in ev.entry_points
+        ev.next_frontend = definition.node in ev.next_frontend_entries
+        self.run_body(function, self.unseen_call(function))
+
+    def _check_decorators(self, definition: Definition) -> None:
+        function = self.value_of(definition)
+        self.ev.frame.function = function
+        self.ev.check_decorators(function)
+
+
+def _is_script(node: ast.stmt) -> bool:
+    """Whether a top-level statement is there for its effect."""
+    if type(node) is ast.If:
+        return "__main__" in ast.dump(node.test)
+    value = getattr(node, "value", None)
+    if type(value) is not ast.Call:
+        return False
+    return (
+        type(node) is ast.Expr
+        or syntax.last_name(
+            getattr(value.func, "value", value.func)
+            if type(value.func) is ast.Subscript
+            else value.func
+        )
+        == "compile"
+    )

@@ -1,0 +1,217 @@
+"""The two boundaries at which arguments are converted: into a trace, and into a kernel."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from kcheck.cute import carrying, numeric
+from kcheck.cute.facts import BadKernelArgument, KernelCall
+from kcheck.engine import annotations, calls, choices, objects, syntax
+from kcheck.engine.frames import Call, Frame
+from kcheck.engine.values import (
+    RUNTIME,
+    UNKNOWN,
+    Const,
+    Function,
+    Instance,
+    Member,
+    Nothing,
+    Origin,
+    Partial,
+    Staged,
+    Sym,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from kcheck.cute.driver import CuteEvaluator
+
+LAUNCHER = "launcher"
+_PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
+
+
+def call_function(ev: CuteEvaluator, function: Function, call: Call) -> Value:
+    if function.role == "kernel":
+        return _call_kernel(ev, function, call)
+    if function.role == "jit" and not ev.tracing:
+        if ev.on_host and not ev.asides:
+            _begin_trace(ev, function, call)
+        return calls.unknown_result(ev, function, call)
+    return calls.invoke(ev, function, call)
+
+
+def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
+    fact = ev.record(KernelCall(call.node, kernel, ev.tracing, ev.on_host and not ev.tracing))
+    if ev.tracing:
+        regions, ev.regions = ev.regions, []
+        calls.invoke(ev, kernel, call)
+        ev.regions = regions
+    launcher = Staged(LAUNCHER, UNKNOWN, None, 0, ev.epoch)
+    launcher.storage = fact
+    return launcher
+
+
+def launcher_method(ev: CuteEvaluator, launcher: Staged, name: str, call: Call) -> Value:
+    fact: KernelCall = launcher.storage
+    if name == "launch":
+        fact.launch, fact.launched_in = call, ev.frame
+    else:
+        fact.escaped = True
+    return ev.symbols.unknown(call.node)
+
+
+def compile_entry(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+    """`cute.compile(entry, *arguments)`."""
+    if ev.tracing or ev.asides or not call.args:
+        return None
+    ev.on_host = True
+    rest = Call(call.node, call.args[1:], {k: v for k, v in call.kwargs.items() if k != "options"})
+    rest.open = call.open
+    ev.next_frontend = _selects_next_frontend(call.node)
+    ev.spread(call.args[0], call.node, lambda entry: _compile(ev, entry, rest))
+    ev.next_frontend = False
+    return ev.symbols.unknown(call.node)
+
+
+def _selects_next_frontend(node: ast.AST) -> bool:
+    text = ast.unparse(node)
+    return "FrontendNext" in text or "enable_pyir" in text or "enable-pyir" in text
+
+
+def _compile(ev: CuteEvaluator, entry: Value, call: Call) -> None:
+    if type(entry) is Instance:
+        entry = objects.attribute(ev, entry, "__call__", call.node)
+    if type(entry) is Partial and entry.is_method:
+        entry, call = entry.callee, call.with_first(entry.args)
+    if type(entry) is Function and entry.role == "jit":
+        _begin_trace(ev, entry, call)
+
+
+def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
+    """Host code calls a jit function. It is followed if that tells more than a run without caller."""
+    ev.entry_points.add(entry.node)
+    if ev.next_frontend:
+        ev.next_frontend_entries.add(entry.node)
+    if not ev.concrete and not _converts_python_number(ev, entry, call):
+        return
+    entered, ev.entered = ev.entered, set()
+    ev.tracing = ev.crossing = True
+    try:
+        calls.invoke(ev, entry, call)
+    finally:
+        ev.tracing = ev.crossing = False
+        ev.entered = entered
+        ev.uncalled.clear()
+
+
+def _converts_python_number(ev: CuteEvaluator, entry: Function, call: Call) -> bool:
+    given = dict(zip(syntax.outline(entry.module, entry.node).positional, call.args, strict=False))
+    given.update(call.kwargs)
+    for parameter in syntax.parameters(entry.node):
+        declared = annotations.declaration(ev, parameter.annotation, entry.scope)
+        is_number = choices.kind_of(given.get(parameter.arg) or Value()) in _PYTHON_NUMBERS
+        if is_number and parameter.annotation is None:
+            return True
+        if (
+            entry.module is not ev.module
+            and declared.kind in _PYTHON_NUMBERS
+            and not declared.static
+        ):
+            return True
+    return False
+
+
+def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
+    """Convert the arguments if a boundary is crossed, and note runtime ones marked `Constexpr`."""
+    function = frame.function
+    assert function
+    crossing = function.role == "kernel" or (ev.crossing and function.role == "jit")
+    ev.crossing &= not crossing
+    if not crossing:
+        parameters = syntax.outline(function.module, function.node).annotated
+    else:
+        args = function.node.args
+        parameters = [*args.posonlyargs, *args.args, *args.kwonlyargs]
+        if parameters and (
+            parameters[0].arg in ("self", "cls")
+            or (function.owner and function.binding != "staticmethod")
+        ):
+            parameters = parameters[1:]
+    for parameter in parameters:
+        value = frame.env[parameter.arg]
+        if not crossing and value.stage != RUNTIME:
+            continue
+        declared = annotations.declaration(ev, parameter.annotation, function.scope)
+        if declared.static:
+            frame.env[parameter.arg] = _passed_as_static(ev, function, parameter, value, call)
+        elif crossing:
+            at = call.node_of(value, parameter.arg)
+            frame.env[parameter.arg] = choices.each(
+                ev,
+                value,
+                at,
+                lambda arm, p=parameter, d=declared, at=at: _convert(ev, function, p, d, arm, at),  # type: ignore[misc]
+            )
+
+
+def _passed_as_static(
+    ev: CuteEvaluator, function: Function, parameter: ast.arg, value: Value, call: Call
+) -> Value:
+    if not isinstance(value, Staged) or value.stage != RUNTIME:
+        return value
+    at = call.node_of(value, parameter.arg)
+    value = value.but(origin=Origin(ev.frame.module, at, parameter.arg, "argument", value.origin))
+    if (
+        function.role == "kernel"
+        and numeric.is_scalar(value.type)
+        and isinstance(function.node, ast.FunctionDef)
+    ):
+        if parameter.arg in syntax.words(function.module, function.node):
+            ev.demand(value, at, "kernel")
+    return value
+
+
+def _convert(
+    ev: CuteEvaluator,
+    function: Function,
+    parameter: ast.arg,
+    declared: annotations.Declared,
+    value: Value,
+    at: ast.AST,
+) -> Value:
+    side = "a kernel" if function.role == "kernel" else "an entry point"
+    message = f"not annotated `Constexpr`, so as a parameter of {side} it is a runtime value"
+    origin = Origin(function.module, parameter, message, "parameter")
+    if function.role == "kernel" and (what := _unconvertible(ev, value, declared)):
+        ev.record(BadKernelArgument(at, function, parameter, what), since=ev.frame.since)
+        return value
+    if numeric.is_dtype(declared.name) and isinstance(value, Const | Sym | Staged):
+        made = Staged(
+            declared.name,
+            RUNTIME,
+            origin._replace(message=f"a runtime parameter of {side}", kind="source"),
+            value.sources,
+            ev.epoch,
+        )
+        if declared.optional:
+            made.tag = value if type(value) is Sym else value.tag
+        return made
+    if declared.kind in _PYTHON_NUMBERS and type(value) is Sym:
+        made = Staged(_PYTHON_NUMBERS[declared.kind], RUNTIME, origin, value.sources, ev.epoch)
+        made.tag = value if value.nullable else None
+        return made
+    if parameter.annotation is None or declared.kind or type(value) is Instance:
+        return carrying.promote(ev, value, origin, copy=True)
+    return value
+
+
+def _unconvertible(ev: CuteEvaluator, value: Value, declared: annotations.Declared) -> str | None:
+    if type(value) is Nothing:
+        return "None" if numeric.is_dtype(declared.name) and not declared.optional else None
+    is_plain = (
+        type(value) is Instance and not value.tag and carrying.treatment(ev, value) == "plain"
+    )
+    if is_plain or isinstance(value, Const | Function | Member):
+        return next((found.what for found in carrying.obstacles(ev, value, False)), None)
+    return None

@@ -1,0 +1,113 @@
+"""Operators on the DSL's values."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from kcheck.cute import carrying, numeric, tensors
+from kcheck.cute.facts import Refused, TernaryMismatch
+from kcheck.cute.numeric import BOOLEAN, type_of
+from kcheck.engine.choices import summarise
+from kcheck.engine.operators import ORDERINGS
+from kcheck.engine.values import RUNTIME, Const, Map, Nothing, Seq, Staged, Sym, Value, origin_of
+
+if TYPE_CHECKING:
+    from kcheck.cute.driver import CuteEvaluator
+
+
+def derived(ev: CuteEvaluator, type: str | None, operands: list[Value]) -> Staged:
+    """A value computed from others. It is a runtime one if any of them is."""
+    stage = sources = 0
+    origin = None
+    for operand in operands:
+        sources |= operand.sources
+        if operand.stage > stage:
+            stage = operand.stage
+        if operand.stage == RUNTIME and (origin is None or origin.kind == "declared"):
+            origin = origin_of(operand)
+    return Staged(type, stage, origin, sources, ev.epoch)
+
+
+def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
+    if operator == "select":
+        return _select(ev, operands, node)
+    if operator in ("In", "NotIn"):
+        return _membership(ev, operands, node)
+    if operator in ("And", "Or"):
+        operands = [summarise(ev, operand, node) for operand in operands]
+    types = [type_of(operand) for operand in operands]
+    if operator == "Not":
+        return derived(ev, BOOLEAN, operands)
+    for operand, name in zip(operands, types, strict=True):
+        if (
+            isinstance(operand, Staged)
+            and name
+            and name not in _ARITHMETIC
+            and not numeric.is_dtype(name)
+        ):
+            return tensors.operate(ev, operator, operand, operands, node)
+        if not isinstance(operand, Staged | Sym | Const):
+            return None
+    if operator in ORDERINGS:
+        if any(type(o) is Const and isinstance(o.value, str) for o in operands):
+            return None
+        vector = any(isinstance(o, Staged) and not numeric.is_scalar(o.type) for o in operands)
+        return derived(ev, None if vector else BOOLEAN, operands)
+    if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):
+        if types[0] == numeric.INT32:
+            ev.record(Refused(node, "abs"))
+    result = types[0]
+    for other in types[1:]:
+        result = numeric.promoted(operator, result, other)
+    made = derived(ev, result, operands)
+    ev.computed(operator, operands, made, node)
+    return made
+
+
+_ARITHMETIC = {*numeric.TYPES, numeric.NUMERIC, numeric.FLOAT}
+
+
+def _membership(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:
+    item, container = operands
+    if not numeric.is_scalar(type_of(item)):
+        return None
+    if not ev.frame.rewritten:
+        if type(container) is Seq and container.kind != "set" and container.items:
+            ev.demand(item, node, "truth")
+    elif type(container) is Map:
+        ev.record(Refused(node, "in dict", test=item))
+    elif type(container) is Seq and container.kind == "set" and not ev.has("in-set"):
+        ev.record(Refused(node, "in set", test=item))
+    return derived(ev, BOOLEAN, [item])
+
+
+def _select(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:
+    test, then, otherwise = operands
+    logic, agreed = ev.logic, True
+    for when_a, a in ev.arms(then):
+        for when_b, b in ev.arms(otherwise):
+            if difference := carrying.difference(ev, a, b):
+                agreed = False
+                fact = TernaryMismatch(
+                    node, difference.before, difference.after, (type_of(a), type_of(b))
+                )
+                ev.record(fact, logic.both(when_a, when_b))
+    if not agreed:
+        return None
+    if type(then) is Seq and not ev.has("tuple-ternary"):
+        ev.record(Refused(node, "tuple ternary"))
+    then, otherwise = summarise(ev, then, node), summarise(ev, otherwise, node)
+    for value in (then, otherwise):
+        if isinstance(value, Staged) and value.storage:
+            ev.escape(value, node)
+    for value in (then, otherwise):
+        if type(value) is Nothing:
+            return value
+        if type(value) is Seq:
+            return carrying.promote(ev, value, origin_of(test), copy=True)
+        if (name := type_of(value)) in numeric.TYPES:
+            return derived(ev, name, [test, then, otherwise])
+    if RUNTIME in (then.stage, otherwise.stage):
+        return derived(ev, type_of(then) or type_of(otherwise), [test, then, otherwise])
+    return None

@@ -1,0 +1,73 @@
+"""Calling a kernel only prepares a launch."""
+
+from kcheck.cute.facts import BadKernelArgument, KernelCall
+from kcheck.cute.rules.registry import CHECKS, describe
+from kcheck.cute.rules.specialisations import MISMATCH
+from kcheck.engine.syntax import quoted
+from kcheck.rules.finding import Finding, Mark
+
+NEVER_LAUNCHED = describe(
+    "kernel-never-launched",
+    "A kernel is called, but the result is never launched",
+    """
+    Calling a kernel makes a launcher, and nothing runs until its `launch` is called. From 4.8 this
+    is an error; older releases compile a program that does nothing.
+    """,
+    "zero(out)",
+    "zero(out).launch(grid=(1, 1, 1), block=(32, 1, 1))",
+)
+
+OUTSIDE_JIT = describe(
+    "launch-outside-jit",
+    "A kernel is launched from plain Python",
+    """
+    A launch is traced like any other operation, so a `@cute.jit` function must be among its
+    callers. An undecorated helper may launch if such a function calls it.
+    """,
+    """
+    def start(value):
+        announce(value).launch(grid=(1, 1, 1), block=(32, 1, 1))
+    """,
+    """
+    @cute.jit
+    def start(value):
+        announce(value).launch(grid=(1, 1, 1), block=(32, 1, 1))
+    """,
+)
+
+
+@CHECKS.on(KernelCall)
+def _launched(fact: KernelCall) -> Finding | None:
+    name = fact.kernel.name
+    if fact.on_host and fact.launch:
+        return Finding(
+            OUTSIDE_JIT,
+            f"`{name}` is launched with no `@cute.jit` function among the callers",
+            "launched from plain Python",
+            help="decorate the function that launches it with `@cute.jit`",
+            code="LAUNCH_OUTSIDE_JIT",
+            calls=True,
+        )
+    if fact.traced and not fact.launch and not fact.escaped:
+        return Finding(
+            NEVER_LAUNCHED,
+            f"`{name}` is called but never launched",
+            "this only makes a launcher",
+            help="add `.launch(grid=..., block=...)`",
+            code="LAUNCH_NEVER_ISSUED",
+        )
+    return None
+
+
+@CHECKS.on(BadKernelArgument)
+def _argument(fact: BadKernelArgument) -> Finding:
+    parameter = quoted(fact.parameter)
+    return Finding(
+        MISMATCH,
+        f"{parameter} is a runtime parameter of `{fact.kernel.name}`, but it is given {fact.what}",
+        "passed here",
+        [Mark(fact.kernel.module, fact.parameter, "not annotated `Constexpr`")],
+        f"annotate {parameter} as "
+        + ("`Optional`" if fact.what == "None" else "`cutlass.Constexpr`"),
+        "ARG_UNSUPPORTED_TYPE",
+    )

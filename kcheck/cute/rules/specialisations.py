@@ -1,0 +1,77 @@
+"""Ordinary Python faults, in the specialisations that no test happened to compile."""
+
+from functools import partial
+
+from kcheck.cute.rules.registry import CHECKS, describe, make_static
+from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
+from kcheck.rules import specialisations
+from kcheck.rules.finding import Finding
+
+UNBOUND = describe(
+    "unbound-name",
+    "A name is read in a specialisation that does not bind it",
+    """
+    One compile traces one arm of each `const_expr`. kcheck follows all of them, relating flags
+    through the values derived from them, assertions, raises and the checks in `__init__`. It names
+    a specialisation that fails. One that may well be impossible is only a note.
+    """,
+    """
+    if const_expr(has_bias):
+        bias = mBias[tidx]
+    if const_expr(store_preact):
+        mPre[tidx] = x + bias
+    """,
+    """
+    bias = Float32(0)
+    if const_expr(has_bias):
+        bias = mBias[tidx]
+    if const_expr(store_preact):
+        mPre[tidx] = x + bias
+    """,
+)
+
+NONE_USED = describe(
+    "none-value-used",
+    "A value is used in a specialisation in which it is None",
+    """
+    Most often the test that should keep None out lacks `const_expr`. Such an `if` is a runtime
+    region, and both of its arms are traced whatever the test says.
+    """,
+    """
+    if mBias is not None:
+        value += mBias[tidx]
+    """,
+    """
+    if const_expr(mBias is not None):
+        value += mBias[tidx]
+    """,
+    fixable=True,
+)
+
+MISMATCH = describe(
+    "call-mismatch",
+    "The arguments of a call do not fit the function's parameters",
+    """
+    A call under a `const_expr` that is rarely true can stay wrong for a long time after a
+    signature changes. A kernel also refuses a string, an enum member, a function or a plain object
+    unless the parameter is annotated `Constexpr`.
+    """,
+    """
+    @cute.kernel
+    def rescale(out: cute.Tensor, factor: Float32): ...
+
+    rescale(out).launch(grid=(1, 1, 1), block=(32, 1, 1))
+    """,
+    "rescale(out, 0.5).launch(grid=(1, 1, 1), block=(32, 1, 1))",
+)
+
+CHECKS.on(UnboundRead)(partial(specialisations.unbound_name, UNBOUND))
+CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
+
+
+@CHECKS.on(NoneUsed)
+def _none_used(fact: NoneUsed) -> Finding:
+    finding = specialisations.none_used(NONE_USED, fact)
+    if fact.dead_arm:
+        finding.help, finding.fix = "wrap the test in `const_expr`", make_static(fact.dead_arm)
+    return finding

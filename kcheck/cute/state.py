@@ -1,0 +1,249 @@
+"""Variables and objects that a region changes without carrying them."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from typing import TYPE_CHECKING
+
+from kcheck.cute.facts import EscapedRead, LostWrite, OnceOnly, RegionLocalRead, Uncarriable
+from kcheck.cute.scan import RegionPlan
+from kcheck.engine import names, objects
+from kcheck.engine.conditions import Cond
+from kcheck.engine.frames import Frame, Region
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    Class,
+    Const,
+    External,
+    Function,
+    Instance,
+    Map,
+    Mutable,
+    Namespace,
+    Seq,
+    Staged,
+    Trap,
+    Value,
+)
+from kcheck.project.modules import Module
+
+if TYPE_CHECKING:
+    from kcheck.engine.evaluator import Evaluator
+
+
+class CuteRegion(Region):
+    plan: RegionPlan
+    sites: dict[str, ast.AST]
+    """Where each name was last assigned before the region."""
+
+    def __init__(self, kind: str, node: ast.AST, frame: Frame, pc: Cond, epoch: int) -> None:
+        super().__init__(kind, node, frame, pc, epoch)
+        self.entering: dict[str, Value] = {}
+        """The carried names, with their values at the start of a body."""
+        self.expected: dict[str, Value] = {}
+        self.leaving: dict[str, Value] = {}
+        self.rebinds: dict[str, ast.AST] = {}
+        self.blocked: set[str] = set()
+        """Carried names that have been found at fault, and of which no more is said."""
+        self.refused: list[Uncarriable] = []
+        self.objects: set[object] = set()
+        """Everything that is reachable from a carried name."""
+        self.reads: set[tuple[Instance, str]] = set()
+        self.writes: set[tuple[Instance, str]] = set()
+        self.leaks: list[tuple[Instance, str, Trap, Cond]] = []
+
+
+class Gone(Trap):
+    """A name that was first bound in a region, outside that region."""
+
+    def __init__(self, name: str, region: Region, site: ast.AST) -> None:
+        self.name, self.region, self.site = name, region, site
+
+    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        frame, name = self.region.frame, self.name
+        is_local = name in frame.locals or any(
+            isinstance(region, CuteRegion)
+            and region.frame is frame
+            and region.kind != "with"
+            and name in region.plan.locals[region.arm]
+            for region in ev.regions
+        )
+        outer = None
+        if not is_local and type(node) is ast.Name:
+            if scope := names.defining_scope(frame.scope, name):
+                outer = ev.read(scope.env.get(name) or ev.symbols.unknown(name), node)
+            elif ev.project.lookup(frame.module, name) or hasattr(builtins, name):
+                outer = names.load_global(ev, frame.module, name)
+        if not isinstance(outer, Function | Class | External | Namespace):
+            fact = RegionLocalRead(node, name, self.region, self.site, outer is not None)
+            ev.record(fact, when, self.region.pc if when == 1 else ev.frame.since)
+        return outer
+
+
+class Lost(Trap):
+    """A name that a region assigns and does not carry: after the region, or in it until then."""
+
+    def __init__(
+        self,
+        name: str,
+        region: Region,
+        site: ast.AST,
+        bound_at: ast.AST | None,
+        remains: Value | None,
+        old: Value,
+    ) -> None:
+        self.name, self.region, self.site, self.bound_at = name, region, site, bound_at
+        self.remains, self.old = remains, old
+
+    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        for cond, arm in ev.arms(self.old):
+            both = ev.logic.both(when, cond)
+            if isinstance(arm, Trap) and not isinstance(arm, Lost):
+                arm.spring(ev, node, both)
+            else:
+                fact = LostWrite(
+                    node, self.name, self.region, self.site, self.bound_at, self.remains is None
+                )
+                ev.record(fact, both, ev.frame.since)
+        return None if self.remains is None else ev.symbols.unknown(node)
+
+
+class Escaped(Trap):
+    """A runtime value, outside the region that made it."""
+
+    def __init__(self, value: Value, region: Region, module: Module, site: ast.AST) -> None:
+        self.value, self.region, self.module, self.site = value, region, module, site
+
+    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        ev.record(EscapedRead(node, self.region, self.module, self.site), when, self.region.pc)
+        return self.value
+
+
+class Settled(Trap):
+    """A Python value that a runtime branch stored while it was traced."""
+
+    def __init__(self, value: Value, fact: OnceOnly) -> None:
+        self.value, self.fact = value, fact
+
+    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        if self.fact not in ev.facts:
+            ev.facts.append(self.fact)
+        return self.value
+
+
+def made_inside(value: Value, region: Region) -> bool:
+    return isinstance(value, Staged) and value.stage == RUNTIME and value.born >= region.epoch
+
+
+def note_carried(ev: Evaluator, region: CuteRegion, value: Value, depth: int = 4) -> None:
+    if isinstance(value, Staged):
+        if value.detail is not None:
+            region.objects.add(value.detail)
+        return
+    inner: list[Value] = []
+    if value.lazy:
+        inner = [arm for _, arm in ev.arms(value) if not arm.lazy]
+    elif isinstance(value, Mutable) and value not in region.objects:
+        region.objects.add(value)
+        if type(value) is Instance:
+            inner = list(value.fields.values())
+        elif isinstance(value, Seq | Map):
+            inner = list(value.items.values()) if isinstance(value, Map) else value.items
+    for member in inner if depth else ():
+        note_carried(ev, region, member, depth - 1)
+
+
+def left_behind(ev: Evaluator, identity: object, born: int) -> list[CuteRegion]:
+    """The open regions, innermost first, that began after an object was made and do not carry it."""
+    return [
+        region
+        for region in reversed(ev.regions)
+        if isinstance(region, CuteRegion) and born < region.epoch and identity not in region.objects
+    ]
+
+
+def note_read(ev: Evaluator, owner: Instance, name: str) -> None:
+    for region in ev.regions:
+        if isinstance(region, CuteRegion) and (owner, name) not in region.writes:
+            region.reads.add((owner, name))
+
+
+def note_change(
+    ev: Evaluator, owner: Mutable, key: object, value: Value | None, node: ast.AST
+) -> None:
+    for region in ev.regions:
+        if isinstance(region, CuteRegion) and owner in region.objects:
+            for fact in region.refused:
+                fact.hoistable = False
+    regions = left_behind(ev, owner, owner.born)
+    loop = next((region for region in regions if region.is_loop), None)
+    branch = next((r for r in regions if r.kind == "if" and r.holds is None), None)
+    if not regions:
+        return
+    if type(owner) is Instance and isinstance(key, str) and value is not None:
+        _field_changed(ev, owner, key, value, node, regions)
+    elif key == "next" and loop:
+        ev.record(OnceOnly(node, "next", loop))
+    elif (
+        key != "next"
+        and (region := loop or branch)
+        and (region.frame is ev.frame or not owner.shared)
+    ):
+        if key is None and loop:
+            ev.record(OnceOnly(node, "grow", loop))
+        elif owner.shared or (value is not None and made_inside(value, region)):
+            ev.record(OnceOnly(node, "global", region))
+
+
+def _field_changed(
+    ev: Evaluator,
+    owner: Instance,
+    name: str,
+    value: Value,
+    node: ast.AST,
+    regions: list[CuteRegion],
+) -> None:
+    olds = [arm for _, arm in ev.arms(owner.fields[name])] if name in owner.fields else []
+    if olds == [value]:
+        return
+    loop = next((r for r in regions if r.is_loop and (owner, name) in r.reads), None)
+    stepped = (
+        value.stage == RUNTIME
+        or any(value.sources & old.sources for old in olds)
+        or (
+            type(value) is Const
+            and all(type(old) is Const for old in olds)
+            and type(value.value) is not bool
+        )
+    )
+    reported = None
+    if loop and stepped:
+        reported = ev.record(OnceOnly(node, "state" if value.stage == RUNTIME else "counter", loop))
+    for region in regions:
+        region.writes.add((owner, name))
+    if inside := next((region for region in regions if made_inside(value, region)), None):
+        trap = Escaped(value, inside, ev.frame.module, node)
+        inside.leaks.append((owner, name, trap, ev.pc))
+    elif (
+        not reported
+        and value.stage == STATIC
+        and olds
+        and all(type(v) is Const for v in (value, *olds))
+    ):
+        if branch := next((r for r in regions if r.kind == "if" and r.holds is None), None):
+            fact = ev.record(OnceOnly(node, "branch", branch))
+            ev.facts[:] = [other for other in ev.facts if other is not fact]
+            branch.leaks.append((owner, name, Settled(value, fact), ev.pc))
+
+
+def seal(ev: Evaluator, region: CuteRegion) -> None:
+    """A body has ended: what it left in objects that it did not carry is now unusable."""
+    pc = ev.pc
+    for owner, name, trap, where in region.leaks:
+        ev.pc = where
+        if [arm for _, arm in ev.arms(owner.fields[name])] == [getattr(trap, "value", None)]:
+            objects.set_field(ev, owner, name, trap, region.node)
+    ev.pc = pc
+    region.leaks.clear()

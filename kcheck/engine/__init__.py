@@ -1,0 +1,4 @@
+"""An abstract interpreter for Python that runs every specialisation at once.
+
+It knows no DSL. A driver subclasses `evaluator.Evaluator` and overrides its hooks.
+"""

@@ -1,0 +1,294 @@
+"""Calls. A function of the project is run with the actual arguments."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from kcheck.engine import annotations, containers, objects, standard, syntax, unpacking
+from kcheck.engine.conditions import FALSE
+from kcheck.engine.facts import BadCall
+from kcheck.engine.frames import Call, Frame
+from kcheck.engine.symbols import MURKY
+from kcheck.engine.values import (
+    STATIC,
+    UNKNOWN,
+    Choice,
+    Class,
+    Const,
+    External,
+    Function,
+    Instance,
+    Map,
+    Partial,
+    Seq,
+    Staged,
+    Super,
+    Sym,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from kcheck.engine.evaluator import Evaluator
+
+_MAX_DEPTH = 30
+_MAX_STEPS = 60_000
+"""Statements run for one entry point, after which calls are no longer followed."""
+
+
+def evaluate_call(ev: Evaluator, node: ast.Call) -> Value:
+    func = node.func
+    if type(func) is not ast.Attribute:
+        return call_value(ev, ev.eval(func), arguments(ev, node))
+    receiver = ev.eval(func.value)
+    if type(receiver) is External:
+        callee = receiver.attributes.get(func.attr) or objects.attribute(
+            ev, receiver, func.attr, func
+        )
+        return call_value(ev, callee, arguments(ev, node))
+    return call_attribute(ev, receiver, func, arguments(ev, node))
+
+
+def arguments(ev: Evaluator, node: ast.Call) -> Call:
+    handlers = ev.expressions
+    call = Call(node, [], {})
+    for argument in node.args:
+        if type(argument) is ast.Starred:
+            value = ev.eval(argument.value)
+            items = unpacking.listed(ev, value, argument)
+            if items is None or call.open:
+                containers.lose_track(ev, ev.seq("tuple", items) if items else value, node)
+                call.open = True
+            else:
+                call.args += items
+        elif call.open:
+            containers.lose_track(ev, ev.eval(argument), node)
+        else:
+            call.args.append(handlers[type(argument)](ev, argument))
+    for keyword in node.keywords:
+        value = handlers[type(keyword.value)](ev, keyword.value)
+        if keyword.arg:
+            call.kwargs[keyword.arg] = value
+        elif type(value) is Map and not value.open:
+            for key, item in value.items.items():
+                call.kwargs[str(getattr(key, "value", key))] = ev.read(item, node)
+        else:
+            containers.lose_track(ev, value, node)
+            call.open = True
+    return call
+
+
+def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Call) -> Value:
+    name = func.attr
+    if type(receiver) is Choice:
+        return ev.spread(receiver, call.node, lambda arm: call_attribute(ev, arm, func, call))
+    if type(receiver) is Seq:
+        return containers.call_sequence_method(ev, receiver, name, call)
+    if type(receiver) is Map:
+        return containers.call_mapping_method(ev, receiver, name, call)
+    if type(receiver) is Const:
+        return standard.call_constant_method(ev, receiver, name, call)
+    found = None
+    if type(receiver) is Sym or isinstance(receiver, Staged):
+        ev.touch(receiver, func.value, f"is asked for `.{name}`")
+        found = ev.call_method(receiver, name, call)
+        if found is None:
+            containers.lose_track(ev, receiver, call.node)
+            method = ev.symbols.attribute(ev.symbols.symbol(receiver, func.value), name, func)
+            return unknown_result(ev, method, call)
+    elif type(receiver) is Instance and receiver.cls.foreign and name not in receiver.fields:
+        if objects.find(ev, receiver.cls.mro, name) is None:
+            if name == "_replace":
+                return standard.replaced(ev, receiver, call)
+            found = ev.call_method(receiver, name, call)
+    if found is not None:
+        return found
+    callee = objects.attribute(ev, receiver, name, func)
+    if type(receiver) is Super and type(callee) is Sym:
+        containers.lose_track(ev, receiver.receiver, call.node)
+    return call_value(ev, callee, call)
+
+
+def call_value(ev: Evaluator, callee: Value, call: Call) -> Value:
+    if type(callee) is External or type(callee) is Sym:
+        found = ev.call_library(callee, call)
+        if found is None and type(callee) is External:
+            found = standard.call(ev, callee.name, call)
+        if found is not None:
+            return found
+    elif type(callee) is Function:
+        return ev.call_function(callee, call)
+    elif type(callee) is Partial:
+        call = call.with_first(callee.args, callee.kwargs)
+        call.open |= callee.open
+        return call_value(ev, callee.callee, call)
+    elif type(callee) is Class:
+        return objects.instantiate(ev, callee, call)
+    elif type(callee) is Instance:
+        return objects.call_special(ev, callee, "__call__", call)
+    elif type(callee) is Choice:
+        return ev.spread(callee, call.node, lambda arm: call_value(ev, arm, call))
+    ev.touch(callee, getattr(call.node, "func", call.node), "is called")
+    return unknown_result(ev, callee, call)
+
+
+def unknown_result(ev: Evaluator, callee: Value, call: Call) -> Sym:
+    """The result of a call that is not followed."""
+    values = call.values
+    for value in values:
+        if type(value) is not Sym and type(value) is not Const:
+            containers.lose_track(ev, value, call.node)
+    return ev.symbols.term((callee, *call.kwargs), values, call.node, None, UNKNOWN, MURKY)
+
+
+def unknown_arguments(
+    ev: Evaluator, function: Function, first: list[Value], seed: Sym | None = None
+) -> Call:
+    """Arguments after `first` of which only the annotations are known.
+
+    They are free inputs, unless they go to the constructor of `seed`, which is not one.
+    """
+    node = function.node
+    call = Call(node, list(first), {})
+    positional = [*node.args.posonlyargs, *node.args.args]
+    for arg in [*positional, *node.args.kwonlyargs][len(first) :]:
+        value = ev.symbols.input(arg.arg) if not seed or seed.free else ev.symbols.unknown(arg.arg)
+        declared = annotations.declaration(ev, arg.annotation, function.scope)
+        if seed and seed.stage == STATIC:
+            value.stage = STATIC
+        typed = annotations.declare(ev, value, declared)
+        if arg in positional:
+            call.args.append(typed)
+        else:
+            call.kwargs[arg.arg] = typed
+    call.open = True
+    return call
+
+
+def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, Value] | None:
+    """The value of each parameter, or None if the arguments do not fit."""
+    node = function.node
+    shape = syntax.outline(function.module, node)
+    bound = dict(zip(shape.positional, call.args, strict=False))
+    problem = ""
+    if node.args.vararg:
+        bound[node.args.vararg.arg] = ev.seq("tuple", call.args[len(bound) :], call.open)
+    elif extra := len(call.args) - len(bound):
+        problem = f"gets {extra} positional argument{'s' * (extra > 1)} too many"
+    rest: dict[Value, Value] = {}
+    for name, value in call.kwargs.items():
+        if name not in shape.keywords:
+            rest[ev.symbols.const(name)] = value
+            if not node.args.kwarg:
+                problem = f"has no parameter `{name}`"
+        elif name in bound:
+            problem = f"gets two values for `{name}`"
+        else:
+            bound[name] = value
+    if node.args.kwarg:
+        mapping = bound[node.args.kwarg.arg] = Map(rest, ev.pc, ev.epoch)
+        mapping.open = call.open
+    missing = [name for name in shape.required if name not in bound]
+    if missing and not call.open:
+        problem = problem or "gets no value for " + ", ".join(f"`{name}`" for name in missing)
+    if problem:
+        ev.record(BadCall(call.node, function, problem), since=ev.frame.since)
+        return None
+    for name in (*missing, *shape.defaults):
+        if name not in bound:
+            bound[name] = ev.symbols.unknown(name) if call.open else _default(ev, function, name)
+    for arg in shape.annotated:
+        if type(value := bound[arg.arg]) is Sym and not value.kind:
+            declared = annotations.declaration(ev, arg.annotation, function.scope)
+            bound[arg.arg] = annotations.refine(ev, value, declared)
+    return bound
+
+
+def _default(ev: Evaluator, function: Function, name: str) -> Value:
+    node = syntax.outline(function.module, function.node).defaults[name]
+    if type(node) is ast.Constant and node.value is None:
+        none = ev.none(node, "None by default")
+        none.module = function.module
+        return none
+    if name not in function.defaults:
+        with ev.aside(function.scope):
+            function.defaults[name] = ev.eval(node)
+    return ev.read(function.defaults[name], node)
+
+
+def _may_follow(ev: Evaluator, function: Function) -> bool:
+    if ev.frame.depth > _MAX_DEPTH or (ev.steps > _MAX_STEPS and ev.frame.depth > 1):
+        return False
+    frame: Frame | None = ev.frame
+    while frame:
+        if frame.function and frame.function.node is function.node:
+            return False
+        frame = frame.caller
+    return True
+
+
+def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
+    if function.opaque:
+        return _not_followed(ev, function, call)
+    bound = bind_parameters(ev, function, call)
+    if bound is None or not _may_follow(ev, function):
+        return _not_followed(ev, function, call)
+    if syntax.outline(function.module, function.node).is_generator:
+        return _not_followed(ev, function, call)
+    result = run_function(ev, function, bound, call)
+    if result is None:
+        return _not_followed(ev, function, call)
+    if type(result) is Sym and not result.kind and isinstance(function.node, ast.FunctionDef):
+        declared = annotations.declaration(ev, function.node.returns, function.scope)
+        if declared.type and result.stage != STATIC and not result.free:
+            return annotations.refine(ev, result, declared)
+    return result
+
+
+def _not_followed(ev: Evaluator, function: Function, call: Call) -> Value:
+    containers.lose_track(ev, function, call.node)
+    return unknown_result(ev, function, call)
+
+
+def run_function(
+    ev: Evaluator, function: Function, bound: dict[str, Value], call: Call
+) -> Value | None:
+    """Run a function's body. Returns None if it only ever raises."""
+    node, caller, pc = function.node, ev.frame, ev.pc
+    frame = ev.new_frame(function.scope)
+    frame.function, frame.caller, frame.call, frame.env = function, caller, call.node, bound
+    frame.rewritten = function.rewritten
+    frame.locals = syntax.outline(function.module, node).locals
+    frame.depth = caller.depth + 1
+    frame.regions = len(ev.regions)
+    frame.epoch = ev.epoch
+    ev.epoch += 1
+    ev.ran.add(node)
+    ev.enter(frame, call)
+    ev.frame = frame
+    if ev.tracing:
+        ev.entered.add(node)
+    if isinstance(node, ast.Lambda):
+        frame.returns.append((pc, ev.eval(node.body)))
+    elif _is_abstract(node):
+        frame.returns.append((pc, ev.symbols.unknown(call.node)))
+    elif not ev.run(node.body) and ev.pc != FALSE:
+        frame.returns.append((ev.pc, ev.none(node, "ends without returning a value")))
+    ev.frame, ev.pc = caller, pc
+    if frame.closures and ev.tracing:
+        ev.uncalled += frame.closures
+    if not frame.returns:
+        return None
+    return ev.merge([(ev.logic.simplify(c, pc), v) for c, v in frame.returns], call.node)
+
+
+def _is_abstract(node: ast.FunctionDef) -> bool:
+    """Whether the body is a placeholder for what a subclass does."""
+    last = node.body[-1]
+    if len(node.body) > 2 or (
+        len(node.body) == 2 and type(getattr(node.body[0], "value", None)) is not ast.Constant
+    ):
+        return False
+    if type(last) is ast.Raise:
+        return "NotImplemented" in ast.dump(last)
+    return type(last) is ast.Pass or (type(last) is ast.Expr and type(last.value) is ast.Constant)

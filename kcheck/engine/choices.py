@@ -1,0 +1,243 @@
+"""Values that differ between specialisations: building, narrowing and reading them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.values import (
+    RUNTIME,
+    UNKNOWN,
+    Arms,
+    Choice,
+    Const,
+    Nothing,
+    Phi,
+    Seq,
+    Staged,
+    Sym,
+    Trap,
+    Value,
+    origin_of,
+)
+
+if TYPE_CHECKING:
+    from kcheck.engine.evaluator import Evaluator
+
+_MAX_ARMS = 6
+
+
+def arms(ev: Evaluator, value: Value) -> Arms:
+    """What `value` can be on the current path. Conditions are relative to that path."""
+    if not value.lazy:
+        return [(TRUE, value)]
+    logic, pc = ev.logic, ev.pc
+    found: Arms = []
+    live = pc
+    while type(value) is Phi:
+        hit = logic.both(live, value.cond)
+        if hit == live:
+            value = value.then
+            continue
+        if hit:
+            _add(ev, found, hit, value.then)
+            live = logic.without(live, value.cond)
+        value = value.otherwise
+    _add(ev, found, live, value)
+    if len(found) == 1:
+        return [(TRUE, found[0][1])]
+    return [(logic.simplify(cond, pc), arm) for cond, arm in found]
+
+
+def _add(ev: Evaluator, found: Arms, where: Cond, value: Value) -> None:
+    if type(value) is Choice:
+        before = len(found)
+        for cond, arm in value.arms:
+            if narrowed := ev.logic.both(where, cond):
+                found.append((narrowed, arm))
+        if len(found) == before:  # a path on which computing the value had already failed
+            found.append((where, ev.symbols.unknown()))
+    elif type(value) is Phi:
+        pc, ev.pc = ev.pc, where
+        found += [(ev.logic.both(where, cond), arm) for cond, arm in arms(ev, value)]
+        ev.pc = pc
+    else:
+        found.append((where, value))
+
+
+def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+    """The value of a variable or field on the current path, springing any trap in it."""
+    if type(value) is Phi:
+        if value.cond == ev.pc and not value.then.lazy:
+            return value.then
+        if value.read_at == ev.pc:
+            return value.read_as
+    elif not value.lazy:
+        return value
+    found: Arms = []
+    sprung = False
+    for cond, arm in arms(ev, value):
+        if isinstance(arm, Trap):
+            sprung = True
+            if (remains := arm.spring(ev, node, cond)) is not None:
+                found.append((cond, read(ev, remains, node)))
+        else:
+            found.append((cond, arm))
+    result = merge(ev, found, node)
+    if type(value) is Phi and not sprung:
+        value.read_at, value.read_as = ev.pc, result
+    return result
+
+
+def each(
+    ev: Evaluator,
+    choice: Value,
+    node: ast.AST,
+    action: Callable[[Value], Value | None],
+) -> Value:
+    """Apply `action` to each thing that `choice` can be, under its condition."""
+    pc = ev.pc
+    results: Arms = []
+    for cond, arm in arms(ev, choice):
+        ev.pc = ev.logic.both(pc, cond)
+        if ev.pc and (result := action(arm)) is not None:
+            results.append((cond, result))
+    ev.pc = pc
+    return merge(ev, results, node)
+
+
+def spread(
+    ev: Evaluator,
+    choice: Value,
+    node: ast.AST,
+    action: Callable[[Value], Value | None],
+) -> Value:
+    """`each`, for an action that fails on None, so that such an arm has no result."""
+
+    def attempt(arm: Value) -> Value | None:
+        result = action(arm)
+        return None if type(arm) is Nothing else result
+
+    return each(ev, choice, node, attempt)
+
+
+def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
+    """One value from several, whose conditions are disjoint."""
+    if len(given) == 1:
+        return given[0][1]
+    logic = ev.logic
+    kept: Arms = []
+    for outer, value in given:
+        for cond, arm in value.arms if type(value) is Choice else ((TRUE, value),):
+            if not (cond := logic.both(outer, cond)):
+                continue
+            for position, (earlier_cond, earlier) in enumerate(kept):
+                joined = (
+                    arm if arm is earlier else _join(ev, earlier_cond, earlier, cond, arm, node)
+                )
+                if joined is not None:
+                    kept[position] = (logic.either(earlier_cond, cond), joined)
+                    break
+            else:
+                kept.append((cond, arm))
+    if len(kept) == 1:
+        return kept[0][1]
+    if not kept:
+        return ev.symbols.unknown(node)
+    stages = {arm.stage for _, arm in kept}
+    stage = stages.pop() if len(stages) == 1 else UNKNOWN
+    if all(_is_flag(arm) for _, arm in kept):
+        truth = FALSE
+        for cond, arm in kept:
+            truth = logic.either(truth, logic.both(cond, ev.symbols.truth(arm, node)))
+        return ev.symbols.flag(truth, node, stage)
+    key = tuple(kept)
+    found: Value | None = ev.memo.get(key)
+    if found is None:
+        sources = 0
+        for cond, arm in kept:
+            sources |= arm.sources | ev.symbols.sources_of(cond)
+        found = Choice(kept, stage, sources)
+        if len(kept) > _MAX_ARMS:
+            found = _blur(ev, found, node)
+        ev.memo[key] = found
+    return found
+
+
+def _is_flag(value: Value) -> bool:
+    if type(value) is Const:
+        return type(value.value) is bool
+    return type(value) is Sym and value.kind == "bool" and not value.nullable
+
+
+def _join(
+    ev: Evaluator, when_a: Cond, a: Value, when_b: Cond, b: Value, node: ast.AST
+) -> Value | None:
+    """One value that says all that matters about two, if there is one."""
+    if type(a) is not type(b):
+        return None
+    if type(a) is Nothing and type(b) is Nothing:
+        return a if a.node is b.node and a.pc == b.pc else None
+    if isinstance(a, Staged) and isinstance(b, Staged):
+        if (a.type, a.stage, a.tag, a.storage, a.detail) != (
+            b.type,
+            b.stage,
+            b.tag,
+            b.storage,
+            b.detail,
+        ):
+            return None
+        return a.but(
+            element=a.element if a.element == b.element else None,
+            shape=a.shape if a.shape is b.shape else None,
+            limit=a.limit if a.limit == b.limit else None,
+            sources=a.sources | b.sources | ev.symbols.sources_of(when_b),
+            born=min(a.born, b.born),
+        )
+    if type(a) is Seq and type(b) is Seq and a.kind == b.kind == "tuple" and not (a.tag or b.tag):
+        if a.open or b.open or len(a.items) != len(b.items):
+            return None
+        pairs = zip(a.items, b.items, strict=True)
+        return ev.seq("tuple", [merge(ev, [(when_a, x), (when_b, y)], node) for x, y in pairs])
+    return None
+
+
+def kind_of(value: Value) -> str | None:
+    """The name of a value's Python type, if it is a number or string or is declared."""
+    if type(value) is Const:
+        return type(value.value).__name__
+    if type(value) is Choice:
+        kinds = {kind_of(arm) for _, arm in value.arms}
+        return kinds.pop() if len(kinds) == 1 else None
+    return value.kind if type(value) is Sym else None
+
+
+def _blur(ev: Evaluator, choice: Choice, node: ast.AST) -> Value:
+    """Forget which of too many values it is, but not when it is None."""
+    absent: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is Nothing]
+    present: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is not Nothing]
+    stages = {arm.stage for _, arm in present}
+    rest = Choice(present, stages.pop() if len(stages) == 1 else UNKNOWN, choice.sources)
+    blurred = summarise(ev, rest, node)
+    if not absent:
+        return blurred
+    none = FALSE
+    for cond, _ in absent:
+        none = ev.logic.either(none, cond)
+    return Choice([(none, absent[0][1]), (ev.logic.negate(none), blurred)], UNKNOWN, choice.sources)
+
+
+def summarise(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+    """A single value that stands for all the arms of a choice."""
+    if type(value) is not Choice:
+        return value
+    if value.stage == RUNTIME:
+        types = {getattr(arm, "type", None) for _, arm in value.arms}
+        only = types.pop() if len(types) == 1 else None
+        for _, arm in value.arms:
+            if isinstance(arm, Staged) and arm.storage:
+                ev.escape(arm, node)
+        return Staged(only, RUNTIME, origin_of(value), value.sources, ev.epoch)
+    return ev.symbols.term("one of", (value,), node, kind_of(value))

@@ -1,0 +1,202 @@
+"""Finds a module's DSL functions and chooses where to start so that each is run in context."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from kcheck.engine import calls, containers, definitions, names, objects, syntax
+from kcheck.engine.conditions import Exhausted
+from kcheck.engine.evaluator import Evaluator
+from kcheck.engine.frames import Call, Scope
+from kcheck.engine.values import STATIC, Class, Function, Instance, Value
+from kcheck.project.modules import Module
+
+_DEFINITION = re.compile(r"(?:def|class) ")
+
+
+class Definition(NamedTuple):
+    node: ast.FunctionDef
+    parents: tuple[ast.FunctionDef | ast.ClassDef, ...]
+    """Outermost first."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(part.name for part in (*self.parents, self.node))
+
+
+@syntax.remembered
+def all_definitions(module: Module, tree: ast.Module) -> list[Definition]:
+    found: list[Definition] = []
+
+    def visit(body: list[ast.stmt], parents: tuple[ast.FunctionDef | ast.ClassDef, ...]) -> None:
+        for node in syntax.statements(body):
+            if type(node) is ast.ClassDef:
+                visit(node.body, (*parents, node))
+            elif type(node) is ast.FunctionDef:
+                found.append(Definition(node, parents))
+                if len(_DEFINITION.findall(module.text_of(node))) > 1:
+                    visit(node.body, (*parents, node))
+
+    visit(tree.body, ())
+    return found
+
+
+class Entries:
+    """Runs entry points one at a time. A driver subclasses it and implements `run_all`."""
+
+    def __init__(self, ev: Evaluator, collect: Callable[[], None]) -> None:
+        self.ev = ev
+        self.collect = collect
+        """Called after each entry point, while `ev` still holds its facts."""
+        self.definitions = all_definitions(ev.module, ev.module.tree)
+        self.incomplete: set[ast.AST] = set()
+        self.crashes: list[tuple[Definition, Exception]] = []
+        self.staged: list[Definition] = []
+        """The DSL functions."""
+
+    def run_all(self) -> None:
+        raise NotImplementedError
+
+    def attempt(self, definition: Definition, action: Callable[[], object]) -> None:
+        """Run one entry point. A failure is kept from the others."""
+        self.ev.begin()
+        try:
+            try:
+                action()
+                self._run_uncalled()
+            except (Exhausted, RecursionError):
+                self.incomplete.add(definition.node)
+                self.ev.logic.renew()
+            self.collect()
+        except (Exhausted, RecursionError):
+            self.incomplete.add(definition.node)
+        except Exception as error:
+            self.incomplete.add(definition.node)
+            self.crashes.append((definition, error))
+
+    def _run_uncalled(self) -> None:
+        """Nested functions that only code that is not followed calls."""
+        ev = self.ev
+        ev.speculating = ev.tracing = True
+        while ev.uncalled:
+            function = ev.uncalled.pop()
+            if function.node not in ev.entered and function.scope.frame:
+                ev.pc = function.pc
+                call = calls.unknown_arguments(ev, function, [], ev.symbols.unknown())
+                calls.invoke(ev, function, call)
+
+    def decorators(self, definition: Definition) -> list[str]:
+        """The dotted names of a function's decorators, as far as the module's globals tell."""
+        ev = self.ev
+        with ev.aside(Scope(ev.module)):
+            for parent in definition.parents:
+                if (
+                    type(parent) is ast.FunctionDef
+                    and " import " in f" {ev.module.text_of(parent)}"
+                ):
+                    for node in syntax.statements(parent.body):
+                        if isinstance(node, ast.Import | ast.ImportFrom):
+                            names.run_import(ev, node)
+            return [definitions.decorator_name(ev, d) for d in definition.node.decorator_list]
+
+    def value_of(self, definition: Definition) -> Function:
+        """The function as the module, or the latest run of the function around it, made it."""
+        made = self._made(definition.node, definition.parents)
+        assert type(made) is Function
+        return made
+
+    def _made(
+        self,
+        node: ast.FunctionDef | ast.ClassDef,
+        parents: tuple[ast.FunctionDef | ast.ClassDef, ...],
+    ) -> Value:
+        ev = self.ev
+        scope = Scope(ev.module)
+        found: Value | None = None
+        if not parents:
+            found = names.load_global(ev, ev.module, node.name)
+        elif type(outer := self._made(parents[-1], parents[:-1])) is Class:
+            found = names.class_variable(ev, outer, node.name)
+            scope = Scope(ev.module, outer.scope.frame, outer)
+        elif type(outer) is Function and (found := ev.defined.get(node)) is None:
+            frame = ev.new_frame(outer.scope)
+            frame.function, frame.rewritten = outer, outer.rewritten
+            frame.locals = syntax.outline(ev.module, outer.node).locals
+            scope = Scope(ev.module, frame)
+            with ev.aside(scope):
+                ev.frame = frame
+                for inner in syntax.statements(getattr(outer.node, "body", [])):
+                    if isinstance(inner, ast.Import | ast.ImportFrom):
+                        names.run_import(ev, inner)
+        if isinstance(found, Function | Class) and found.node is node:
+            return found
+        with ev.aside(scope):  # redefined later, or on a path that no run took
+            if isinstance(node, ast.ClassDef):
+                return definitions.class_(ev, node, scope)
+            return definitions.function(ev, node, scope)
+
+    def unseen_call(self, function: Function, cls: Class | None = None) -> Call:
+        """A call by an unknown caller, on an instance of `cls` if it is a method."""
+        ev, first = self.ev, []
+        cls = cls or function.owner
+        if cls and function.binding != "staticmethod" and function.node.args.args:
+            receiver: Value = cls
+            if function.binding != "classmethod":
+                receiver = Instance(cls, ev.pc, 0)
+                receiver.seed = ev.symbols.input(
+                    "self", STATIC if not objects.is_record(cls) else 1
+                )
+                receiver.sources, receiver.pending = receiver.seed.sources, True
+            first = [receiver]
+        return calls.unknown_arguments(ev, function, first)
+
+    def run_body(self, function: Function, call: Call) -> None:
+        """Run a function whatever wraps it. What it returns goes to the unknown caller."""
+        ev = self.ev
+        ev.pc = function.pc
+        if (bound := calls.bind_parameters(ev, function, call)) is not None:
+            result = calls.run_function(ev, function, bound, call)
+            for value in filter(None, (result, *call.args[:1])):
+                containers.lose_track(ev, value, function.node)
+
+    def run_plain(self, definition: Definition) -> None:
+        """Run a function outside any trace, for what it defines and calls."""
+        function = self.value_of(definition)
+        self.run_body(function, self.unseen_call(function))
+
+    def run_factories(self) -> None:
+        """Run the plain functions that define DSL functions, to give those their closures."""
+        staged = {definition.node for definition in self.staged}
+        wanted = {parent for definition in self.staged for parent in definition.parents}
+        for definition in self.definitions:
+            node = definition.node
+            if node in wanted and staged.isdisjoint((node, *definition.parents)):
+                self.attempt(definition, partial(self.run_plain, definition))
+
+    def callers_first(self) -> Iterator[Definition]:
+        """The DSL functions that no run has entered by the time that each is asked for."""
+        module = self.ev.module
+        staged = {definition.node for definition in self.staged}
+        plain = [d for d in self.definitions if d.node not in staged and d.node.name[:2] != "__"]
+        by_name: dict[str, list[Definition]] = {}
+        for definition in (*self.staged, *plain):
+            by_name.setdefault(definition.node.name, []).append(definition)
+        finished: list[Definition] = []
+        seen: set[ast.AST] = set()
+
+        def visit(definition: Definition) -> None:
+            seen.add(definition.node)
+            for word in sorted(syntax.words(module, definition.node) & by_name.keys()):
+                for callee in by_name[word]:
+                    if callee.node not in seen:
+                        visit(callee)
+            finished.append(definition)
+
+        for definition in reversed(self.staged):
+            if definition.node not in seen:
+                visit(definition)
+        for definition in reversed(finished):
+            if definition.node in staged and definition.node not in self.ev.entered:
+                yield definition

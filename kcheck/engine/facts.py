@@ -1,0 +1,56 @@
+"""What the evaluator observed, for rules to read. Drivers add facts of their own."""
+
+import ast
+from dataclasses import dataclass, field
+
+from kcheck.engine.conditions import Cond
+from kcheck.engine.frames import Frame, Region
+from kcheck.engine.values import Function, Nothing, Value
+
+
+@dataclass(eq=False)
+class Fact:
+    """Something seen at `node`. `Evaluator.record` fills in the rest."""
+
+    node: ast.AST
+    frame: Frame = field(init=False)
+    when: Cond = field(init=False)
+    """The specialisations in which it is so."""
+    reach: Cond = field(init=False)
+    """The specialisations in which `node` is traced."""
+    since: Cond = field(init=False)
+    """Those in which what leads up to it is traced. A test between the two may rule it out."""
+    regions: tuple[Region, ...] = field(init=False)
+
+
+@dataclass(eq=False)
+class UnboundRead(Fact):
+    name: str
+    bound_at: ast.AST | None
+    """An assignment that other specialisations pass."""
+
+
+@dataclass(eq=False)
+class NoneUsed(Fact):
+    use: str
+    """As in "is subscripted"."""
+    source: Nothing | None
+    """None for an input that the code tests for None."""
+    dead_arm: Region | None = None
+    """A region whose static test was meant to keep None out."""
+
+
+@dataclass(eq=False)
+class Demand(Fact):
+    """A runtime value where Python, or the DSL, needs the value itself."""
+
+    value: Value
+    use: str
+    """`truth`, `range`, `index`, `key`, `repeat`, `in`, `match`, `filter`, `iterate`, the name of
+    a function, or what a driver adds."""
+
+
+@dataclass(eq=False)
+class BadCall(Fact):
+    callee: Function
+    problem: str

@@ -1,0 +1,203 @@
+"""Decides whether a specialisation in which a fault shows can occur, and names one."""
+
+import ast
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kcheck.engine.conditions import FALSE, TRUE, Cond, members
+from kcheck.engine.symbols import MURKY, Atom, Symbols
+from kcheck.engine.values import Class, Const, External, Function, Member, Sym, Value
+
+_ROUNDS_OF_ASSUMPTIONS = 3
+_MAX_TESTS = 48
+
+# Stand-ins for the values of a subject that no test mentions.
+_OTHER_TRUE, _OTHER_FALSE = object(), object()
+
+
+class Verdict(NamedTuple):
+    certain: bool
+    """The fault shows whenever its place is reached."""
+    doubtful: bool
+    """It takes a specialisation that may well be impossible."""
+    when: str = ""
+    """One that fails, as in "`a` is true and `b` is None"."""
+
+
+class Judge:
+    """`assumptions` hold in every specialisation that the code's own checks let through."""
+
+    def __init__(self, symbols: Symbols, assumptions: Sequence[Cond]) -> None:
+        self._symbols = symbols
+        self._logic = symbols.logic
+        self._assumptions = [(cond, self._subjects(cond)) for cond in dict.fromkeys(assumptions)]
+
+    def possible(self, when: Cond) -> bool:
+        return bool(self._logic.both(when, self._constraints(when, when)[0]))
+
+    def verdict(self, when: Cond, reach: Cond, since: Cond) -> Verdict | None:
+        """Judge a fault that shows under `when`, at a place reached under `reach`.
+
+        `since` is the condition under which the story of the fault begins. None means that no
+        specialisation has the fault.
+        """
+        logic = self._logic
+        possible, plausible = self._constraints(when, reach)
+        if not logic.both(when, possible):
+            return None
+        guard = logic.simplify(reach, since)
+        if not logic.without(logic.both(reach, possible), when):
+            dubious = self._doubtful(logic.support[guard], logic.support[since])
+            return Verdict(True, bool(dubious) or not logic.both(when, plausible))
+        needed = logic.simplify(when, reach)
+        dubious = self._doubtful(logic.support[needed], logic.support[guard] | logic.support[since])
+        if self._symbols.sources_of(guard) & MURKY:
+            dubious = logic.support[needed]
+        robust = logic.regardless(logic.either(when, logic.negate(reach)), dubious)
+        sure = logic.both(logic.both(robust, reach), plausible)
+        witness = sure or logic.both(when, possible)
+        return Verdict(False, not sure, self._describe(logic.simplify(when, since), witness))
+
+    def _subjects(self, cond: Cond) -> set[Sym]:
+        return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}
+
+    def _constraints(self, when: Cond, reach: Cond) -> tuple[Cond, Cond]:
+        """What the assumptions and the meaning of the tests allow, and what is also plausible."""
+        logic = self._logic
+        subjects = self._subjects(when) | self._subjects(reach)
+        tests = logic.support[when] | logic.support[reach]
+        assumed, unused = TRUE, self._assumptions
+        for _ in range(_ROUNDS_OF_ASSUMPTIONS):
+            related = [entry for entry in unused if entry[1] & subjects]
+            unused = [entry for entry in unused if not entry[1] & subjects]
+            for cond, own in sorted(related, key=lambda entry: len(entry[1] - subjects)):
+                wider = tests | logic.support[cond]
+                if wider == tests or wider.bit_count() <= _MAX_TESTS:
+                    assumed, tests = logic.both(assumed, cond), wider
+                    subjects = subjects | own
+        by_subject: dict[Sym, list[Atom]] = {}
+        for index in members(tests):
+            atom = self._symbols.atoms[index]
+            by_subject.setdefault(atom.subject, []).append(atom)
+        possible = plausible = assumed
+        for atoms in by_subject.values():
+            if len(atoms) > 1:
+                likely, unlikely = _candidates(atoms)
+                settings = self._settings(atoms, likely)
+                plausible = logic.both(plausible, settings)
+                settings = logic.either(settings, self._settings(atoms, unlikely))
+                possible = logic.both(possible, settings)
+        return possible, plausible
+
+    def _settings(self, atoms: list[Atom], candidates: list[object]) -> Cond:
+        logic = self._logic
+        found = FALSE
+        for outcomes in dict.fromkeys(tuple(_holds(a, c) for a in atoms) for c in candidates):
+            setting = TRUE
+            for atom, outcome in zip(atoms, outcomes, strict=True):
+                if outcome is not None:
+                    test = self._symbols.tested[atom]
+                    setting = logic.both(setting, test if outcome else logic.negate(test))
+            found = logic.either(found, setting)
+        return found
+
+    def _doubtful(self, tests: int, context: int) -> int:
+        """Those of `tests` whose outcome may follow from other tests in ways that are not known."""
+        atoms = self._symbols.atoms
+        others = {atoms[index].subject for index in members(tests | context)}
+        found = 0
+        for index in members(tests):
+            subject = atoms[index].subject
+            if subject.sources & MURKY or any(
+                other is not subject and other.sources & subject.sources for other in others
+            ):
+                found |= 1 << index
+        return found
+
+    def _describe(self, cond: Cond, witness: Cond) -> str:
+        """The tests that `cond` depends on, as one example of `witness` sets them."""
+        logic = self._logic
+        setting = dict(logic.example(witness))
+        clauses: dict[int, Cond] = {}
+        for index in members(logic.support[cond]):
+            if index in setting:
+                variable = logic.variable(index)
+                clauses[index] = variable if setting[index] else logic.negate(variable)
+        for index in list(clauses):
+            rest = TRUE
+            for other, literal in clauses.items():
+                rest = rest if other == index else logic.both(rest, literal)
+            if logic.implies(rest, cond):
+                del clauses[index]
+        return " and ".join(_clause(self._symbols.atoms[i], setting[i]) for i in clauses)
+
+
+def _plain(operand: Value | None) -> object:
+    return operand.value if type(operand) is Const else operand
+
+
+def _candidates(atoms: list[Atom]) -> tuple[list[object], list[object]]:
+    """Values that tell a subject's tests apart: those the code suggests, and the rest.
+
+    Code that compares with two constants or more lists the values that it expects.
+    """
+    named: list[object] = []
+    nearby: list[object] = []
+    for atom in atoms:
+        operand = _plain(atom.operand)
+        if atom.test == "==":
+            named.append(operand)
+        if isinstance(operand, int | float):
+            nearby += [operand - 1, operand, operand + 1]
+            nearby += [operand - 0.5] if atom.subject.kind == "float" else []
+    compared = [atom for atom in atoms if atom.operand is not None]
+    others: list[object] = [_OTHER_TRUE, _OTHER_FALSE]
+    if atoms[0].subject.kind == "bool":
+        others, nearby = [True, False], []
+    elif any(atom.test == "<" for atom in atoms):
+        others = [0]
+    if len(compared) < 2 or not named:
+        return [None, *named, *nearby, *others], []
+    for atom in compared:
+        if atom.test == "<" and isinstance(bound := _plain(atom.operand), int | float):
+            named += [bound - 1, bound]
+    return [None, *named], [*nearby, *others]
+
+
+def _holds(atom: Atom, candidate: object) -> bool | None:
+    if atom.test == "none":
+        return candidate is None
+    if atom.test == "==":
+        return candidate == _plain(atom.operand)
+    if atom.test == "true":
+        return (
+            None
+            if isinstance(candidate, Value)
+            else bool(candidate is not _OTHER_FALSE and candidate)
+        )
+    bound = _plain(atom.operand)
+    if isinstance(candidate, int | float) and isinstance(bound, int | float):
+        return candidate < bound
+    return None
+
+
+def spelling(value: Value | None) -> str:
+    if type(value) is Sym:
+        return value.text if isinstance(value.text, str) else ast.unparse(value.text)
+    if type(value) is Member:
+        return f"{value.cls.node.name}.{value.name}"
+    if type(value) is Class:
+        return value.node.name
+    if isinstance(value, External | Function):
+        return value.name.rpartition(".")[2]
+    return repr(_plain(value))
+
+
+def _clause(atom: Atom, outcome: bool) -> str:
+    subject = f"`{spelling(atom.subject)}`"
+    if atom.test == "true":
+        return f"{subject} is {'true' if outcome else 'false'}"
+    if atom.test == "<":
+        return f"{subject} is {'below' if outcome else 'at least'} {spelling(atom.operand)}"
+    operand = "None" if atom.test == "none" else f"`{spelling(atom.operand)}`"
+    return f"{subject} is {'' if outcome else 'not '}{operand}"

@@ -1,0 +1,199 @@
+"""Identities for unknown values, and the tests on them that conditions are made of."""
+
+import ast
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic, members
+from kcheck.engine.values import (
+    STATIC,
+    UNKNOWN,
+    Choice,
+    Const,
+    External,
+    Instance,
+    Map,
+    Nothing,
+    Range,
+    Seq,
+    Sym,
+    Value,
+)
+
+# The source of a value whose inputs are not all known, so that it may follow from any other.
+MURKY = 1
+_MAX_TESTS_IN_FLAG = 12
+
+
+class Atom(NamedTuple):
+    """A test on one value: `none`, `true`, `==` a constant, or `<` a number."""
+
+    subject: Sym
+    test: str
+    operand: Value | None = None
+
+
+class Symbols:
+    def __init__(self, logic: Logic) -> None:
+        self.logic = logic
+        self.atoms: list[Atom] = []
+        self.tested: dict[Atom, Cond] = {}
+        self.terms: dict[Hashable, Sym] = {}
+        self._constants: dict[tuple[type, object], Const] = {}
+        self._flags: dict[tuple[Cond, int], Sym] = {}
+        self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
+        self._next_source = MURKY << 1
+        self.true = self.const(True)
+        self.false = self.const(False)
+
+    def const(self, value: object) -> Const:
+        key = (type(value), value)
+        found = self._constants.get(key)
+        if found is None:
+            found = self._constants[key] = Const(value)
+        return found
+
+    def input(self, text: str | ast.AST, stage: int = UNKNOWN, kind: str | None = None) -> Sym:
+        """A new value that depends on no other."""
+        made = Sym(stage, self._next_source, text)
+        self._next_source <<= 1
+        made.free = True
+        made.kind = kind
+        return made
+
+    def unknown(self, text: str | ast.AST = "?", stage: int = UNKNOWN) -> Sym:
+        """A new value about which nothing is known."""
+        return Sym(stage, MURKY, text)
+
+    def term(
+        self,
+        operator: Hashable,
+        operands: Iterable[Value],
+        node: str | ast.AST,
+        kind: str | None = None,
+        stage: int | None = None,
+        sources: int = 0,
+    ) -> Sym:
+        """The result of a computation. The same one on the same operands is the same value."""
+        keys: list[Hashable] = [operator]
+        greatest = STATIC
+        for operand in operands:
+            if type(operand) is Seq or type(operand) is Nothing or type(operand) is Range:
+                operand = self.symbol(operand, node)
+            keys.append(operand)
+            sources |= operand.sources
+            if operand.stage > greatest:
+                greatest = operand.stage
+        key = tuple(keys)
+        found = self.terms.get(key)
+        if found is None:
+            stage = min(greatest, UNKNOWN) if stage is None else stage
+            found = self.terms[key] = Sym(stage, sources, node)
+            if kind:
+                found.kind = kind
+                found.nullable = False
+        return found
+
+    def symbol(self, value: Value, node: str | ast.AST) -> Sym:
+        """A `Sym` that stands for any value."""
+        if type(value) is Sym:
+            return value
+        if value.tag:
+            return value.tag
+        if type(value) is Nothing:
+            return self.term(None, (), "None")
+        if type(value) is Range:
+            return self.term(value.maker, value.bounds, node)
+        if type(value) is Seq and value.kind == "tuple" and not value.open:
+            return self.term("tuple", value.items, node)
+        if type(value) is Seq:
+            if value.open or any(type(item) is not Const for item in value.items):
+                return self.term((value, len(value.items)), (), node, None, UNKNOWN, MURKY)
+            return self.term("list", value.items, node)
+        murky = isinstance(value, Instance | Map | External)
+        return self.term("itself", (value,), node, sources=MURKY * murky)
+
+    def attribute(self, owner: Sym, name: str, node: str | ast.AST) -> Sym:
+        """An attribute of an unknown object. Those of an input are inputs themselves."""
+        found = self.terms.get((owner, name))
+        if found is None:
+            if owner.free:
+                found = self.input(node, owner.stage)
+            else:
+                found = Sym(owner.stage, owner.sources, node)
+            self.terms[owner, name] = found
+        return found
+
+    def atom(self, subject: Sym, test: str, operand: Value | None = None) -> Cond:
+        atom = Atom(subject, test, operand)
+        found = self.tested.get(atom)
+        if found is None:
+            found = self.tested[atom] = self.logic.variable(len(self.atoms))
+            self.atoms.append(atom)
+        return found
+
+    def sources_of(self, cond: Cond) -> int:
+        found = self._sources.get(cond)
+        if found is None:
+            found = 0
+            for index in members(self.logic.support[cond]):
+                found |= self.atoms[index].subject.sources
+            self._sources[cond] = found
+        return found
+
+    def flag(self, cond: Cond, node: str | ast.AST, stage: int = STATIC) -> Value:
+        """The bool that is true under `cond`."""
+        if cond <= TRUE:
+            return self.true if cond else self.false
+        found = self._flags.get((cond, stage))
+        if found is None:
+            found = self._flags[cond, stage] = Sym(stage, self.sources_of(cond), node)
+            found.kind = "bool"
+            found.nullable = False
+            if self.logic.support[cond].bit_count() <= _MAX_TESTS_IN_FLAG:
+                found.cond = cond
+        return found
+
+    def truth(self, value: Value, node: str | ast.AST) -> Cond:
+        """When a value is true. Whether Python may ask that is the caller's concern."""
+        if type(value) is Sym:
+            if value.cond is None:
+                value.cond = self.atom(value, "true")
+            return value.cond
+        if type(value) is Const:
+            return TRUE if value.value else FALSE
+        if type(value) is Nothing:
+            return FALSE
+        if type(value) is Choice:
+            found = FALSE
+            for cond, arm in value.arms:
+                found = self.logic.either(found, self.logic.both(cond, self.truth(arm, node)))
+            return self.truth(self.flag(found, node), node)
+        if isinstance(value, Seq | Map) and not value.open:
+            return TRUE if value.items else FALSE
+        if (
+            isinstance(value, Instance)
+            and not value.cls.foreign
+            and not any(
+                "__bool__" in cls.bindings or "__len__" in cls.bindings for cls in value.cls.mro
+            )
+        ):
+            return self.logic.negate(self.is_none(value))
+        return self.truth(self.symbol(value, node), node)
+
+    def is_none(self, value: Value) -> Cond:
+        if type(value) is Nothing:
+            return TRUE
+        if type(value) is Sym:
+            return self.atom(value, "none") if value.nullable else FALSE
+        if type(value) is Choice:
+            found = FALSE
+            for cond, arm in value.arms:
+                found = self.logic.either(found, self.logic.both(cond, self.is_none(arm)))
+            return found
+        return self.is_none(value.tag) if value.tag else FALSE
+
+    def tested_for_none(self, value: Value) -> Cond:
+        """When an input is None, if any code has asked that; else `FALSE`."""
+        subject = value if type(value) is Sym else value.tag
+        return self.tested.get((subject, "none", None), FALSE)  # type: ignore[arg-type]

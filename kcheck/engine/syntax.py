@@ -1,0 +1,164 @@
+"""Questions about a function's text. Answers are kept with the module."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from kcheck.project.modules import Module, blocks, bound_by
+
+_Node = TypeVar("_Node", bound=ast.AST)
+_Answer = TypeVar("_Answer")
+_WORD = re.compile(r"[^\W\d]\w*")
+
+
+def remembered(
+    question: Callable[[Module, _Node], _Answer],
+) -> Callable[[Module, _Node], _Answer]:
+    def ask(module: Module, node: _Node) -> _Answer:
+        answer: Any = module.notes.get((question, node), ask)
+        if answer is ask:
+            answer = module.notes[question, node] = question(module, node)
+        return answer  # type: ignore[no-any-return]
+
+    return ask
+
+
+def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Every statement in a block, in order, without entering a `def` or `class`."""
+    pending = body[::-1]
+    while pending:
+        node = pending.pop()
+        yield node
+        if type(node) is not ast.Assign and type(node) is not ast.Expr:
+            for block in blocks(node)[::-1]:
+                pending += block[::-1]
+
+
+def parameters(node: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
+    args = node.args
+    starred = [arg for arg in (args.vararg, args.kwarg) if arg]
+    return [*args.posonlyargs, *args.args, *args.kwonlyargs, *starred]
+
+
+@remembered
+def assigned(module: Module, node: ast.stmt) -> dict[str, ast.stmt]:
+    """The names bound in the body of a function or compound statement, with the first binding."""
+    found: dict[str, ast.stmt] = {}
+    if isinstance(node, ast.FunctionDef):
+        body = node.body
+    else:
+        body = [inner for block in blocks(node) for inner in block]
+    for inner in statements(body):
+        for name in bound_by(inner):
+            found.setdefault(name, inner)
+    if ":=" in module.text_of(node):
+        for part in ast.walk(node):
+            if type(part) is ast.NamedExpr:
+                found.setdefault(part.target.id, node)
+    return found
+
+
+class Outline(NamedTuple):
+    positional: list[str]
+    keywords: frozenset[str]
+    required: list[str]
+    defaults: dict[str, ast.expr]
+    annotated: list[ast.arg]
+    locals: frozenset[str]
+    is_generator: bool
+
+
+@remembered
+def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
+    args = node.args
+    positional = [arg.arg for arg in (*args.posonlyargs, *args.args)]
+    keyword_only = [arg.arg for arg in args.kwonlyargs]
+    defaults = dict(zip(positional[::-1], args.defaults[::-1], strict=False))
+    defaults |= {n: d for n, d in zip(keyword_only, args.kw_defaults, strict=True) if d}
+    names = {arg.arg for arg in parameters(node)}
+    is_generator = False
+    if isinstance(node, ast.FunctionDef):
+        names.update(assigned(module, node))
+        text = module.text_of(node)
+        if "global " in text or "nonlocal " in text:
+            for inner in statements(node.body):
+                if isinstance(inner, ast.Global | ast.Nonlocal):
+                    names.difference_update(inner.names)
+        is_generator = "yield" in text and any(
+            isinstance(getattr(inner, "value", None), ast.Yield | ast.YieldFrom)
+            for inner in statements(node.body)
+        )
+    return Outline(
+        positional,
+        frozenset((*positional[len(args.posonlyargs) :], *keyword_only)),
+        [name for name in (*positional, *keyword_only) if name not in defaults],
+        defaults,
+        [arg for arg in (*args.posonlyargs, *args.args, *args.kwonlyargs) if arg.annotation],
+        frozenset(names),
+        is_generator,
+    )
+
+
+@remembered
+def free_names(module: Module, node: ast.FunctionDef | ast.Lambda) -> dict[str, ast.Name]:
+    """The names that a function reads without binding them, with the first use of each."""
+    found: dict[str, ast.Name] = {}
+
+    def visit(part: ast.AST, bound: frozenset[str]) -> None:
+        if type(part) is ast.Name:
+            if part.id not in bound:
+                found.setdefault(part.id, part)
+        elif isinstance(part, ast.FunctionDef | ast.Lambda):
+            for default in outline(module, part).defaults.values():
+                visit(default, bound)
+            for use in free_names(module, part).values():
+                visit(use, bound)
+        elif type(part) is ast.AnnAssign:
+            for child in filter(None, (part.target, part.value)):
+                visit(child, bound)
+        else:
+            for clause in getattr(part, "generators", ()):
+                bound |= {n.id for n in ast.walk(clause.target) if type(n) is ast.Name}
+            for inner in ast.iter_child_nodes(part):
+                visit(inner, bound)
+
+    for part in node.body if isinstance(node.body, list) else [node.body]:
+        visit(part, outline(module, node).locals)
+    return found
+
+
+@remembered
+def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
+    """The attributes that a method assigns on its first parameter."""
+    receiver = next(iter(outline(module, node).positional), None)
+    found = set()
+    if re.search(rf"(?m)^[\s(]*{receiver}\.\w+\s*[-+*/|&:,=]", module.text_of(node)):
+        for inner in statements(node.body):
+            targets = list(getattr(inner, "targets", None) or [getattr(inner, "target", None)])
+            for target in targets:
+                if isinstance(target, ast.Tuple | ast.List):
+                    targets += target.elts
+                elif type(target) is ast.Attribute and getattr(target.value, "id", "") == receiver:
+                    found.add(target.attr)
+    return frozenset(found)
+
+
+@remembered
+def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
+    """Every word in a function's body: a cheap superset of the names that it mentions."""
+    lines = module.source.lines[node.body[0].lineno - 1 : node.end_lineno]
+    return frozenset(_WORD.findall("\n".join(lines)))
+
+
+def last_name(node: ast.AST) -> str | None:
+    """`c` for `c` or `a.b.c`."""
+    if type(node) is ast.Name:
+        return node.id
+    return node.attr if type(node) is ast.Attribute else None
+
+
+def quoted(node: ast.AST, limit: int = 40) -> str:
+    """An expression between backticks, for a message."""
+    text = node.arg if type(node) is ast.arg else ast.unparse(node).partition("\n")[0]
+    return f"`{text if len(text) <= limit else text[: limit - 3] + '...'}`"

@@ -1,0 +1,1 @@
+"""What the rules of all DSLs share: findings, and the checks on the engine's own facts."""

@@ -1,0 +1,182 @@
+"""What a rule says about a fact, and how that becomes a diagnostic."""
+
+import ast
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from kcheck.diagnostics.model import Diagnostic, Fix, Label, Severity, Span
+from kcheck.diagnostics.rule import Rule
+from kcheck.engine.facts import Fact
+from kcheck.engine.feasibility import Judge, Verdict
+from kcheck.engine.frames import Frame, Region
+from kcheck.engine.values import Origin, Value, origin_of
+from kcheck.project.modules import Module
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+_MAX_CALLS_SHOWN = 4
+
+
+class Mark(NamedTuple):
+    """A secondary label."""
+
+    module: Module
+    node: ast.AST | None
+    message: str
+
+
+@dataclass
+class Finding:
+    rule: Rule
+    message: str
+    label: str = ""
+    marks: Sequence[Mark] = ()
+    help: str | None = None
+    code: str | None = None
+    fix: Fix | None = None
+    notes: Sequence[str] = ()
+    at: tuple[Module, ast.AST] | None = None
+    """Where to report it, if not at the fact."""
+    severity: Severity | None = None
+    """If lower than the rule's."""
+    cause: Hashable = None
+    """Of the findings with one cause, only the first is reported."""
+    calls: bool = False
+    """It depends on the callers, so show them."""
+
+
+_Fact = TypeVar("_Fact", bound=Fact)
+Check = Callable[[Any], Finding | None]
+
+
+class Checks:
+    """The checks of one DSL, by the type of fact that each reads."""
+
+    def __init__(self) -> None:
+        self._by_type: dict[type, list[Check]] = {}
+
+    def on(
+        self, kind: type[_Fact]
+    ) -> Callable[[Callable[[_Fact], Finding | None]], Callable[[_Fact], Finding | None]]:
+        def register(check: Callable[[_Fact], Finding | None]) -> Callable[[_Fact], Finding | None]:
+            self._by_type.setdefault(kind, []).append(check)
+            return check
+
+        return register
+
+    def run(self, facts: Iterable[Fact], judge: Judge) -> Iterable[tuple[Hashable, Diagnostic]]:
+        """Each diagnostic, with a key that is equal for those of one cause."""
+        certain: set[Hashable] = set()
+        for fact in facts:
+            for check in self._by_type.get(type(fact), ()):
+                if (finding := check(fact)) is None:
+                    continue
+                place = finding.at[1] if finding.at else fact.node
+                key = (finding.rule.name, finding.cause or place)
+                if key in certain:
+                    continue
+                if verdict := judge.verdict(fact.when, fact.reach, fact.since):
+                    if verdict.certain and not verdict.doubtful:
+                        certain.add(key)
+                    yield key, _diagnostic(finding, fact, verdict)
+
+
+def span_of(module: Module, node: ast.AST) -> Span:
+    """The narrowest span that stands for a node: a header, a name, an assignment's target."""
+    source = module.source
+    if isinstance(node, ast.If | ast.While):
+        return module.span(node.test)
+    if isinstance(node, ast.For):
+        return module.span(node.iter)
+    if isinstance(node, ast.With):
+        return module.span(node.items[0].context_expr)
+    if isinstance(node, ast.Match):
+        return module.span(node.subject)
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        line = source.lines[node.lineno - 1].encode()
+        keyword = len("def" if isinstance(node, ast.FunctionDef) else "class")
+        start = max(line.find(node.name.encode(), node.col_offset + keyword), node.col_offset)
+        return source.locate(node.lineno, start, node.lineno, start + len(node.name.encode()))
+    if (
+        isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)
+        and node.lineno != node.end_lineno
+    ):
+        return module.span(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+    if isinstance(node, ast.Call) and node.lineno != node.end_lineno:
+        return module.span(node.func)
+    return module.span(node)
+
+
+def region_mark(region: Region, message: str = "") -> Mark:
+    static = region.holds is not None
+    said = {
+        "if": "this `if` is a runtime region" + ", although its test is static" * static,
+        "with": "only one thread runs this block",
+    }
+    return Mark(
+        region.frame.module,
+        region.node,
+        message or said.get(region.kind, "this loop runs on the device"),
+    )
+
+
+def origin_marks(origin: Origin | None) -> list[Mark]:
+    """Where a value became a runtime one."""
+    steps = origin.steps() if origin else []
+    return [Mark(s.module, s.node, s.message) for s in steps if s.kind != "argument"]
+
+
+def only_declared(value: Value) -> Severity | None:
+    """`warning` if nothing but an annotation says that the value is a runtime one."""
+    origin = origin_of(value)
+    return "warning" if origin and origin.steps()[0].kind == "declared" else None
+
+
+def call_marks(frame: Frame) -> list[Mark]:
+    found = []
+    while frame.caller and frame.caller.function and frame.function:
+        if isinstance(frame.call, ast.expr):
+            found.append(
+                Mark(frame.caller.module, frame.call, f"`{frame.function.name}` is called here")
+            )
+        frame = frame.caller
+    return found[:_MAX_CALLS_SHOWN][::-1]
+
+
+def _diagnostic(finding: Finding, fact: Fact, verdict: Verdict) -> Diagnostic:
+    module, node = finding.at or (fact.frame.module, fact.node)
+    span = span_of(module, node)
+    marks = [*(call_marks(fact.frame) if finding.calls else ()), *finding.marks]
+    labels: dict[Span, Label] = {}
+    for mark in marks:
+        if mark.node is not None and hasattr(mark.node, "lineno"):
+            if (place := span_of(mark.module, mark.node)) != span:
+                labels[place] = Label(place, mark.message)
+    limits = [finding.rule.severity, finding.severity or "error"]
+    limits.append("note" if verdict.doubtful else "error" if verdict.certain else "warning")
+    frame: Frame | None = fact.frame
+    while frame and not _holds(frame, module, node):
+        frame = frame.caller
+    return Diagnostic(
+        finding.rule.name,
+        max(limits, key=SEVERITIES.index),
+        finding.message + (f" when {verdict.when}" if verdict.when else ""),
+        span,
+        finding.label,
+        tuple(labels.values()),
+        finding.help,
+        (*finding.notes, *["that specialisation may be impossible"] * verdict.doubtful),
+        finding.code,
+        finding.fix
+        if verdict.certain or not finding.fix or not finding.fix.safe
+        else finding.fix._replace(safe=False),
+        frame.qualified_name if frame else None,
+    )
+
+
+def _holds(frame: Frame, module: Module, node: ast.AST) -> bool:
+    if not frame.function or frame.module is not module:
+        return False
+    own = frame.function.node
+    first = min(part.lineno for part in (own, *getattr(own, "decorator_list", ())))
+    return bool(first <= getattr(node, "lineno", 0) <= (own.end_lineno or 0))

@@ -1,0 +1,56 @@
+"""Checks for plain Python faults that only some specialisations have. Each DSL names its rules."""
+
+import ast
+
+from kcheck.diagnostics.rule import Rule
+from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
+from kcheck.engine.syntax import quoted
+from kcheck.rules.finding import Finding, Mark, region_mark
+
+
+def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
+    frame = fact.frame
+    return Finding(
+        rule,
+        f"`{fact.name}` is not bound",
+        "read here",
+        [Mark(frame.module, fact.bound_at, "bound here, but not in every specialisation")],
+        f"give `{fact.name}` a value in every specialisation, or read it under the same "
+        "condition that binds it",
+        "NameError",
+        cause=(frame.function and frame.function.node, fact.name),
+    )
+
+
+def none_used(rule: Rule, fact: NoneUsed) -> Finding:
+    subject = quoted(fact.node) if isinstance(fact.node, ast.expr) else "a value"
+    marks = []
+    if source := fact.source:
+        marks.append(Mark(source.module, source.node, source.reason or "None comes from here"))
+    if fact.dead_arm:
+        marks.append(
+            region_mark(fact.dead_arm, "both arms of this `if` are traced, whatever its test is")
+        )
+    return Finding(
+        rule,
+        f"{subject} {fact.use}, but it is None",
+        "None here",
+        marks,
+        "use it only under the condition that gives it a value",
+        cause=fact.dead_arm.node
+        if fact.dead_arm
+        else source and (source.node, fact.frame.function and fact.frame.function.node),
+        calls=True,
+    )
+
+
+def bad_call(rule: Rule, fact: BadCall) -> Finding:
+    callee = fact.callee
+    return Finding(
+        rule,
+        f"`{callee.name}` {fact.problem}",
+        "called here",
+        [Mark(callee.module, callee.node, "defined here")],
+        "make the arguments fit the parameters",
+        "ARG_BIND_FAILED" if callee.role else "TypeError",
+    )
