@@ -30,12 +30,14 @@ class Dsl(NamedTuple):
     """Modules that only some releases have, or that load on demand."""
 
 
+_PREFLIGHT_POINT = "cutlass.base_dsl.compiler"
+
 DSLS = (
     Dsl(
         "CuTe DSL",
         "cute",
         "cutlass.cute",
-        ("cutlass.base_dsl.ast_preprocessor", "cutlass.base_dsl.dsl", "cutlass.base_dsl.compiler"),
+        ("cutlass.base_dsl.ast_preprocessor", "cutlass.base_dsl.dsl", _PREFLIGHT_POINT),
         ("cutlass.base_dsl.pyir_callee_rewrite", "cutlass.base_dsl.pyir_class_facts"),
     ),
     Dsl(
@@ -75,10 +77,11 @@ _seen: dict[str, ModuleType] = {}
 
 def install(rules: policy.Policy) -> None:
     with _lock:
-        first = policy.installed is None
-        policy.installed = rules
-        if first:
+        before, policy.installed = policy.installed, rules
+        if before is None:
             _acquire()
+        if rules.preflight and not (before and before.preflight):
+            _seen.pop(_PREFLIGHT_POINT, None)
     snapshots.take_loaded()
     _catch_up()
 
@@ -134,7 +137,7 @@ def _snapshotting(get_code: Callable[[Any, str], CodeType | None]) -> Callable[.
     def hook(self: object, fullname: str) -> CodeType | None:
         code = get_code(self, fullname)
         # Loading an adapter imports only kcheck and the standard library, so this cannot recurse.
-        if code and policy.installed and fullname.partition(".")[0] not in _OURS:
+        if code and policy.installed and str(fullname).partition(".")[0] not in _OURS:
             snapshots.on_import(code)
             _catch_up()
         return code
@@ -159,7 +162,6 @@ def _attach(name: str, module: ModuleType) -> None:
     with _lock:
         if not _users or _seen.get(name) is module:
             return
-        _seen[name] = module
         try:
             if name == dsl.package:
                 _require_modules(dsl)
@@ -169,6 +171,8 @@ def _attach(name: str, module: ModuleType) -> None:
         except MissingHook as missing:
             gap = Gap(dsl.title, module.__file__ or name, str(missing))
             gaps.append(gap)
+        finally:
+            _seen[name] = module  # only now may another thread count on the patches
     _announce(gap)
 
 

@@ -6,10 +6,14 @@ import dis
 import inspect
 import re
 import tokenize
+import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from keyword import iskeyword
 from types import CodeType
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from kcheck.guard.codemap import walk
 from kcheck.guard.text import Text
@@ -18,12 +22,28 @@ _FUTURE = __future__.annotations.compiler_flag
 _PLACEMENT = inspect.CO_NESTED | inspect.CO_NOFREE
 _SHAPE = (
     *("co_code", "co_names", "co_varnames", "co_freevars", "co_cellvars", "co_exceptiontable"),
-    *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount"),
+    *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_firstlineno"),
 )
 _IMPORT = re.compile(r"^(?:from +\S+ +)?import +(\([^)]*\)|[^#\n]*)", re.MULTILINE)
 
-# The compiler repeats its warnings at each compile; this name lets them be filtered out.
-FILENAME = "<kcheck proof>"
+_FILENAME = "<kcheck proof>"
+_IGNORE = ("ignore", None, Warning, re.compile(_FILENAME), 0)
+
+_imports: WeakKeyDictionary[Text, set[str]] = WeakKeyDictionary()
+
+
+def compile_quietly(source: str, flags: int) -> Any:
+    """Python repeats its syntax warnings at each compile, and a filter may make errors of them.
+
+    `catch_warnings` would do, but for other threads.
+    """
+    filters: Any = warnings.filters
+    filters.insert(0, _IGNORE)
+    try:
+        return compile(source, _FILENAME, "exec", flags, dont_inherit=True)
+    finally:
+        with suppress(ValueError):
+            filters.remove(_IGNORE)
 
 
 def block_at(text: Text, line: int) -> list[str]:
@@ -47,7 +67,7 @@ def proves(text: Text, block: list[str], code: CodeType, qualname: str, loader: 
     attempts: list[Callable[[], CodeType]] = [
         lambda: _alone(block, code, qualname, _imported_in(text) & set(_names(code))),
         lambda: _whole(text.source, flags),
-        lambda: _alone(block, code, qualname, set(_names(code)) - set(_receivers(code))),
+        lambda: _alone(block, code, qualname, set(_names(code)) - {"super", *_receivers(code)}),
     ]
     if instrument := getattr(loader, "source_to_code", None):
         attempts.append(lambda: instrument(text.data, code.co_filename))
@@ -56,7 +76,7 @@ def proves(text: Text, block: list[str], code: CodeType, qualname: str, loader: 
             module = attempt()
         except Exception:  # broken text, or whatever a foreign loader raises
             continue
-        if any(each.co_name in names and _same_function(each, code) for each in walk(module)):
+        if any(each.co_name in names and _same_code(each, code) for each in walk(module)):
             return True
     return False
 
@@ -84,18 +104,19 @@ def _alone(block: list[str], code: CodeType, qualname: str, imported: Iterable[s
 
 
 def _compile(source: str, flags: int) -> CodeType:
-    module: CodeType = compile(source, FILENAME, "exec", flags, dont_inherit=True)
+    module: CodeType = compile_quietly(source, flags)
     return module
 
 
 _whole = lru_cache(maxsize=1)(_compile)
 
 
-@lru_cache(maxsize=16)
 def _imported_in(text: Text) -> set[str]:
     """A quick guess at the names that the module binds by import."""
-    clauses = re.sub(r"#.*|[()]", "", ",\n,".join(_IMPORT.findall(text.source))).split(",")
-    return {words[-1].partition(".")[0] for clause in clauses if (words := clause.split())}
+    if text not in _imports:
+        clauses = re.sub(r"#.*|[()]", "", "\n,".join(_IMPORT.findall(text.source))).split(",")
+        _imports[text] = {words[-1].split(".")[0] for each in clauses if (words := each.split())}
+    return _imports[text]
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -118,25 +139,21 @@ def _receivers(code: CodeType) -> Iterator[str]:
             name = value if loads_name else None
 
 
-def _same_function(one: CodeType, other: CodeType) -> bool:
-    """Line tables vary with interpreter flags, so only the start of the body is compared.
-
-    That much tells whether the decorators, which leave no code, take the same lines.
-    """
-    return _start(one) == _start(other) and _same_code(one, other)
-
-
-def _start(code: CodeType) -> tuple[int, int | None]:
-    first = code.co_firstlineno
-    return first, next((line for _, _, line in code.co_lines() if line and line > first), None)
-
-
 def _same_code(one: CodeType, other: CodeType) -> bool:
     return (
         all(getattr(one, field, None) == getattr(other, field, None) for field in _SHAPE)
         and one.co_flags | _PLACEMENT == other.co_flags | _PLACEMENT
+        and _lines(one) == _lines(other)
         and _same_constant(one.co_consts, other.co_consts)
     )
+
+
+def _lines(code: CodeType) -> set[int | None]:
+    """Lines betray edits that leave the instructions alone: a lost decorator, a last `return`.
+
+    The line table itself will not do, since its columns depend on interpreter flags.
+    """
+    return {line for _, _, line in code.co_lines()}
 
 
 def _same_constant(one: object, other: object) -> bool:

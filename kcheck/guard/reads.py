@@ -21,8 +21,6 @@ _OPENING = re.compile(r"\s*(@|def\s|async\s+def\s)|.*\blambda\b")
 kernels: CodeMap[Identity] = CodeMap()
 """The code of every function that a DSL has decorated."""
 
-warnings.filterwarnings("ignore", module=re.escape(proof.FILENAME))
-
 
 class StaleSourceWarning(RuntimeWarning):
     """A kernel was compiled although its file no longer holds the imported code."""
@@ -75,6 +73,8 @@ def reading(target: object, identity: Identity | None = None) -> Iterator[Read |
         return
     read = Read(found[0], origin)
     if enforce(origin, rules.on_stale) and origin.text:
+        if not text.is_lent(read.code.co_filename):
+            _lend_changed_files()
         text.lend(read.code.co_filename, origin.text)
     else:
         text.take_back(read.code.co_filename)
@@ -99,6 +99,15 @@ def serve_file(filename: str) -> Text | None:
         read.served = True
         return read.origin.text
     return None
+
+
+def _lend_changed_files() -> None:
+    """Locations in the IR quote lines of plain helpers too, which no DSL asks the guard for."""
+    for snapshot in snapshots.all_newest():
+        if not text.is_lent(snapshot.path):
+            present = text.read(snapshot.path)
+            if present is None or present.data != snapshot.data:
+                text.lend(snapshot.path, snapshot)
 
 
 def _refusal(origin: Origin, present: Text | None) -> StaleSourceError:

@@ -98,9 +98,10 @@ def functions(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definitio
 def parse(text: Text) -> ast.Module:
     """An empty module if the text is broken."""
     try:
-        return ast.parse(text.source, proof.FILENAME)
+        tree: ast.Module = proof.compile_quietly(text.source, ast.PyCF_ONLY_AST)
     except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])
+    return tree
 
 
 def _definitions(text: Text | None) -> Iterator[tuple[int, tuple[str, int]]]:

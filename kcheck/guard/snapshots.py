@@ -15,7 +15,7 @@ from kcheck.guard.codemap import CodeMap, walk
 from kcheck.guard.text import Text
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_KERNEL_WORDS = (b"jit", b"cutlass", b"cute", b"tilelang", b"triton", b"prim_func", b"macro")
+_KERNEL_WORDS = (b"jit", b"cutlass", b"tilelang", b"prim_func")
 
 # By code, not by path: a reload leaves two releases alive, and frees a text with its last user.
 _tied: CodeMap[Text] = CodeMap()

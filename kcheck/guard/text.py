@@ -48,7 +48,7 @@ def read(filename: str) -> Text | None:
         return _registered(filename)
     try:
         path = filename if os.path.isabs(filename) else os.path.join(os.getcwd(), filename)
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             found = Text(path, file.read())
     except NotADirectoryError:
         return _from_archive(path)
@@ -90,9 +90,12 @@ def lend(filename: str, text: Text) -> None:
         linecache.cache[filename] = (len(text.data), None, _Lent(text.lines), filename)
 
 
+def is_lent(filename: str) -> bool:
+    entry: Sequence[object] = linecache.cache.get(filename, ())
+    return len(entry) > 2 and isinstance(entry[2], _Lent)
+
+
 def take_back(*filenames: str) -> None:
     """Undo `lend`."""
-    for filename in filenames:
-        entry: Sequence[object] = linecache.cache.get(filename, ())
-        if len(entry) > 2 and isinstance(entry[2], _Lent):
-            linecache.cache.pop(filename, None)
+    for filename in filter(is_lent, filenames):
+        linecache.cache.pop(filename, None)

@@ -73,10 +73,16 @@ def _guarding(unwrap_errors: Callable[[], None], run_preprocessor: Hook) -> Hook
         adopt(inspect.unwrap(function))
         with reads.reading(function) as read:
             result = run_preprocessor(self, function, *args, **kwargs)
+        try:
+            reads.confirm(read)
+        except StaleSourceError:
+            # Otherwise the DSL would take the function for rewritten at the next call.
+            function._preprocessed = False
+            getattr(self.preprocessor, "processed_functions", set()).discard(function)
+            raise
         code = getattr(getattr(result, "__func__", result), "__code__", None)
         # For a function that it does not rewrite, the DSL returns any global of that name.
         if read and code and _is_rewritten(code):
-            reads.confirm(read)
             _record(code, read)
         return result
 
@@ -125,9 +131,9 @@ def _is_from_dsl(error: Exception) -> bool:
 
 
 def _compiler(module: ModuleType, patches: Patches) -> None:
-    compiler = require(module, "CompileCallable")
-    patches.wrap(compiler, "_compile", _unwrapping)
-    patches.wrap(compiler, "_compile", _gating)
+    """Only on demand, since a frame under the trace shows in the locations of the IR."""
+    if policy.installed and policy.installed.preflight:
+        patches.wrap(require(module, "CompileCallable"), "_compile", _gating)
 
 
 def _gating(compile_: Hook) -> Hook:
