@@ -55,15 +55,15 @@ def _internal_error(module: Module, definition: Definition, error: Exception) ->
 
 def run_cute(project: Project, module: Module, options: Options, release: str) -> Run:
     from kcheck.cute import capabilities
-    from kcheck.cute.driver import CuteEvaluator, Settings
-    from kcheck.cute.entries import CuteEntries
+    from kcheck.cute.driver import Settings
+    from kcheck.cute.extensions import Extended, ExtendedEntries
     from kcheck.cute.rules import CHECKS
 
     settings = Settings(
         release, dict(options.capabilities), options.jit_decorators, options.kernel_decorators
     )
-    ev, run = CuteEvaluator(project, module, settings), Run()
-    entries = CuteEntries(ev, lambda: run.collect(ev, CHECKS))
+    ev, run = Extended(project, module, settings), Run()
+    entries = ExtendedEntries(ev, lambda: run.collect(ev, CHECKS))
     entries.run_all()
     run.finish(entries)
     own, consulted = capabilities.of(release), ev.consulted
