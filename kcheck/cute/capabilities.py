@@ -80,6 +80,9 @@ _TABLE = {
         "postponed annotations of kernel and entry-point parameters are evaluated, not ignored",
         "4.5.0",
     ),
+    "resolves-string-fields": _Capability(
+        "a postponed `Constexpr` annotation of a dataclass field is recognised", "4.6.0"
+    ),
     "launch-required": _Capability("a kernel that is called must be launched", "4.8.0"),
 }
 
