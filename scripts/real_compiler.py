@@ -6,16 +6,17 @@ crash, a hang or leftover state stays in the child.
 
 import importlib
 import importlib.metadata
+import importlib.util
 import json
 import os
 import re
-import runpy
 import signal
 import subprocess
 import sys
 import tempfile
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 DISTRIBUTIONS = {"cute": "nvidia-cutlass-dsl", "tilelang": "tilelang"}
@@ -47,8 +48,8 @@ class Compiler:
         env = {k: v for k, v in os.environ.items() if not k.startswith("CUTE_DSL_")}
         env |= {"CUTE_DSL_ARCH": "sm_90a", "CUTE_DSL_DISABLE_FILE_CACHING": "1"}
         env |= {"TILELANG_DISABLE_CACHE": "1"}
-        if dialect == "cute" and self.release.startswith("4.3."):
-            env["CUTE_DSL_DRYRUN"] = "1"  # past tracing, this release needs a CUDA driver
+        if dialect == "cute" and self.release.startswith(("4.3.", "4.4.")):
+            env["CUTE_DSL_DRYRUN"] = "1"  # past tracing, these releases need a CUDA driver
         self._server = subprocess.Popen(
             [sys.executable, __file__, dialect],
             stdin=subprocess.PIPE,
@@ -72,20 +73,29 @@ class Compiler:
         return Answer(*json.loads(reply))
 
 
+def _import(entry: Path) -> ModuleType:
+    """The module stays in `sys.modules`, where the compilers resolve postponed annotations."""
+    spec = importlib.util.spec_from_file_location("case", entry)
+    assert spec and spec.loader
+    module = sys.modules["case"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def _build(entry: Path) -> Answer:
     sys.path.insert(0, str(entry.parent))
     sys.dont_write_bytecode = True
+    only_traced = "CUTE_DSL_DRYRUN" in os.environ and "from_dlpack" in entry.read_text("utf-8")
     try:
-        runpy.run_path(str(entry), run_name="case")["build"]()
+        _import(entry).build()
     except BaseException as error:
         text = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).strip()
         frame = traceback.extract_tb(error.__traceback__)[-1]
         if isinstance(error, AssertionError) and frame.name == "build":
-            never_ran = "CUTE_DSL_DRYRUN" in os.environ and "from_dlpack" in entry.read_text()
-            return Answer("not-run" if never_ran else "wrong", text=text)
+            return Answer("not-run" if only_traced else "wrong", text=text)
         code = re.search(r"error\[(\w+)\]", text)
         return Answer("error", code[1] if code else type(error).__name__, text)
-    return Answer("ok")
+    return Answer("not-run" if only_traced else "ok")
 
 
 def _build_in_child(entry: Path) -> Answer:
