@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer
 
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_RECURSION_LIMIT = 20_000
 
 
 class Task(NamedTuple):
@@ -50,13 +52,18 @@ class Stamps:
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
-    """Syntax trees are many objects and no cycles: collecting as usual doubles parsing time."""
-    was_enabled = gc.isenabled()
+def tuned_interpreter() -> Iterator[None]:
+    """Pause the collector, which would double parsing time, and leave room for deep trees.
+
+    The recursion limit decides what `ast.parse` accepts, so it is the same for every file.
+    """
+    was_enabled, limit = gc.isenabled(), sys.getrecursionlimit()
     gc.disable()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
         yield
     finally:
+        sys.setrecursionlimit(limit)
         if was_enabled:
             gc.enable()
 

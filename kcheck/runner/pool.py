@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from kcheck.project.source import Sources
-from kcheck.runner.examine import Examiner, Result, Task
+from kcheck.runner.examine import Examiner, Result, Task, tuned_interpreter
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -113,11 +113,10 @@ def _serve(
     inherited: list["Connection"],
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.disable()
     for parent_end in inherited:
         parent_end.close()  # Or this worker would not notice the parent's end.
     examiner = state if isinstance(state, Examiner) else Examiner(Sources(state))
-    with suppress(EOFError, OSError):
+    with tuned_interpreter(), suppress(EOFError, OSError):
         while True:
             pipe.send(examiner.examine(pipe.recv()))
 

@@ -13,7 +13,7 @@ from kcheck.project.source import Sources
 from kcheck.releases import KNOWN
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
-from kcheck.runner.examine import Examiner, Task, collector_paused, unreadable
+from kcheck.runner.examine import Examiner, Task, tuned_interpreter, unreadable
 from kcheck.runner.findings import merge, rule_severities, sift
 from kcheck.runner.pool import examine_all
 from kcheck.settings.resolver import Flags, Resolver
@@ -57,7 +57,7 @@ def default_cache_folder() -> str | None:
 
 def run(request: Request, progress: Progress | None = None) -> Report:
     """Raises `UsageError`."""
-    with collector_paused():
+    with tuned_interpreter():
         return _Run(request).report(progress)
 
 

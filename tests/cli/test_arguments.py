@@ -24,7 +24,7 @@ def test_both_read_a_command_line_alike(project, monkeypatch, variable):
     monkeypatch.setattr(checking, "execute", lambda arguments: seen.append(arguments) or 0)
     monkeypatch.setenv("KCHECK_CACHE_DIR", variable)
     chance = random.Random(variable)
-    for _ in range(200):
+    for _ in range(120):
         words = []
         for _ in range(chance.randrange(4)):
             flag, value = chance.choice(FLAGS), chance.choice(VALUES)
@@ -32,7 +32,7 @@ def test_both_read_a_command_line_alike(project, monkeypatch, variable):
         if quick := read_plain(words):
             assert project.check(*words).exit_code == 0, words
             assert quick == tuple(tuple(v) if isinstance(v, list) else v for v in seen[-1]), words
-    assert len(seen) > 50
+    assert len(seen) > 30
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
+import gc
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -149,6 +151,13 @@ def test_python_function(project):
     assert not (project.root / ".kcheck_cache").exists()
     with pytest.raises(ValueError, match="no such file"):
         kcheck.check("gone.py")
+
+
+def test_python_function_leaves_the_interpreter_as_it_was(project):
+    project.write({"a.py": EARLY_EXIT})
+    before = (gc.isenabled(), sys.getrecursionlimit())
+    assert kcheck.check("a.py")
+    assert (gc.isenabled(), sys.getrecursionlimit()) == before
 
 
 def test_sarif_carries_the_rules_text(project):

@@ -3,7 +3,7 @@ from kcheck.analysis.analyzer import Analyzer
 
 from kcheck.analysis.options import Outcome
 from kcheck.diagnostics.model import Diagnostic, Span
-from tests.cli.samples import CALLEE, CALLER, EARLY_EXIT, REGION_LOCAL
+from tests.cli.samples import CALLEE, CALLER, CLEAN, EARLY_EXIT, REGION_LOCAL
 
 BOTH = {"a.py": EARLY_EXIT, "b.py": REGION_LOCAL}
 IGNORE = 'ignore = ["early-exit"]\n'
@@ -105,10 +105,12 @@ def test_own_decorators(project, key):
 
 
 def test_capabilities(project):
-    project.write({"a.py": EARLY_EXIT, "kcheck.toml": 'targets = ["cute==4.9.0"]'})
-    assert project.report()["diagnostics"][0]["code"]
-    project.write({"kcheck.toml": 'targets = ["cute==4.9.0"]\ncapabilities.error-codes = false'})
-    assert project.report()["diagnostics"][0]["code"] is None
+    target = 'targets = ["cute==4.9.0"]\n'
+    kernel = CLEAN.replace("    tidx, _", "    global count\n    tidx, _")
+    project.write({"a.py": kernel, "kcheck.toml": target})
+    assert project.faulty_files() == ["a.py"]
+    project.write({"kcheck.toml": f"{target}capabilities.global-allowed = true"})
+    assert project.faulty_files() == []
 
 
 @pytest.mark.parametrize(
