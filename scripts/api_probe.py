@@ -43,9 +43,9 @@ def submodules(folders: list[str]) -> Iterator[str]:
     for folder in folders:
         for path in sorted(Path(folder).iterdir()):
             name = path.name.partition(".")[0]
-            if name.isidentifier() and name not in ("__init__", "__pycache__"):
-                if path.is_dir() or path.suffix in (".py", ".so"):
-                    yield name
+            is_module = path.is_dir() or path.suffix in (".py", ".so")
+            if is_module and name.isidentifier() and name not in ("__init__", "__pycache__"):
+                yield name
 
 
 def bound_names(body: list[ast.stmt], conditional: bool) -> Iterator[tuple[str, bool]]:
@@ -190,7 +190,7 @@ class Probe:
         if within(name, GENERATED) and "._" in name.removeprefix(GENERATED):
             node["closed"] = False
             return number
-        file = self.files.get(name) or Path(module and vars(module).get("__file__") or "")
+        file = self.files.get(name) or Path((module and vars(module).get("__file__")) or "")
         text = file.read_text() if file.suffix == ".py" else ""
         for bound, conditional in bound_names(ast.parse(text).body, False):
             if conditional or module is None:
@@ -272,7 +272,7 @@ class Probe:
         if inspect.isfunction(member):
             return self.function(member, True) if self.adopted(member) else None
         if isinstance(member, functools.cached_property) or inspect.isdatadescriptor(member):
-            number, node = self.add((id(owner), key), member, "property", "")
+            number, _ = self.add((id(owner), key), member, "property", "")
             getter = getattr(member, "fget", None) or getattr(member, "func", None)
             if getter is not None:
                 self.nodes[number]["returns"] = self.annotation(return_annotation(getter))

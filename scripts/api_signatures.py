@@ -26,10 +26,11 @@ def consumed_keywords(wrapper: types.CodeType, keywords: str) -> frozenset[str] 
                 return None
             taken.add(str(node.args[0].value))
         elif isinstance(node, ast.Call) and keywords in map(ast.unparse, node.args):
-            return None
-        elif isinstance(node, ast.Subscript) and ast.unparse(node.value) == keywords:
-            if isinstance(node.ctx, ast.Del):
+            # A helper that is handed the dictionary may change it, unless it is a mere check.
+            if not ast.unparse(node.func).startswith("_check_"):
                 return None
+        elif isinstance(node, ast.Delete) and f"{keywords}[" in ast.unparse(node):
+            return None
     return frozenset(taken)
 
 

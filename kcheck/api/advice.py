@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kcheck.api.faults import Fault
 from kcheck.api.reference import CALL, INSTANCE, Found, Reference, follow
-from kcheck.api.spelling import closest
+from kcheck.api.spelling import suggestions
 from kcheck.api.table import table
 
 # Each pair is one function under two names, with the same parameters.
@@ -32,7 +32,7 @@ _MAX_LISTED = 10
 class Advice(NamedTuple):
     text: str
     replacement: str | None = None
-    """A word to put in place of the unknown one or, with dots, a whole name of the library."""
+    """The library's whole name for what is meant."""
     sure: bool = False
 
 
@@ -41,8 +41,8 @@ def advise(fault: Fault, lacking: Sequence[str], having: Sequence[str]) -> Advic
     if fault.kind == "name" and (advice := _elsewhere(fault.subject, lacking, having)):
         return advice
     # A word that another release knows is no slip, and one that looks like it is something else.
-    if not having and (meant := closest(fault.word, fault.candidates, loose=True)):
-        return Advice(f"did you mean `{meant}`?", meant)
+    if not having and (meant := suggestions(fault.word, fault.candidates)):
+        return Advice(f"did you mean `{'` or `'.join(meant)}`?")
     listed = sorted(word for word in fault.candidates - {"loc", "ip"} if not word.startswith("_"))
     if fault.kind == "name":
         owner = follow(fault.subject.prefix(len(fault.subject.segments) - 1), lacking[-1])
@@ -69,9 +69,8 @@ def _elsewhere(missing: Reference, lacking: Sequence[str], having: Sequence[str]
     def everywhere(dotted: str) -> bool:
         return all(isinstance(follow(Reference(dotted), release), Found) for release in lacking)
 
-    if missing.dotted in _REPLACED and having and known.releases[-1] not in having:
-        if known.releases.index(lacking[0]) > known.releases.index(having[-1]):
-            return Advice(_REPLACED[missing.dotted])
+    if missing.dotted in _REPLACED and known.releases[-1] not in having:
+        return Advice(_REPLACED[missing.dotted])
     word = missing.segments[-1]
     formerly = [follow(missing, release) for release in having]
     for name in {found.entry.name for found in formerly if isinstance(found, Found)}:

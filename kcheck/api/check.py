@@ -10,7 +10,7 @@ from kcheck.api.patches import Patches
 from kcheck.api.report import report
 from kcheck.api.scan import suspects
 from kcheck.api.scopes import Scopes
-from kcheck.api.spelling import closest
+from kcheck.api.spelling import is_slip
 from kcheck.api.table import table
 from kcheck.api.uses import Use, gather
 from kcheck.diagnostics.model import Diagnostic, Severity
@@ -90,7 +90,7 @@ class _Checker:
             return False
         text = self._module.source.text
         is_dsl = any(word in text for word in ("cute", "dsl", "const_expr", "Int32", "Float32"))
-        return not is_dsl and not closest(fault.word, fault.candidates)
+        return not is_dsl and not is_slip(fault.word, fault.candidates)
 
 
 def _knows(use: Use, fault: Fault, release: str) -> bool:

@@ -7,14 +7,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from kcheck.api.reference import CALL, INSTANCE, Absent, Found, Reference, follow
+from kcheck.api.reference import CALL, DIALECTS, INSTANCE, Absent, Found, Reference, follow
 from kcheck.api.scopes import Scopes, assigned_value
 from kcheck.api.sites import FUNCTIONS, Site, last_name, offsets, sites_at
 from kcheck.api.uses import imported_names
 from kcheck.releases import DISTRIBUTIONS
 
 # An identifier whose definition is out of sight is judged by its name.
-_TELLING = re.compile(r"version|cutlass|cute_?dsl|(?:^|_)dsl|tilelang|(?:^|_)api(?:_|$)", re.I)
+_TELLING = re.compile(
+    r"(?!.*(?:available|installed)).*(?:version|cutlass|dsl|tilelang|(?:^|_)api(?:_|$))", re.I
+)
 _DISTRIBUTION = re.compile(r"(?:nvidia.)?cutlass[\w.-]*|tilelang[\w.-]*")
 _INSPECTORS = {"hasattr", "getattr", "dir", "vars", "signature", "getfullargspec", "fields"}
 _INSPECTED = {"__dict__", "__all__", "__code__", "__members__", "__dataclass_fields__"}
@@ -30,6 +32,8 @@ _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
 }
+_OPERATORS = (ast.boolop, ast.unaryop, ast.cmpop, ast.operator, ast.expr_context)
+_UNRELATED = ("torch.", "sys.", "triton.", "numpy.", "jax.", "platform.", "packaging.")
 _MAX_DEPTH = 40
 
 UNKNOWN = object()
@@ -120,7 +124,7 @@ class Conditions:
 
     def _within_try(self, site: Site, node: ast.Try, inner: ast.AST) -> Iterator[Test]:
         if inner in node.body:
-            before = self._succeeds(site, node, node.body[: node.body.index(inner)])  # type: ignore[arg-type]
+            before = self._succeeds(site, node, node.body[: node.body.index(inner)])
             yield Test(before.holds is not False, before.related)
         elif inner not in node.finalbody:
             outcome = self._succeeds(site, node, node.body)
@@ -177,8 +181,7 @@ class Conditions:
                 (node.body + node.orelse, lambda: self._succeeds(site, tried, tried.body).negated())
             )
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            if re.search("require|check|ensure|assert|skip", last_name(node.value)):
-                yield from self._requirements(site.child(node.value), node.value)
+            yield from self._requirements(site.child(node.value), node.value)
         for block, avoided in branches:
             if how := exits(block):
                 yield avoided()._replace(aborts=how == "abort")
@@ -189,6 +192,8 @@ class Conditions:
 
     def _requirements(self, site: Site, call: ast.Call) -> Iterator[Test]:
         """The tests in a function that is called to refuse unfit releases."""
+        if not re.search("require|check|ensure|assert|skip", last_name(call)):
+            return
         functions = [
             d for d in self._definitions(site.child(call.func)) if isinstance(d.node, FUNCTIONS)
         ]
@@ -204,8 +209,7 @@ class Conditions:
     def _evaluate(self, site: Site) -> Value:
         node = site.node
         if isinstance(node, ast.Constant):
-            names_library = isinstance(node.value, str) and _DISTRIBUTION.fullmatch(node.value)
-            return Value(node.value, bool(names_library))
+            return Value(node.value)
         if isinstance(node, ast.Name | ast.Attribute):
             return self._named(site)
         if isinstance(node, ast.Call):
@@ -251,12 +255,12 @@ class Conditions:
         if definitions := self._definitions(site):
             found = self._merged(definitions)
             unseen = any(isinstance(definition.node, ast.arg) for definition in definitions)
-            return Value(UNKNOWN, True) if unseen and _TELLING.search(name) else found
+            return Value(UNKNOWN, True) if unseen and _TELLING.match(name) else found
         meanings = self._scopes.meanings(site)
         if any(isinstance(m, str) and m.startswith(_UNRELATED) for m in meanings):
             return Value()
         owner = self.value(site.child(node.value)) if isinstance(node, ast.Attribute) else Value()
-        return Value(UNKNOWN, owner.related or bool(_TELLING.search(name)))
+        return Value(UNKNOWN, owner.related or bool(_TELLING.match(name)))
 
     def _definitions(self, site: Site) -> list[Site]:
         """The project's nodes that bind a name, or an attribute of `self`."""
@@ -307,7 +311,9 @@ class Conditions:
         for outer, _ in site.steps():
             if isinstance(outer.node, ast.stmt | ast.comprehension):
                 source = getattr(outer.node, "value", None) or getattr(outer.node, "iter", None)
-                return Value(UNKNOWN, bool(source) and self.value(outer.child(source)).related)
+                return Value(
+                    UNKNOWN, source is not None and self.value(outer.child(source)).related
+                )
         return Value()
 
     def _called(self, site: Site, call: ast.Call) -> Value:
@@ -323,12 +329,14 @@ class Conditions:
             )
         if name == "version" and first.value == DISTRIBUTIONS[self._dialect]:
             return Value(self._release, True)
-        if name in ("Version", "parse", "parse_version") and isinstance(first.value, str):
-            if re.fullmatch(r"\d+(\.\d+){0,2}", first.value):
-                numbers = [*map(int, first.value.split(".")), 0, 0]
-                return Value(tuple(numbers[:3]), first.related)
+        text = first.value if isinstance(first.value, str) else ""
+        if name in ("Version", "parse", "parse_version") and re.fullmatch(r"\d+(\.\d+){0,2}", text):
+            return Value((*map(int, text.split(".")), 0, 0)[:3], first.related)
+        if name in ("find_spec", "import_module") and text in DIALECTS:
+            return Value()  # asks whether the DSL is there, not which release it is
         callee = site.child(call.func)
         related = any(self.value(part).related for part in site.children())
+        related |= _DISTRIBUTION.fullmatch(text) is not None
         match self._definitions(callee):
             case [function] if isinstance(function.node, FUNCTIONS) and not call.args:
                 return Value(self._values.get(function.node, Value()).value, related)
@@ -349,10 +357,6 @@ class Conditions:
         if isinstance(end, Found):
             return Value(UNKNOWN if end.entry.kind == "constant" else _PRESENT, True)
         return Value(rest[1] if len(rest) > 1 else UNKNOWN, True)
-
-
-_OPERATORS = (ast.boolop, ast.unaryop, ast.cmpop, ast.operator, ast.expr_context)
-_UNRELATED = ("torch.", "sys.", "triton.", "numpy.", "jax.", "platform.", "packaging.")
 
 
 def _binds_attribute(site: Site, name: str) -> bool:

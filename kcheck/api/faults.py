@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from kcheck.api.reference import Absent, Found, Reference, follow
-from kcheck.api.spelling import closest
+from kcheck.api.spelling import is_slip
 from kcheck.api.table import Entry, table
 from kcheck.api.uses import HOLE, KeywordUse, NameUse, OptionUse, StringUse, Use
 from kcheck.api.words import accepted_keywords
@@ -38,7 +38,7 @@ def dialect_of(use: Use) -> str:
 
 
 def judge(use: Use, release: str) -> list[Fault] | None:
-    """The faults of a use. None if it is not known to be right either, as when its callee is absent."""
+    """The faults of a use. None where it is not known to be right either."""
     if isinstance(use, NameUse):
         return _name(use, release)
     if isinstance(use, OptionUse):
@@ -74,12 +74,15 @@ def _name(use: NameUse, release: str) -> list[Fault] | None:
 
 def _keyword(use: KeywordUse, callee: Reference, found: Found, release: str) -> list[Fault] | None:
     keywords = accepted_keywords(callee.dialect, found.entry, release)
-    if keywords is None or use.keyword in keywords.names:
+    if keywords is None:
+        return None
+    if use.keyword in keywords.names:
         return []
     # An override, or the code behind `**kwargs`, may take more: only a clear slip is reported.
-    if not (keywords.strict and found.exact):
-        if use.keyword in table(callee.dialect).words or not closest(use.keyword, keywords.names):
-            return None
+    if not (keywords.strict and found.exact) and (
+        use.keyword in table(callee.dialect).words or not is_slip(use.keyword, keywords.names)
+    ):
+        return None
     error = "TypeError" if keywords.strict else None
     return [Fault("keyword", use.keyword, keywords.names - {"self"}, error, callee, found.exact)]
 
@@ -135,5 +138,6 @@ def _options(use: OptionUse, release: str) -> list[Fault]:
         meant = [flag] if flag in takes_value else [f for f in takes_value if f.startswith(flag)]
         if flag.startswith("--") and not (meant or is_value or HOLE in flag):
             faults.append(Fault(use.kind, flag, frozenset(takes_value), "Exception", subject))
-        is_value = flag == word and (word == HOLE or any(takes_value[f] for f in meant if flag))
+        wants_value = word == HOLE or any(takes_value[f] for f in meant if flag)
+        is_value = wants_value and flag == word and not is_value
     return faults

@@ -10,7 +10,7 @@ from kcheck.api.sites import FUNCTIONS, Site, last_name, offsets, sites_at
 from kcheck.api.uses import decorators
 
 _MAX_CALLERS = 3
-_EXPECTING = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
+_EXPECTING = ("raises", "assertRaises", "assertRaisesRegex")
 
 
 class Cover(enum.IntEnum):
@@ -23,7 +23,10 @@ class Cover(enum.IntEnum):
 def cover(site: Site, conditions: Conditions, error: str | None, depth: int = 0) -> Cover:
     """How far a place that would raise `error` is guarded, there or wherever it is called."""
     found = max(
-        [_caught(site, error) if error else Cover.NONE, *map(_of_test, conditions.on_the_way(site))]
+        [
+            _caught(site, error, depth > 0) if error else Cover.NONE,
+            *map(_of_test, conditions.on_the_way(site)),
+        ]
     )
     if found is Cover.FULL or depth == _MAX_CALLERS:
         return found
@@ -47,7 +50,7 @@ def _of_test(test: Test) -> Cover:
     return Cover.NONE
 
 
-def _caught(site: Site, error: str) -> Cover:
+def _caught(site: Site, error: str, in_caller: bool) -> Cover:
     found, deferred = Cover.NONE, False
     for outer, inner in site.steps():
         node = outer.node
@@ -55,17 +58,18 @@ def _caught(site: Site, error: str) -> Cover:
         deferred |= isinstance(node, FUNCTIONS) and isinstance(inner, ast.stmt)
         if isinstance(node, ast.Try) and inner in node.body and not deferred:
             handler = next((h for h in node.handlers if catches(h.type, error)), None)
-            if handler is not None and exits(handler.body) != "abort":
+            # A caller that catches everything is not allowing for a misspelling in particular.
+            if handler is not None and in_caller and catches(handler.type, "Exception"):
+                found = Cover.PARTIAL
+            elif handler is not None and exits(handler.body) != "abort":
                 return Cover.FULL
-            if handler is not None and getattr(handler.body[-1], "exc", True):
+            elif handler is not None and getattr(handler.body[-1], "exc", True):
                 found = Cover.PARTIAL
         elif isinstance(node, ast.With) and inner in node.body:
             for manager in (item.context_expr for item in node.items):
-                if isinstance(manager, ast.Call) and last_name(manager) in _EXPECTING:
-                    if last_name(manager) != "suppress" or any(
-                        catches(e, error) for e in manager.args
-                    ):
-                        return Cover.FULL
+                expected = getattr(manager, "args", ()) if last_name(manager) == "suppress" else ()
+                if last_name(manager) in _EXPECTING or any(catches(e, error) for e in expected):
+                    return Cover.FULL
     return found
 
 
@@ -75,9 +79,9 @@ def _mentions(definition: Site, name: str) -> Iterator[Site]:
         return
     for site in sites_at(module, offsets(module.source.text, name)):
         is_read = isinstance(getattr(site.node, "ctx", None), ast.Load)
-        if is_read and last_name(site.node) == name:
-            if all(outer.node is not definition.node for outer, _ in site.steps()):
-                yield site
+        outside = all(outer.node is not definition.node for outer, _ in site.steps())
+        if is_read and outside and last_name(site.node) == name:
+            yield site
 
 
 def evaluation(site: Site, scopes: Scopes) -> str:

@@ -3,8 +3,9 @@
 import ast
 import os
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
 
 from kcheck.api.reference import CALL, INSTANCE, Found, Reference, follow
 from kcheck.api.scopes import Scopes
@@ -15,7 +16,8 @@ from kcheck.project.reach import import_lines
 from kcheck.project.source import Source, SourceError
 
 _MAX_FILES = 2_000
-_WHOLESALE = ("setattr(", "__dict__", "vars(", "__getattr__", "__path__")
+_WHOLESALE = ("setattr(", "vars(", "__dict__", "__getattr__", "__path__")
+_SUBJECT = re.compile(r"(?:setattr|vars)\(\s*(\w+)|(\w+)[\w.]*\.__(?:dict|getattr|path)__")
 
 
 class Patches:
@@ -24,6 +26,7 @@ class Patches:
     def __init__(self, module: Module, scopes: Scopes) -> None:
         self._module = module
         self._scopes = scopes
+        self._named: dict[str, list[Site]] = {}
         self._answers: dict[tuple[Reference, str], bool] = {}
 
     def cover(self, reference: Reference, release: str) -> bool:
@@ -31,7 +34,7 @@ class Patches:
         if (reference, release) not in self._answers:
             self._answers[reference, release] = len(reference.segments) > 1 and (
                 self.cover(reference.prefix(len(reference.segments) - 1), release)
-                or any(self._sets(source, reference, release) for source in self._sources)
+                or self._sets(reference, release)
             )
         return self._answers[reference, release]
 
@@ -70,40 +73,48 @@ class Patches:
             if project.exists(path := os.path.join(around, "__init__.py")):
                 yield path
         for level, dotted, names in import_lines(source):
-            for child in ("", *names):
-                package = project.find(folder, dotted, level, child)
-                if package and child:
-                    package = Package(os.path.join(package.stem, child))
-                if package and (file := project.file_of(package)):
-                    yield file
+            package = project.find(folder, dotted, level, names[0] if names else "")
+            file = project.file_of(package) if package else None
+            if file:
+                yield file
+            if package and (file is None or file.endswith("__init__.py")):
+                children = (Package(os.path.join(package.stem, name)) for name in names)
+                yield from filter(None, map(project.file_of, children))
 
-    def _sets(self, source: Source, reference: Reference, release: str) -> bool:
+    def _sets(self, reference: Reference, release: str) -> bool:
         *leading, name = reference.segments
         if name in (CALL, INSTANCE):
             return False
-        on_instance = CALL in leading or INSTANCE in leading
-        word = re.escape(name)
-        assigned = rf"\.{word}\b(?=[^\n=()]*(?:=(?!=)|$))|[\"'.]{word}[\"']"
-        try:
-            text = source.text
-        except SourceError:
-            return False
-        if on_instance:
+        if CALL in leading or INSTANCE in leading:
             # Where the object goes is not followed, and a stand-in may be passed for it.
-            return (
-                re.search(rf"\.{word}\s*[=:](?!=)|def {word}\(|[\"']{word}[\"']", text) is not None
+            given = re.compile(
+                rf"{name}(?:(?<=\.{name})\s*[=:](?!=)|(?<=def {name})\(|[\"'])".encode()
             )
-        positions = [match.start() for match in re.finditer(assigned, text)] if name in text else []
-        if reference.package in text:
-            positions += [position for word in _WHOLESALE for position in offsets(text, word)]
-        try:
-            module = self._scopes.project.module(source.path) if positions else None
-        except SourceError:
-            return False
+            return any(given.search(source.data) for source in self._sources)
+        if name not in self._named:
+            self._named[name] = self._sites((name,), partial(_may_set, name))
         owner = reference.prefix(len(leading))
-        return module is not None and any(
-            self._is_patch(site, owner, name, release) for site in sites_at(module, positions)
+        return any(self._is_patch(site, owner, name, release) for site in self._named[name]) or any(
+            self._is_patch(site, owner, name, release) for site in self._wholesale
         )
+
+    @cached_property
+    def _wholesale(self) -> list[Site]:
+        """The places that may set names which they do not spell."""
+        return self._sites(_WHOLESALE, _may_set_any)
+
+    def _sites(self, words: tuple[str, ...], worth: Callable[[str, int], bool]) -> list[Site]:
+        """The nodes around some words. A file is parsed only if their text is `worth` it."""
+        found: list[Site] = []
+        for source in self._sources:
+            present = [word for word in words if word.encode() in source.data]
+            with suppress(SourceError):
+                positions = [
+                    p for w in present for p in offsets(source.text, w) if worth(source.text, p)
+                ]
+                if positions and (module := self._scopes.project.module(source.path)):
+                    found += sites_at(module, positions)
+        return found
 
     def _is_patch(self, site: Site, owner: Reference, name: str, release: str) -> bool:
         node = site.node
@@ -149,7 +160,27 @@ class Patches:
         """Whether the target of an assignment is something that may well be a DSL's module."""
         if last_name(site.node) in ("self", "cls") or self._scopes.reference(site):
             return False
+        if any(isinstance(meaning, Package | str) for meaning in self._scopes.meanings(site)):
+            return False
         return any(package in site.module.source.text for package in ("cutlass", "tilelang"))
+
+
+def _may_set(name: str, text: str, position: int) -> bool:
+    """Whether a name stands as the target of an assignment, or as a string that may name one."""
+    before = text[text.rfind("\n", 0, position) + 1 : position]
+    after = text[position + len(name) : position + len(name) + 200]
+    if after[:1] in ("'", '"'):
+        return not re.search(r"(?:has|get)attr\([^()]*$", before) and before[-1:] in ".'\""
+    is_target = re.fullmatch(r"(?:.*[=:] )?[\w.,\s]*\.", before)
+    return bool(is_target and re.match(r"[\w., ]*=(?!=)", after) and not re.match(r"\w", after))
+
+
+def _may_set_any(text: str, position: int) -> bool:
+    """Whether the object whose namespace is used here comes from an import."""
+    match = _SUBJECT.search(text, text.rfind("\n", 0, position) + 1, position + 200)
+    root = match and (match[1] or match[2])
+    origin = rf"import [^\n]*\b{root}\b|\n *{root} = (?:cut|tilelang|T\b)"
+    return bool(root) and root not in ("self", "cls") and re.search(origin, text) is not None
 
 
 def _is_changed(namespace: Site) -> bool:

@@ -3,10 +3,11 @@
 from functools import cache
 from typing import NamedTuple
 
-from kcheck.api.spelling import closest
+from kcheck.api.spelling import is_slip
 from kcheck.api.table import Entry, Missing, Table, table
 
 DIALECTS = {"cutlass": "cute", "tilelang": "tilelang"}
+_LONGEST = 20
 
 CALL = "()"
 """The segment for what a call gives."""
@@ -56,7 +57,8 @@ class Absent(NamedTuple):
 
 
 def library(dotted: str, modules: int = 0) -> Reference | None:
-    return Reference(dotted, modules) if dotted.partition(".")[0] in DIALECTS else None
+    is_ours = dotted.partition(".")[0] in DIALECTS and dotted.count(".") < _LONGEST
+    return Reference(dotted, modules) if is_ours else None
 
 
 @cache
@@ -86,7 +88,7 @@ def follow(reference: Reference, release: str) -> Found | Absent | None:
         return Found(member, exact=owner.exact) if member and member.kind == "function" else None
     if name.startswith("_") or "__getattr__" in attributes or _is_stored(reference, name, release):
         return None
-    if owner.exact or (name not in known.words and closest(name, attributes)):
+    if owner.exact or (name not in known.words and is_slip(name, attributes)):
         return Absent(owner, len(leading))
     return None
 

@@ -37,6 +37,8 @@ def report(
             f"no release was named, so the newest known one is assumed; "
             f"name yours with `--target {target.dialect}==VERSION`"
         )
+    if fault.error is None:
+        notes.append("the call may drop it without an error")
     advice = advise(fault, lacking, having)
     remedy = advice.text if advice else None
     if (
@@ -51,7 +53,7 @@ def report(
         severity,
         _message(use, fault, where, lacking[-1]),
         _span(site, fault),
-        label if fault.error else "has no effect",
+        label,
         help=remedy,
         notes=tuple(notes),
         fix=_fix(site, advice, target) if advice else None,
@@ -92,8 +94,6 @@ def _message(use: Use, fault: Fault, where: str, release: str) -> str:
         return f'`{name}` does not accept `"{word}"` in {where}'
     if isinstance(use, KeywordUse) and use.callee == "launch":
         name = "launch"
-    if fault.error is None:
-        return f"`{name}` has no keyword `{word}` in {where}, and does not reject it"
     return f"`{name}` has no keyword `{word}` in {where}"
 
 

@@ -51,9 +51,9 @@ A call passes a keyword that the library's function does not take, or a string o
 that it accepts. This covers `.launch(...)`, `cutlass.range` and the flags in
 `cute.compile(..., options=...)`.
 
-Some calls drop an unknown keyword without a word: `cutlass.range` before 4.9.0, and those that
-pass theirs on to an atom, such as `cute.make_copy_atom` and `cute.copy`. There the setting has no
-effect, and the finding is a warning.
+Some calls can drop an unknown keyword without a word: `cutlass.range` before 4.9.0, and those that
+pass theirs on to an atom, such as `cute.make_copy_atom` and `cute.copy`. There the finding is a
+warning.
 """
         + _GUARDS,
         bad="scale(x).launch(grid=(1, 1, 1), blocks=(128, 1, 1))\n",

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import pairwise
 
 from kcheck.api.reference import CALL, INSTANCE, Absent, Found, Reference, follow
 from kcheck.api.scopes import Scopes, assigned_value
@@ -21,183 +22,204 @@ from kcheck.project.project import Package
 
 Releases = Mapping[str, tuple[str, ...]]
 """For each dialect, the releases to check against."""
+Roots = dict[str, set[Reference]]
+"""What each name of the file may stand for."""
 
-_ONLY_NAMES = bytes(c if chr(c).isalnum() or c in b"_." or c > 127 else 32 for c in range(256))
-_KEYWORD = re.compile(r"(?<![\w.])(\w+)\s*=(?!=)")
-_TARGET = re.compile(r"(\w+)(?:: *[\w.]+)? *\Z")
+_ONLY_CALLS = bytes(c if chr(c).isalnum() or c in b"_.(" else 32 for c in range(256))
+_KEYWORD = re.compile(r"[\s(,](\w+)\s*=(?!=)")
+_CHAIN = re.compile(r"([\w.]{1,200})(\(?)")
+_OPTIONS = re.compile(r"options? *=")
 _LONGEST_CALL = 20_000
+_LONGEST_CHAIN = 12
+_LONGEST_ALIASING = 2
+
+
+class _Words:
+    """The dotted names in a text."""
+
+    def __init__(self, text: str) -> None:
+        masked = text.encode("ascii", "replace").translate(_ONLY_CALLS).decode()
+        self._pieces = masked.split("(")
+        self.called = [piece[piece.rfind(" ") + 1 :] for piece in self._pieces]
+        self.chains: dict[str, list[str]] = {}
+        """By their first name, those that are called or have a dot."""
+        dotted = [word for word in set(masked.replace("(", " ").split()) if "." in word]
+        for word in {*dotted, *self.called}:
+            if word.count(".") < _LONGEST_CHAIN:
+                self.chains.setdefault(word.partition(".")[0], []).append(word)
+
+    def calls(self, callees: Mapping[str, object]) -> Iterator[tuple[str, int]]:
+        """Each call of one of these, with the offset of its parenthesis."""
+        position = -1
+        for callee, piece in zip(self.called, self._pieces, strict=True):
+            position += len(piece) + 1
+            if callee in callees:
+                yield callee, position
 
 
 def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
     """Offsets into the module's text."""
     text = module.source.text
-    tokens = set(text.encode(errors="replace").translate(_ONLY_NAMES).decode().split())
-    chains: dict[str, list[str]] = {}
-    for token in tokens:
-        chains.setdefault(token.partition(".")[0], []).append(token)
-
+    words = _Words(text)
     found: set[int] = set()
-    roots = _imported_roots(module, scopes, releases, chains, found)
-    dialects = {reference.dialect for references in roots.values() for reference in references}
-    fresh = set(roots)
-    while fresh:
-        fresh = _assigned_roots(text, fresh, roots, chains, releases)
+    roots: Roots = {}
+    dialects = set()
+    for site in sites_at(module, offsets(text, "import"), statements=True):
+        if isinstance(site.node, ast.Import | ast.ImportFrom):
+            for use in imported_names(site, scopes):
+                dialects.add(use.reference.dialect)
+                if _risks(use.reference, use.first, releases[use.reference.dialect])[0]:
+                    line = getattr(use.site.node, "lineno", site.node.lineno)
+                    found.add(sum(map(len, module.source.lines[: line - 1])) + line - 1)
+            for name, reference in _imported(site, site.node, scopes, words):
+                dialects.add(reference.dialect)
+                roots.setdefault(name, set()).add(reference)
+    if not dialects:
+        return found
+    _add_assigned(text, roots, words, releases)
+
+    callees: dict[str, frozenset[str]] = {}
     for root, references in roots.items():
-        for token in chains.get(root, ()):
+        for chain in words.chains.get(root, ()):
             for reference in references:
-                full = Reference(reference.dotted + token[len(root) :], reference.modules)
-                absent, keywords = _risks(full, releases[full.dialect])
+                full = Reference(
+                    reference.dotted + chain[len(root) :].rstrip("."), reference.modules
+                )
+                absent, keywords = _risks(full, len(reference.segments), releases[full.dialect])
                 if absent:
-                    found.update(offsets(text, token))
-                elif keywords is not None:
-                    found.update(_calls_with_others(text, token, keywords))
-    if "cute" in dialects:
-        sets = [table("cute").choices("cutlass", release) for release in releases["cute"]]
-        for callee, key in (("launch", "launch"), ("range", "range"), ("range_dynamic", "range")):
-            if sets:
-                accepted = frozenset.intersection(*(frozenset(words[key]) for words in sets))
-                found.update(_calls_with_others(text, callee, accepted))
-        found.update(match.start() for match in re.finditer(r"options? *=", text))
+                    found.update(offsets(text, chain))
+                if keywords is not None:
+                    callees[chain] = keywords & callees.get(chain, keywords)
+    if "cute" in dialects and releases["cute"]:
+        for callee in set(words.called):
+            last = callee.rpartition(".")[2].removesuffix("_dynamic")
+            if last in ("launch", "range"):
+                callees[callee] = _special_keywords(last, releases["cute"])
+        found.update(match.start() for match in _OPTIONS.finditer(text))
     if "tilelang" in dialects:
         found.update(offsets(text, "pass_configs"))
+    for callee, position in words.calls(callees):
+        if _passes_others(text, position, callees[callee]):
+            found.add(position)
     return found
 
 
 @cache
-def _risks(reference: Reference, releases: tuple[str, ...]) -> tuple[bool, frozenset[str] | None]:
-    """Whether some release lacks the name; and the keywords that need no closer look, if any do."""
-    if reference.dotted.endswith("."):
-        reference = Reference(reference.dotted.rstrip("."), reference.modules)
-    safe = None
+def _risks(
+    reference: Reference, first: int, releases: tuple[str, ...]
+) -> tuple[bool, frozenset[str] | None]:
+    """Whether some release lacks a segment from `first` on; and, if a call's arguments can be
+    wrong, the keywords that surely are not.
+    """
+    absent, safe = False, None
     for release in releases:
         found = follow(reference, release)
         if isinstance(found, Absent):
-            return True, None
-        if found and not found.instance:
+            absent |= found.position >= first
+        elif found and not found.instance:
             keywords = accepted_keywords(reference.dialect, found.entry, release)
-            if keywords is not None:
-                names = keywords.names
-                if table(reference.dialect).choices(found.entry.name, release):
-                    names = frozenset()
-                safe = names if safe is None else safe & names
-    return False, safe
+            if table(reference.dialect).choices(found.entry.name, release):
+                safe = frozenset[str]()
+            elif keywords is not None:
+                safe = keywords.names if safe is None else safe & keywords.names
+    return absent, safe
 
 
-def _imported_roots(
-    module: Module,
-    scopes: Scopes,
-    releases: Releases,
-    chains: Mapping[str, list[str]],
-    found: set[int],
-) -> dict[str, set[Reference]]:
-    """The names that imports bind to a DSL's objects. Doubtful imports are added to `found`."""
-    text = module.source.text
-    roots: dict[str, set[Reference]] = {}
-    for site in sites_at(module, offsets(text, "import"), statements=True):
-        statement = site.node
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            continue
-        for use in imported_names(site, scopes):
-            if _risks(use.reference, releases[use.reference.dialect])[0]:
-                line = getattr(use.site.node, "lineno", statement.lineno)
-                found.add(sum(map(len, module.source.lines[: line - 1])) + line - 1)
-        for alias in statement.names:
-            for name, reference in _bound_references(site, alias, scopes, chains):
-                roots.setdefault(name, set()).add(reference)
-    return roots
+@cache
+def _special_keywords(callee: str, releases: tuple[str, ...]) -> frozenset[str]:
+    sets = [table("cute").choices("cutlass", release)[callee] for release in releases]
+    return frozenset(set.intersection(*sets))
 
 
-def _bound_references(
-    site: Site, alias: ast.alias, scopes: Scopes, chains: Mapping[str, list[str]]
+def _imported(
+    site: Site, statement: ast.Import | ast.ImportFrom, scopes: Scopes, words: _Words
 ) -> Iterator[tuple[str, Reference]]:
-    statement, project = site.node, scopes.project
-    name = alias.asname or alias.name.partition(".")[0]
+    """The names that a statement binds to a DSL's objects, directly or through the project."""
+    module, project = site.module, scopes.project
     package = None
     if isinstance(statement, ast.ImportFrom):
-        package = project.find(site.module.folder, statement.module or "", statement.level)
-    if alias.name == "*":
-        other = project.load(package) if package else None
-        for offered in other.bindings.keys() & chains.keys() if other else ():
-            use = Site(site.module, site.module.tree).child(ast.Name(offered, ast.Load()))
-            if reference := scopes.reference(use):
-                yield offered, reference
-    elif package is None or _may_hand_on(scopes, package, alias.name, name, site.module):
-        assert isinstance(statement, ast.stmt)
-        for meaning in scopes.imported(site.module, statement, alias):
-            value = assigned_value(meaning) if isinstance(meaning, Site) else None
-            handed_on = scopes.reference(value) if value else meaning
-            if isinstance(handed_on, Reference):
-                yield name, handed_on
+        package = project.find(module.folder, statement.module or "", statement.level)
+    for alias in statement.names:
+        name = alias.asname or alias.name.partition(".")[0]
+        if name == "*":
+            other = project.load(package) if package else None
+            for offered in other.bindings.keys() & words.chains.keys() if other else ():
+                use = Site(module, module.tree).child(ast.Name(offered, ast.Load()))
+                if reference := scopes.reference(use):
+                    yield offered, reference
+        elif package is None:
+            source = getattr(statement, "module", None) or alias.name
+            if source.startswith(("cutlass", "tilelang")):
+                meanings = scopes.imported(module, statement, alias)
+                yield from ((name, m) for m in meanings if isinstance(m, Reference))
+        elif name in words.chains and _may_hand_on(scopes, package, alias.name):
+            for meaning in scopes.imported(module, statement, alias):
+                value = assigned_value(meaning) if isinstance(meaning, Site) else None
+                handed_on = scopes.reference(value) if value else meaning
+                if isinstance(handed_on, Reference):
+                    yield name, handed_on
 
 
-def _may_hand_on(scopes: Scopes, package: Package, name: str, alias: str, user: Module) -> bool:
+def _may_hand_on(scopes: Scopes, package: Package, name: str) -> bool:
     """Whether a name taken from the project is worth parsing its module for."""
-    if f"{alias}." not in user.source.text and f"{alias}(" not in user.source.text:
-        return False
     project = scopes.project
     path = project.file_of(package)
     source = project.sources.read(path) if path else None
-    if source is None or project.file_of(Package(os.path.join(package.stem, name))):
-        return False
     definitions = (f"\ndef {name}(", f"\nclass {name}(", f"\nclass {name}:")
-    return not any(definition.encode() in source.data for definition in definitions)
+    if source is None or any(definition.encode() in source.data for definition in definitions):
+        return False
+    return not project.file_of(Package(os.path.join(package.stem, name)))
 
 
-def _assigned_roots(
-    text: str,
-    fresh: set[str],
-    roots: dict[str, set[Reference]],
-    chains: Mapping[str, list[str]],
-    releases: Releases,
-) -> set[str]:
-    """Add each name that is assigned, or annotated with, something rooted at a fresh root."""
-    pattern = rf"[=:] ?(({'|'.join(sorted(fresh))})\b[\w.]*)(\(?)"
-    added, seen = set(), set()
-    for match in re.finditer(pattern, text):
-        start = match.start()
-        target = _TARGET.search(
-            text, text.rfind("\n", max(start - 80, 0), start) + 1 or max(start - 80, 0), start
-        )
-        if target is None or (key := (target[1], match[0])) in seen:
-            continue
-        seen.add(key)
-        name, chain, root = target[1], match[1], match[2]
-        suffix = f".{CALL}" if match[3] else f".{INSTANCE}" * (text[start] == ":")
-        if len(chains.get(name, ())) < 1 + bool(suffix):
-            continue
-        for reference in list(roots[root]):
-            value = Reference(reference.dotted + chain[len(root) :] + suffix, reference.modules)
-            if value not in roots.get(name, ()) and _leads_on(value, releases[value.dialect]):
-                roots.setdefault(name, set()).add(value)
-                if not suffix:
-                    added.add(name)
-    return added
+def _add_assigned(text: str, roots: Roots, words: _Words, releases: Releases) -> None:
+    """Add each name that is assigned, or annotated with, something that starts at a root."""
+    splits = {operator: text.split(operator) for operator in (" = ", ": ")}
+    fresh = tuple(roots)
+    for _ in range(_LONGEST_ALIASING):
+        bindings = {
+            (_last_word(before), operator, match[1], match[2])
+            for operator, pieces in splits.items()
+            for before, after in pairwise(pieces)
+            if after.startswith(fresh) and (match := _CHAIN.match(after))
+        }
+        aliases = []
+        for name, operator, chain, call in bindings:
+            root = chain.partition(".")[0]
+            step = f".{CALL}" if call else f".{INSTANCE}" if operator == ": " else ""
+            for reference in list(roots.get(root, ())) if name in words.chains else ():
+                value = Reference(reference.dotted + chain[len(root) :] + step, reference.modules)
+                if _leads_on(value, releases[value.dialect]):
+                    roots.setdefault(name, set()).add(value)
+                    aliases.append(name + ".")
+        if not (fresh := tuple(aliases)):
+            return
 
 
+def _last_word(text: str) -> str:
+    """The name before ` = ` or `: `."""
+    return "".join(text[-80:].replace("(", " ").split()[-1:])
+
+
+@cache
 def _leads_on(reference: Reference, releases: tuple[str, ...]) -> bool:
     """Whether anything can be said about the attributes or the arguments of this object."""
     ends = (follow(reference, release) for release in releases)
     kinds = ("module", "class", "function")
-    return len(reference.segments) < 10 and any(
-        isinstance(end, Found) and end.entry.kind in kinds for end in ends
-    )
+    return any(isinstance(end, Found) and end.entry.kind in kinds for end in ends)
 
 
-def _calls_with_others(text: str, callee: str, accepted: frozenset[str]) -> Iterator[int]:
-    """The calls that may pass a keyword that is not accepted, or any string if none is."""
-    call, parentheses = _call_patterns()
-    for position in offsets(text, callee + "("):
-        start = position + len(callee)
-        match = call.match(text, start, start + _LONGEST_CALL)
-        if match is None:
-            yield position
-            continue
-        arguments = match[0][1:-1]
-        if not accepted and ('"' in arguments or "'" in arguments):
-            yield position
-        elif "=" in arguments and not accepted.issuperset(_KEYWORD.findall(arguments)):
-            if not accepted.issuperset(_KEYWORD.findall(parentheses.sub("", arguments))):
-                yield position
+def _passes_others(text: str, start: int, accepted: frozenset[str]) -> bool:
+    """Whether a call may pass a keyword that is not accepted, or any string if none is."""
+    call, nested = _call_patterns()
+    match = call.match(text, start, start + _LONGEST_CALL)
+    if match is None:
+        return True
+    arguments = match[0]
+    if not accepted and ('"' in arguments or "'" in arguments):
+        return True
+    if "=" not in arguments or accepted.issuperset(_KEYWORD.findall(arguments)):
+        return False
+    return not accepted.issuperset(_KEYWORD.findall(" " + nested.sub(" ", arguments[1:-1])))
 
 
 @cache

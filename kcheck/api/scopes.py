@@ -160,10 +160,13 @@ def _binders(scope: Site, name: str, lines: list[int]) -> Iterator[Site]:
             yield site
         if not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)):
             pending += touching(site, lines)
-        elif isinstance(node, FUNCTIONS) and scope.parent:
-            if "nonlocal " in site.module.text_of(node):
-                declared = (s for s in site.walk() if isinstance(s.node, ast.Nonlocal))
-                yield from (s for s in declared if name in getattr(s.node, "names", ()))
+        elif (
+            isinstance(node, FUNCTIONS)
+            and scope.parent
+            and "nonlocal " in site.module.text_of(node)
+        ):
+            declared = (s for s in site.walk() if isinstance(s.node, ast.Nonlocal))
+            yield from (s for s in declared if name in getattr(s.node, "names", ()))
 
 
 def _bound_name(site: Site) -> object:

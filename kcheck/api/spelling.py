@@ -1,15 +1,32 @@
-"""Finds the word that a misspelt one was meant to be."""
+"""Finds the words that a misspelt one was meant to be."""
 
 from collections.abc import Iterable
 
+_SLIP = 0.85
+_ALIKE = 0.74
 
-def closest(word: str, candidates: Iterable[str], loose: bool = False) -> str | None:
-    """The candidate that is a slip of the hand away; if `loose`, also one that is merely alike."""
+
+def is_slip(word: str, candidates: Iterable[str]) -> bool:
+    """Whether a word is a slip of the hand away from one of the candidates."""
+    return any(score >= _SLIP for score, _ in _scored(word, candidates))
+
+
+def suggestions(word: str, candidates: Iterable[str]) -> list[str]:
+    """The likeliest candidate, and a second that comes near it."""
+    ranked = sorted(
+        (-score, sum(map(str.__ne__, word, candidate)), candidate)
+        for score, candidate in _scored(word, candidates)
+        if score >= _ALIKE
+    )
+    margin = 0.08 if ranked and -ranked[0][0] < 0.95 else -1
+    near = [entry for entry in ranked[1:2] if entry[0] <= ranked[0][0] + margin]
+    return [candidate for _, _, candidate in ranked[:1] + near]
+
+
+def _scored(word: str, candidates: Iterable[str]) -> Iterable[tuple[float, str]]:
     from difflib import SequenceMatcher
 
     matcher = SequenceMatcher(b=_plain(word), autojunk=False)
-    threshold = 0.74 if loose else 0.85
-    ranked = []
     for candidate in candidates:
         if candidate == word or (candidate.startswith("_") and not word.startswith("_")):
             continue
@@ -17,17 +34,12 @@ def closest(word: str, candidates: Iterable[str], loose: bool = False) -> str | 
         if matcher.real_quick_ratio() < 0.6 or (ceiling := matcher.quick_ratio()) < 0.6:
             continue
         score = matcher.ratio()
+        one_wrong = len(word) == len(candidate) > 4 and sum(map(str.__ne__, word, candidate)) == 1
         if ceiling == 1 and score >= 0.7:  # the same letters in another order
-            score = max(score, 0.95)
-        elif (
-            len(word) > 4
-            and len(word) == len(candidate)
-            and sum(map(str.__ne__, word, candidate)) == 1
-        ):
-            score = max(score, threshold)
-        if score >= threshold:
-            ranked.append((-score, sum(map(str.__ne__, word, candidate)), candidate))
-    return min(ranked)[2] if ranked else None
+            score = max(score, 0.97)
+        elif one_wrong or candidate.endswith(f"_{word}"):
+            score = max(score, _SLIP)
+        yield score, candidate
 
 
 def _plain(word: str) -> str:

@@ -1,0 +1,40 @@
+import textwrap
+
+import pytest
+
+from kcheck.analysis.options import Options
+from kcheck.api.check import check_module
+from kcheck.project.project import Project
+from kcheck.project.source import Sources
+from kcheck.releases import KNOWN, Target
+
+HEADER = (
+    "import cutlass; import cutlass.cute as cute; import tilelang; import tilelang.language as T\n"
+)
+
+
+def target(dialect, wanted):
+    """`4.6.1`, a range `4.5.3:4.6.1`, None for the assumed one, or a `Target`."""
+    if not isinstance(wanted, str):
+        return wanted or Target.newest(dialect)
+    known = KNOWN[dialect]
+    first, _, last = wanted.partition(":")
+    return Target(dialect, known[known.index(first) : known.index(last or first) + 1])
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Check code that follows one line of imports, beside any other `files`."""
+
+    def run(code, cute="4.9.0", tilelang="0.1.16", files=(), header=HEADER, name="main.py"):
+        for path, text in {
+            **dict(files),
+            name: header + textwrap.dedent(code).lstrip("\n"),
+        }.items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(textwrap.dedent(text), encoding="utf-8")
+        project = Project(Sources())
+        options = Options(target("cute", cute), target("tilelang", tilelang))
+        return list(check_module(project.module(str(tmp_path / name)), project, options))
+
+    return run
