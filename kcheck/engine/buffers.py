@@ -1,0 +1,347 @@
+"""Finds reads of a buffer that no write can have come before.
+
+A buffer is tracked as a whole: a write to any element, through any view, counts for all. A driver
+makes one `Buffers` per entry point (in `begin`) and tells it, in the order that things happen:
+
+- `tensor.storage = buffers.allocate(node, shared)`. Views copy `storage`. Memory that needs no
+  first write (parameters, barriers) gets no buffer.
+- `read(value, node)` and `write(value, node)`, for any value: choices are looked into, and one
+  without a buffer is taken for global memory. An operation's reads come before its writes.
+  `read(..., accumulates=True, unless=flag)` is an accumulator that `flag` clears.
+- `escape(value, node)`, from the hook of that name, or for anything else that may write.
+- `computed(operator, operands, result, node)`, for each operator on runtime scalars, named as in
+  `Evaluator.operate`, or `cast`. For `select`, `node` is the conditional expression or a call
+  with the three operands as its arguments.
+- `masked()`, in place of `write`, for a store under a predicate that is no region.
+- `conclude()` gives the `UninitializedRead` facts, for `kcheck.rules.uninitialized`.
+
+Of a `Region` it reads `kind`, `arm`, `holds` and `test`, and for a loop `bounds` as `range` takes
+them. A loop without a first iteration, such as a parallel one, leaves `bounds` empty. A region of
+kind `with` is a block that some of the threads run.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kcheck.engine.conditions import FALSE, TRUE, Cond, members
+from kcheck.engine.facts import Fact
+from kcheck.engine.frames import Frame, LoopExits, Region
+from kcheck.engine.guards import Formulas, Guard, Path, loops_of, shared_length
+from kcheck.engine.symbols import MURKY
+from kcheck.engine.values import STATIC, Staged, Sym, Value
+
+if TYPE_CHECKING:
+    from kcheck.engine.evaluator import Evaluator
+
+_MAX_SUSPECTS = 8
+_MAX_WRITES = 64
+
+
+@dataclass(eq=False)
+class Access:
+    node: ast.AST
+    frame: Frame
+    time: int
+    when: Cond
+    path: Path
+    passes: tuple[LoopExits, ...]
+    """The Python loops around it, if some of them are run once for all their passes."""
+    every_pass: bool
+    """No static test ties it to some of those passes."""
+    escapes: bool = False
+    accumulates: bool = False
+    gets_out: bool = False
+    """The next store to global memory after this read is under no further test."""
+
+
+class Buffer:
+    settled = False
+    """Nothing that is done to it from now on matters."""
+
+    def __init__(self, allocation: Access, shared: bool) -> None:
+        self.allocation = allocation
+        self.shared = shared
+        self.writes: list[Access] = []
+        self.suspects: list[Access] = []
+        """The reads that the writes before them do not excuse."""
+        self.written: Cond = FALSE
+        """The specialisations in which every later read is excused."""
+
+
+@dataclass(eq=False)
+class UninitializedRead(Fact):
+    buffer: Buffer
+    accumulates: bool
+    why: str
+    """`never`, `later`, `other arm`, `not first`, `one arm` or `flag`: where the write is."""
+    write: Access | None
+    branch: Region | None = None
+    """For `one arm`, the `if`."""
+
+
+class Buffers:
+    def __init__(
+        self,
+        ev: Evaluator,
+        is_carried: Callable[[Staged, Region], bool] = lambda value, loop: False,
+    ) -> None:
+        """`is_carried` tells a value from before a loop that stands for a variable of the loop."""
+        self.ev = ev
+        self._formulas = Formulas(is_carried)
+        self._suspected: list[Buffer] = []
+        self._recent: list[Access] = []
+        """The suspect reads since the last store to global memory."""
+        self._time = 0
+
+    def allocate(self, node: ast.AST, shared: bool) -> Buffer:
+        """`shared` memory may be written by other threads, in a branch that comes later."""
+        self.ev.effects += 1
+        return Buffer(self._access(node), shared)
+
+    def read(
+        self, value: Value, node: ast.AST, accumulates: bool = False, unless: Value | None = None
+    ) -> None:
+        ev, logic = self.ev, self.ev.logic
+        for cond, buffer in self._buffers(value):
+            if ev.speculating or len(buffer.suspects) >= _MAX_SUSPECTS:
+                continue
+            read = self._access(node, logic.both(cond, self._unless(unless, node)))
+            read.accumulates = accumulates
+            if not logic.without(read.when, buffer.written):
+                continue
+            if any((s.when, s.path) == (read.when, read.path) for s in buffer.suspects):
+                continue
+            if self._unwritten(buffer, read) or self._only_guard(buffer, read):
+                ev.effects += 1
+                self._suspected += [] if buffer.suspects else [buffer]
+                buffer.suspects.append(read)
+                self._recent.append(read)
+
+    def write(self, value: Value, node: ast.AST) -> None:
+        if self._recent and not value.lazy and getattr(value, "storage", None) is None:
+            path = self._access(node).path
+            for read in self._recent:
+                own = path[shared_length(path, read.path) :]
+                read.gets_out = all(guard.kind == "for" for guard in own)
+            self._recent = []
+        for cond, buffer in self._buffers(value):
+            self._log(buffer, self._access(node, cond))
+
+    def escape(self, value: Value, node: ast.AST) -> None:
+        for cond, buffer in self._buffers(value):
+            self.release(buffer, node, cond)
+
+    def release(self, buffer: Buffer, node: ast.AST, when: Cond = TRUE) -> None:
+        """From here on, code that is not followed may write to the buffer."""
+        if not buffer.settled:
+            write = self._access(node, when)
+            write.escapes = True
+            self._log(buffer, write)
+
+    def masked(self) -> None:
+        """What was just read may be discarded, as by a store under a predicate."""
+        self._recent = []
+
+    def computed(
+        self, operator: str, operands: Sequence[Value], result: Value, node: ast.AST
+    ) -> None:
+        if result not in operands:
+            self._formulas.made[result] = operator, operands
+        if not self._recent or operator not in ("select", "And", "Or"):
+            return
+        if isinstance(node, ast.IfExp):
+            arms = [[node.body], [node.orelse]]
+        elif isinstance(node, ast.BoolOp):
+            arms = [node.values[1:], []] if operator == "And" else [[], node.values[1:]]
+        else:
+            arms = [[argument] for argument in getattr(node, "args", [])[1:3]]
+        depth = len(self._access(node).path)
+        for arm, parts in enumerate(arms):
+            inner = {child for part in parts for child in ast.walk(part)}
+            for read in self._recent:
+                if place_in(self.ev.frame, read.frame, read.node) in inner:
+                    guard = Guard(None, "if", operands[0], arm)
+                    read.path = (*read.path[:depth], guard, *read.path[depth:])
+
+    def conclude(self) -> list[Fact]:
+        if self.ev.frame.caller:  # the run was cut short, so writes may be missing
+            return []
+        found = (self._judge(b, read) for b in self._suspected for read in b.suspects)
+        return [fact for fact in found if fact]
+
+    def _buffers(self, value: Value) -> Iterator[tuple[Cond, Buffer]]:
+        for cond, arm in self.ev.arms(value):
+            storage = getattr(arm, "storage", None)
+            if isinstance(storage, Buffer) and not storage.settled:
+                yield cond, storage
+
+    def _unless(self, flag: Value | None, node: ast.AST) -> Cond:
+        """When a flag surely is false the first time that it is asked."""
+        ev, found = self.ev, FALSE
+        if flag is None:
+            return TRUE
+        for cond, arm in ev.arms(flag):
+            if isinstance(arm, Staged):
+                path = self._access(node).path
+                first = self._formulas.at_first(arm, loops_of(path))
+                cond = cond if first == 0 and self._formulas.runs_at_once(path, 0) else FALSE
+            else:
+                cond = ev.logic.without(cond, ev.symbols.truth(arm, node))
+            found = ev.logic.either(found, cond)
+        return found
+
+    def _access(self, node: ast.AST, when: Cond = TRUE) -> Access:
+        ev = self.ev
+        when = ev.logic.both(ev.pc, when)
+        path = []
+        for region in ev.regions:
+            if region.holds is None or getattr(region.test, "stage", STATIC) != STATIC:
+                path.append(Guard(region, region.kind, region.test, region.arm))
+            else:
+                when = ev.logic.both(when, region.holds)
+        passes: tuple[LoopExits, ...] = ()
+        varying = 0
+        if ev.repeating >= 0:
+            passes = tuple(loop for frame in _callers(ev.frame) for loop in frame.loops)
+            varying = self._tests_of_passes(when) if when != TRUE else 0
+        if varying:  # in some pass, as far as is known
+            when = ev.logic.negate(ev.logic.regardless(ev.logic.negate(when), varying))
+        self._time += 1
+        return Access(node, ev.frame, self._time, when, tuple(path), passes, not varying)
+
+    def _tests_of_passes(self, cond: Cond) -> int:
+        """The tests in `cond` that may differ between the passes of the open Python loops."""
+        ev, sources = self.ev, MURKY
+        for frame in _callers(ev.frame):
+            for name, site in frame.sites.items():
+                if type(site) is ast.For and name in frame.env:
+                    for _, index in ev.arms(frame.env[name]):
+                        if type(index) is Sym and index.sources:
+                            sources |= 1 << index.sources.bit_length() - 1
+        atoms = ev.symbols.atoms
+        tests = members(ev.logic.support[cond])
+        return sum(1 << test for test in tests if atoms[test].subject.sources & sources)
+
+    def _log(self, buffer: Buffer, write: Access) -> None:
+        ev, logic = self.ev, self.ev.logic
+        ev.effects += 1
+        if ev.speculating or len(buffer.writes) >= _MAX_WRITES:  # at a time that is not known
+            buffer.suspects, buffer.settled = [], True
+            return
+        buffer.writes.append(write)
+        own = write.path[shared_length(write.path, buffer.allocation.path) :]
+        if write.escapes or all(guard.kind != "if" for guard in own):
+            buffer.written = logic.either(buffer.written, write.when)
+            if not buffer.suspects and logic.implies(buffer.allocation.when, buffer.written):
+                buffer.settled = True
+
+    def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
+        """Why a write cannot come before the first time that a read runs, if that is sure."""
+        formulas, earlier = self._formulas, write.time < read.time
+        if write.escapes and (earlier or buffer.shared):
+            return None
+        common = shared_length(write.path, read.path)
+        writer, reader = write.path[common:], read.path[common:]
+        exclusive = bool(writer and reader and writer[0].region is reader[0].region)
+        loops = loops_of(read.path[:common])
+        if earlier and not exclusive:
+            skipped = any(formulas.taken_at_first(guard, loops) is False for guard in writer)
+            return "not first" if skipped and formulas.runs_at_once(read.path, 0) else None
+        if buffer.shared and _divides(writer) and _divides(reader):
+            if not any(suspect.node is write.node for suspect in buffer.suspects):
+                return None
+        if loops and not formulas.runs_at_once(read.path, common):
+            return None
+        if not read.every_pass and not set(read.passes).isdisjoint(write.passes):
+            return None
+        return "other arm" if exclusive else "later"
+
+    def _unwritten(self, buffer: Buffer, read: Access) -> Cond:
+        """The specialisations in which a read surely comes first."""
+        logic = self.ev.logic
+        when = logic.both(read.when, buffer.allocation.when)
+        for write in buffer.writes:
+            if logic.both(when, write.when) and not self._too_late(buffer, write, read):
+                when = logic.without(when, write.when)
+        return when
+
+    def _only_guard(self, buffer: Buffer, read: Access) -> Guard | None:
+        """The arm of an `if` that holds all the earlier writes, if the read is under no test."""
+        if buffer.shared:
+            return None
+        found: set[Guard] = set()
+        for write in buffer.writes:
+            if write.time < read.time:
+                common = shared_length(write.path, read.path)
+                if write.escapes or common == len(write.path) or _divides(read.path[common:]):
+                    return None
+                found.add(write.path[common])
+        if len(found) != 1 or (guard := found.pop()).kind != "if":
+            return None
+        sure = isinstance(self._formulas.at_first(guard.test, loops_of(read.path)), int)
+        return None if sure or self._formulas.picks_one(guard.test) else guard
+
+    def _judge(self, buffer: Buffer, read: Access) -> UninitializedRead | None:
+        logic = self.ev.logic
+        fact = UninitializedRead(read.node, buffer, read.accumulates, "never", None)
+        fact.frame, fact.reach, fact.since = read.frame, read.when, buffer.allocation.when
+        fact.regions = tuple(guard.region for guard in read.path if guard.region)
+        fact.when = self._unwritten(buffer, read)
+        if fact.when:
+            others = [write for write in buffer.writes if write.node is not read.node]
+            for write in others:
+                if write.time < read.time and not logic.both(write.when, fact.when):
+                    if logic.both(write.when, read.when):
+                        fact.why, fact.write = "flag", write
+                        return fact
+            for write in others:
+                if logic.both(write.when, fact.when) and not write.escapes:
+                    fact.why, fact.write = self._too_late(buffer, write, read) or "later", write
+                    break
+            return fact
+        guard = self._only_guard(buffer, read) if read.gets_out else None
+        if guard and guard.region and not _is_repeated(guard.region, buffer.allocation):
+            fact.when, fact.why, fact.branch = read.when, "one arm", guard.region
+            fact.write = buffer.writes[0]
+            return fact
+        return None
+
+
+def _is_repeated(region: Region, allocation: Access) -> bool:
+    """Whether a loop that does not hold the allocation holds the region."""
+    for frame in _callers(region.frame):
+        inner = place_in(frame, region.frame, region.node)
+        made = place_in(frame, allocation.frame, allocation.node)
+        for loop in ast.walk(frame.function.node) if frame.function else ():
+            if isinstance(loop, ast.For | ast.While):
+                body = set(ast.walk(loop))
+                if inner in body and made not in body:
+                    return True
+        if made:
+            break
+    return False
+
+
+def _divides(path: Path) -> bool:
+    """Whether the guards may keep some threads out."""
+    return any(guard.kind != "for" for guard in path)
+
+
+def _callers(frame: Frame | None) -> Iterator[Frame]:
+    while frame:
+        yield frame
+        frame = frame.caller
+
+
+def place_in(outer: Frame, frame: Frame, node: ast.AST) -> ast.AST | None:
+    """The call in `outer` that leads to a node of `frame`, or the node if they are one frame."""
+    place: ast.AST | None = node
+    for current in _callers(frame):
+        if current is outer:
+            return place
+        place = current.call
+    return None

@@ -1,0 +1,97 @@
+"""The finding for a buffer that is read before it is written, in any DSL."""
+
+import ast
+
+from kcheck.diagnostics.model import Edit, Fix
+from kcheck.diagnostics.rule import Rule
+from kcheck.engine.buffers import UninitializedRead, place_in
+from kcheck.engine.frames import Frame
+from kcheck.rules.finding import Finding, Mark
+
+# By `UninitializedRead.why`: the end of the headline, the label of the write, and the remedy.
+_WORDS = {
+    "never": ("is read, but nothing writes to it", "", "write to it first"),
+    "later": ("is read before it is written", "written only afterwards", "write to it first"),
+    "other arm": (
+        "is read in one arm of an `if` and written only in the other",
+        "a thread that writes here does not reach the read",
+        "write to it before the `if`",
+    ),
+    "not first": (
+        "is read in the first iteration, which does not write to it",
+        "the first iteration skips this write",
+        "write to it before the loop",
+    ),
+    "one arm": (
+        "is read after an `if` that writes to it in one arm only",
+        "written here",
+        "give it a value before the `if`, or in the other arm too",
+    ),
+    "flag": (
+        "is read before it is written",
+        "written only in other specialisations",
+        "write to it in every specialisation that reads it",
+    ),
+}
+
+
+def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
+    """`clear` is the statement that zeroes a buffer, as an `Edit` has it, with `NAME` for its name.
+
+    The finding stands in the function that holds both the allocation and the read, or the calls
+    that lead to them.
+    """
+    allocation = fact.buffer.allocation
+    frame, made, read = _meeting(fact)
+    assignment = _assignment(frame, made)
+    name = ast.unparse(assignment.targets[0]) if assignment else None
+    direct = name is not None and made is allocation.node
+    problem, label, remedy = _WORDS[fact.why]
+    marks = [
+        Mark(frame.module, made, "allocated by this call"),
+        Mark(allocation.frame.module, allocation.node, "allocated here, with no value"),
+        Mark(fact.frame.module, fact.node, "read here"),
+    ]
+    if fact.branch:
+        marks.append(Mark(fact.branch.frame.module, fact.branch.node, "decided at run time"))
+    if fact.write and not (fact.accumulates and fact.why == "later"):
+        marks.append(Mark(fact.write.frame.module, fact.write.node, label))
+    fix = None
+    if fact.accumulates and fact.why in ("never", "later"):
+        problem, remedy = "is accumulated into before it has a value", "clear it first"
+        if assignment and name and direct and not fact.buffer.shared:
+            edit = Edit("insert-after", frame.module.span(made), clear.replace("NAME", name))
+            fix = Fix(f"clear `{name}` after allocating it", (edit,), safe=False)
+    subject = f"`{name}`" if direct else "shared memory" if fact.buffer.shared else "a buffer"
+    return Finding(
+        rule,
+        f"{subject} {problem}",
+        "read here" if read is fact.node else "read by this call",
+        marks,
+        remedy,
+        fix=fix,
+        at=(frame.module, read),
+        severity="warning" if fact.why == "one arm" else None,
+        cause=(allocation.node, made),
+    )
+
+
+def _meeting(fact: UninitializedRead) -> tuple[Frame, ast.AST, ast.AST]:
+    """The innermost frame that leads to both the allocation and the read, and where it does."""
+    allocation = fact.buffer.allocation
+    frame: Frame | None = fact.frame
+    while frame and frame.function:
+        made = place_in(frame, allocation.frame, allocation.node)
+        read = place_in(frame, fact.frame, fact.node)
+        if made and read:
+            return frame, made, read
+        frame = frame.caller
+    return fact.frame, fact.node, fact.node
+
+
+def _assignment(frame: Frame, value: ast.AST) -> ast.Assign | None:
+    """The statement that gives a name to exactly this expression."""
+    for node in ast.walk(frame.function.node) if frame.function else ():
+        if type(node) is ast.Assign and node.value is value:
+            return node if isinstance(node.targets[0], ast.Name | ast.Attribute) else None
+    return None
