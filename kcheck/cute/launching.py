@@ -43,6 +43,7 @@ def call_function(ev: CuteEvaluator, function: Function, call: Call) -> Value:
 
 def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
     fact = ev.record(KernelCall(call.node, kernel, ev.tracing, ev.on_host and not ev.tracing))
+    ev.effects += 1
     if ev.tracing:
         regions, ev.regions = ev.regions, []
         calls.invoke(ev, kernel, call)
@@ -95,13 +96,13 @@ def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
         ev.next_frontend_entries.add(entry.node)
     if not ev.concrete and not _converts_python_number(ev, entry, call):
         return
-    entered, ev.entered = ev.entered, set()
+    kept, ev.entered, ev.summaries = (ev.entered, ev.summaries), set(), {}
     ev.tracing = ev.crossing = True
     try:
         calls.invoke(ev, entry, call)
     finally:
         ev.tracing = ev.crossing = False
-        ev.entered = entered
+        ev.entered, ev.summaries = kept
         ev.uncalled.clear()
 
 

@@ -12,7 +12,7 @@ from kcheck.cute.facts import OnceOnly
 from kcheck.cute.tensors import POINTER, TENSOR, VECTOR
 from kcheck.engine import choices, containers
 from kcheck.engine.frames import Call
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -337,7 +337,7 @@ def _structure(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
             and not value.tag
         ):
             return ev.symbols.const(name.endswith("expression"))
-        return ev.symbols.term(name, call.values, call.node, "bool", STATIC, MURKY)
+        return ev.symbols.term(name, call.values, call.node, "bool", STATIC, MURKY | TYPE_TEST)
     return ev.symbols.term(
         name, call.values, call.node, "bool" if ".is_" in name else "int", STATIC
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from kcheck.engine import annotations, containers, objects, standard, syntax, unpacking
+from kcheck.engine import annotations, containers, objects, standard, summaries, syntax, unpacking
 from kcheck.engine.conditions import FALSE
 from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Frame
@@ -31,6 +31,7 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
+_WORTH_A_SUMMARY = 2
 _MAX_DEPTH = 30
 _MAX_STEPS = 60_000
 """Statements run for one entry point, after which calls are no longer followed."""
@@ -235,13 +236,30 @@ def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
         return _not_followed(ev, function, call)
     if syntax.outline(function.module, function.node).is_generator:
         return _not_followed(ev, function, call)
-    result = run_function(ev, function, bound, call)
+    result = _run_or_recall(ev, function, bound, call)
     if result is None:
         return _not_followed(ev, function, call)
     if type(result) is Sym and not result.kind and isinstance(function.node, ast.FunctionDef):
         declared = annotations.declaration(ev, function.node.returns, function.scope)
         if declared.type and result.stage != STATIC and not result.free:
             return annotations.refine(ev, result, declared)
+    return result
+
+
+def _run_or_recall(
+    ev: Evaluator, function: Function, bound: dict[str, Value], call: Call
+) -> Value | None:
+    unknowns: list[Value] = []
+    key = summaries.key_of(function, bound, unknowns) if ev.tracing else None
+    if key is None:
+        return run_function(ev, function, bound, call)
+    if (result := summaries.recall(ev, key, unknowns)) is not None:
+        return result
+    before, steps, pruned = (ev.effects, len(ev.facts)), ev.steps, ev.pruned
+    result = run_function(ev, function, bound, call)
+    if result and ev.steps - steps >= _WORTH_A_SUMMARY and before == (ev.effects, len(ev.facts)):
+        summary = summaries.Summary(result, unknowns, None if ev.pruned == pruned else ev.pc)
+        ev.summaries.setdefault(key, []).append(summary)
     return result
 
 

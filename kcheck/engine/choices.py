@@ -98,13 +98,14 @@ def each(
     action: Callable[[Value], Value | None],
 ) -> Value:
     """Apply `action` to each thing that `choice` can be, under its condition."""
-    pc = ev.pc
+    pc, frame = ev.pc, ev.frame
+    reach, frame.reach = frame.reach, frame.reach or pc
     results: Arms = []
     for cond, arm in arms(ev, choice):
         ev.pc = ev.logic.both(pc, cond)
         if ev.pc and (result := action(arm)) is not None:
             results.append((cond, result))
-    ev.pc = pc
+    ev.pc, frame.reach = pc, reach
     return merge(ev, results, node)
 
 

@@ -10,7 +10,7 @@ Cond = int
 FALSE: Cond = 0
 TRUE: Cond = 1
 
-_MAX_NODES = 1_000_000
+_MAX_STEPS = 500_000
 
 
 class Exhausted(Exception):
@@ -26,11 +26,11 @@ class Logic:
         self._conjunctions: dict[tuple[Cond, Cond], Cond] = {}
         self._negations: dict[Cond, Cond] = {FALSE: TRUE, TRUE: FALSE}
         self._simplified: dict[tuple[Cond, Cond], Cond] = {}
-        self._limit = _MAX_NODES
+        self._limit = _MAX_STEPS
 
-    def renew(self) -> None:
-        """Grant a new allowance of nodes."""
-        self._limit = len(self._nodes) + _MAX_NODES
+    def renew(self, allowance: int = _MAX_STEPS) -> None:
+        """Allow so many more steps, after which operations raise `Exhausted`."""
+        self._limit = len(self._conjunctions) + allowance
 
     def variable(self, index: int) -> Cond:
         return self._node(index, FALSE, TRUE)
@@ -42,9 +42,6 @@ class Logic:
         found = self._unique.get(key)
         if found is None:
             found = self._unique[key] = len(self._nodes)
-            if found > self._limit:
-                del self._unique[key]
-                raise Exhausted
             self._nodes.append(key)
             self.support.append(1 << index | self.support[low] | self.support[high])
         return found
@@ -66,6 +63,8 @@ class Logic:
             return a
         found = self._conjunctions.get((a, b))
         if found is None:
+            if len(self._conjunctions) > self._limit:
+                raise Exhausted
             i, a_low, a_high = self._nodes[a]
             j, b_low, b_high = self._nodes[b]
             if i == j:

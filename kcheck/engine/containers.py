@@ -87,7 +87,7 @@ def lose_track(ev: Evaluator, value: Value, node: ast.AST, depth: int = 3) -> No
     elif type(value) is Seq:
         inner = value.items
         if value.kind != "tuple" and not value.open:
-            ev.effects += 1
+            ev.effects += value.born <= ev.frame.epoch
             value.open, value.items = True, [*inner, ev.symbols.unknown(node)]
     elif type(value) is Map:
         inner, value.open = list(value.items.values()), True
@@ -168,7 +168,7 @@ def changing(
     ev: Evaluator, owner: Mutable, key: object, value: Value | None, node: ast.AST
 ) -> bool:
     """Announce a change. Returns whether it happens exactly once on every path of `owner`."""
-    ev.effects += 1
+    ev.effects += owner.born <= ev.frame.epoch
     ev.mutate(owner, key, value, node)
     return ev.pc == owner.pc and owner.born >= ev.repeating
 

@@ -14,6 +14,7 @@ from kcheck.engine.annotations import Declared
 from kcheck.engine.conditions import TRUE, Cond, Logic
 from kcheck.engine.facts import Demand, Fact, NoneUsed
 from kcheck.engine.frames import Call, Frame, Region, Scope
+from kcheck.engine.summaries import Summary
 from kcheck.engine.symbols import Symbols
 from kcheck.engine.values import (
     RUNTIME,
@@ -52,6 +53,7 @@ class Evaluator:
         self.externals: dict[str, Value] = {}
         self.memo: dict[Any, Any] = {}
         """Whatever is worked out once: annotations, interned choices, refined inputs."""
+        self.summaries: dict[Any, list[Summary]] = {}
         self.entered: set[ast.AST] = set()
         """The functions whose bodies were run while tracing."""
         self.ran: set[ast.AST] = set()
@@ -73,7 +75,8 @@ class Evaluator:
         self.regions: list[Region] = []
         self.facts: list[Fact] = []
         self.assumptions: list[Cond] = []
-        self.summaries: dict[Any, Any] = {}
+        self.pruned = 0
+        """Counts the tests that were decided by the path that led to them."""
         self.uncalled: list[Function] = []
         """Nested functions of calls that have ended. Some may never have been called."""
         self.speculating = False
@@ -131,11 +134,13 @@ class Evaluator:
 
     def record(self, fact: _Fact, when: Cond = TRUE, since: Cond | None = None) -> _Fact:
         fact.frame = self.frame
-        fact.reach = self.pc
+        fact.reach = self.frame.reach or self.pc
         fact.when = self.logic.both(self.pc, when)
-        fact.since = self.pc if since is None else since
+        fact.since = fact.reach if since is None else since
+        if not self.logic.implies(fact.reach, fact.since):
+            fact.since = self.frame.since
         fact.regions = tuple(self.regions)
-        if fact.when:
+        if fact.when and (self.tracing or not fact.traced_only):
             self.facts.append(fact)
         return fact
 
@@ -164,7 +169,7 @@ class Evaluator:
                 if arm.stage == RUNTIME:
                     self.record(Demand(node, arm, use), cond, self.frame.since)
         elif value.stage == RUNTIME:
-            self.record(Demand(node, value, use))
+            self.record(Demand(node, value, use), since=self.frame.since)
 
     def truth(self, value: Value, node: ast.AST, use: str = "truth") -> Cond:
         """When Python finds `value` true."""

@@ -184,6 +184,7 @@ def _conditional(ev: Evaluator, node: ast.IfExp) -> Value:
     values: list[Value] = []
     for cond, arm in ((holds, node.body), (logic.negate(holds), node.orelse)):
         ev.pc = logic.both(pc, logic.either(cond, staged))
+        ev.pruned += not ev.pc and holds > TRUE
         if ev.pc:
             values.append(ev.eval(arm))
             if logic.both(pc, cond := logic.without(cond, staged)):

@@ -2,15 +2,22 @@
 
 import ast
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from kcheck.engine.conditions import Cond
 from kcheck.engine.frames import Frame, Region
+from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import Function, Nothing, Value
 
 
 @dataclass(eq=False)
 class Fact:
     """Something seen at `node`. `Evaluator.record` fills in the rest."""
+
+    traced_only: ClassVar[bool] = False
+    """Outside a trace it is a general linter's business."""
+    brittle: ClassVar[int] = MURKY | TYPE_TEST
+    """The sources of the tests, between `since` and `reach`, that may stand for "it is not so"."""
 
     node: ast.AST
     frame: Frame = field(init=False)
@@ -25,6 +32,8 @@ class Fact:
 
 @dataclass(eq=False)
 class UnboundRead(Fact):
+    traced_only = True
+    brittle = 0
     name: str
     bound_at: ast.AST | None
     """An assignment that other specialisations pass."""
@@ -32,6 +41,7 @@ class UnboundRead(Fact):
 
 @dataclass(eq=False)
 class NoneUsed(Fact):
+    traced_only = True
     use: str
     """As in "is subscripted"."""
     source: Nothing | None
@@ -44,6 +54,8 @@ class NoneUsed(Fact):
 class Demand(Fact):
     """A runtime value where Python, or the DSL, needs the value itself."""
 
+    traced_only = True
+    brittle = TYPE_TEST
     value: Value
     use: str
     """`truth`, `range`, `index`, `key`, `repeat`, `in`, `match`, `filter`, `iterate`, the name of
@@ -52,5 +64,6 @@ class Demand(Fact):
 
 @dataclass(eq=False)
 class BadCall(Fact):
+    traced_only = True
     callee: Function
     problem: str

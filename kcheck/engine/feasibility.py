@@ -2,14 +2,17 @@
 
 import ast
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from kcheck.engine.conditions import FALSE, TRUE, Cond, members
-from kcheck.engine.symbols import MURKY, Atom, Symbols
+from kcheck.engine.conditions import FALSE, TRUE, Cond, Exhausted, members
+from kcheck.engine.symbols import MURKY, TYPE_TEST, Atom, Symbols
 from kcheck.engine.values import Class, Const, External, Function, Member, Sym, Value
 
 _ROUNDS_OF_ASSUMPTIONS = 3
-_MAX_TESTS = 48
+_EXTRA_TESTS = (16, 4)
+"""How many more tests the assumptions may bring in: at first, and if that is too hard."""
+_STEPS_PER_VERDICT = 10_000
 
 # Stand-ins for the values of a subject that no test mentions.
 _OTHER_TRUE, _OTHER_FALSE = object(), object()
@@ -33,25 +36,40 @@ class Judge:
         self._assumptions = [(cond, self._subjects(cond)) for cond in dict.fromkeys(assumptions)]
 
     def possible(self, when: Cond) -> bool:
-        return bool(self._logic.both(when, self._constraints(when, when)[0]))
+        return self.verdict(when, when, when) is not None
 
-    def verdict(self, when: Cond, reach: Cond, since: Cond) -> Verdict | None:
+    def verdict(
+        self, when: Cond, reach: Cond, since: Cond, brittle: int = MURKY
+    ) -> Verdict | None:
         """Judge a fault that shows under `when`, at a place reached under `reach`.
 
-        `since` is the condition under which the story of the fault begins. None means that no
-        specialisation has the fault.
+        `since` is the condition under which the story of the fault begins; a test after that with
+        a source in `brittle` casts doubt. None means that no specialisation has the fault.
         """
-        logic = self._logic
-        possible, plausible = self._constraints(when, reach)
+        try:
+            for extra_tests in _EXTRA_TESTS:
+                self._logic.renew(_STEPS_PER_VERDICT)
+                with suppress(Exhausted):
+                    return self._verdict(when, reach, since, brittle, extra_tests)
+            return Verdict(False, True)
+        finally:
+            self._logic.renew()
+
+    def _verdict(
+        self, when: Cond, reach: Cond, since: Cond, brittle: int, extra_tests: int
+    ) -> Verdict | None:
+        logic, sources_of = self._logic, self._symbols.sources_of
+        needed, guard = logic.simplify(when, reach), logic.simplify(reach, since)
+        possible, plausible = self._constraints(needed, reach, extra_tests)
         if not logic.both(when, possible):
             return None
-        guard = logic.simplify(reach, since)
         if not logic.without(logic.both(reach, possible), when):
-            dubious = self._doubtful(logic.support[guard], logic.support[since])
-            return Verdict(True, bool(dubious) or not logic.both(when, plausible))
-        needed = logic.simplify(when, reach)
-        dubious = self._doubtful(logic.support[needed], logic.support[guard] | logic.support[since])
-        if self._symbols.sources_of(guard) & MURKY:
+            doubtful = sources_of(guard) & brittle or not logic.both(when, plausible)
+            if brittle & MURKY:
+                doubtful = doubtful or self._doubtful(logic.support[guard], logic.support[since])
+            return Verdict(True, bool(doubtful))
+        dubious = self._doubtful(logic.support[needed], logic.support[reach])
+        if sources_of(guard) & MURKY:
             dubious = logic.support[needed]
         robust = logic.regardless(logic.either(when, logic.negate(reach)), dubious)
         sure = logic.both(logic.both(robust, reach), plausible)
@@ -61,20 +79,20 @@ class Judge:
     def _subjects(self, cond: Cond) -> set[Sym]:
         return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}
 
-    def _constraints(self, when: Cond, reach: Cond) -> tuple[Cond, Cond]:
+    def _constraints(self, needed: Cond, reach: Cond, extra_tests: int) -> tuple[Cond, Cond]:
         """What the assumptions and the meaning of the tests allow, and what is also plausible."""
         logic = self._logic
-        subjects = self._subjects(when) | self._subjects(reach)
-        tests = logic.support[when] | logic.support[reach]
+        subjects = self._subjects(needed) | self._subjects(reach)
+        tests = logic.support[needed] | logic.support[reach]
+        most = tests.bit_count() + extra_tests
         assumed, unused = TRUE, self._assumptions
         for _ in range(_ROUNDS_OF_ASSUMPTIONS):
-            related = [entry for entry in unused if entry[1] & subjects]
+            related = [logic.simplify(cond, reach) for cond, own in unused if own & subjects]
             unused = [entry for entry in unused if not entry[1] & subjects]
-            for cond, own in sorted(related, key=lambda entry: len(entry[1] - subjects)):
-                wider = tests | logic.support[cond]
-                if wider == tests or wider.bit_count() <= _MAX_TESTS:
-                    assumed, tests = logic.both(assumed, cond), wider
-                    subjects = subjects | own
+            for cond in sorted(related, key=lambda c: (logic.support[c] & ~tests).bit_count()):
+                own, wider = self._subjects(cond), tests | logic.support[cond]
+                if not cond or (own & subjects and wider.bit_count() <= most):
+                    assumed, tests, subjects = logic.both(assumed, cond), wider, subjects | own
         by_subject: dict[Sym, list[Atom]] = {}
         for index in members(tests):
             atom = self._symbols.atoms[index]
@@ -109,7 +127,7 @@ class Judge:
         for index in members(tests):
             subject = atoms[index].subject
             if subject.sources & MURKY or any(
-                other is not subject and other.sources & subject.sources for other in others
+                other is not subject and other.sources & subject.sources & ~TYPE_TEST for other in others
             ):
                 found |= 1 << index
         return found

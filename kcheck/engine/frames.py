@@ -35,6 +35,8 @@ class Frame:
     caller: Frame | None = None
     call: ast.AST | None = None
     """The call in `caller`."""
+    reach: Cond = FALSE
+    """While `pc` is narrowed to one of the things that an operand can be: what it was before."""
     rewritten = False
     locals: Collection[str] = ()
     depth = 0

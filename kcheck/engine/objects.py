@@ -226,6 +226,7 @@ def set_field(ev: Evaluator, owner: Instance, name: str, value: Value, node: ast
         old = old or unset_field(ev, owner, name, node, find(ev, owner.cls.mro, name))
         value = names.updated(ev.pc, value, old)
     owner.fields[name] = value
+    owner.version += 1
 
 
 def call_special(ev: Evaluator, owner: Instance, name: str, call: Call) -> Value:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from kcheck.engine import choices, containers, objects, operators, unpacking
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.frames import Call
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -290,7 +290,7 @@ def _is_instance(ev: Evaluator, value: Value, cls: Value, node: ast.AST) -> Cond
     if known is not None and not value.tag:
         return TRUE if known else FALSE
     subject = ev.symbols.symbol(value, node)
-    holds = ev.symbols.truth(ev.symbols.term("isinstance", (subject, cls), node, "bool"), node)
+    holds = ev.symbols.truth(ev.symbols.term("isinstance", (subject, cls), node, "bool", STATIC, TYPE_TEST), node)
     return ev.logic.without(holds, ev.symbols.is_none(value))
 
 
@@ -333,7 +333,7 @@ def _ask(ev: Evaluator, name: str, call: Call) -> Value | None:
     if name == "hasattr" and owner and type(wanted) is Const:
         if (known := _has(ev, owner, wanted.value)) is not None and not owner.tag:
             return ev.symbols.const(known)
-    return ev.symbols.term(name, call.args, call.node, "bool", STATIC, MURKY)
+    return ev.symbols.term(name, call.args, call.node, "bool", STATIC, MURKY | TYPE_TEST)
 
 
 @_models("setattr", "builtins.object.__setattr__")

@@ -70,6 +70,7 @@ def branch(
     for start, block in ((logic.both(pc, cond), body), (logic.without(pc, cond), orelse)):
         if block:
             (ev.visited if start else ev.skipped).add(block[0])
+        ev.pruned += not start and cond > TRUE
         if start:
             ev.pc = start
             raised = (run or ev.run)(block)

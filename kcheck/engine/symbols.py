@@ -22,6 +22,8 @@ from kcheck.engine.values import (
 
 # The source of a value whose inputs are not all known, so that it may follow from any other.
 MURKY = 1
+# That of a question about the type of an unknown value, which may tell that of others too.
+TYPE_TEST = 2
 _MAX_TESTS_IN_FLAG = 12
 
 
@@ -42,7 +44,7 @@ class Symbols:
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, int], Sym] = {}
         self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
-        self._next_source = MURKY << 1
+        self._next_source = TYPE_TEST << 1
         self.true = self.const(True)
         self.false = self.const(False)
 

@@ -145,6 +145,8 @@ class Map(Mutable):
 class Instance(Mutable):
     """An object of a class of the project."""
 
+    version = 0
+    """Counts the changes to its fields."""
     pending = False
     """Its constructor has not been run yet."""
     seed: Sym | None = None

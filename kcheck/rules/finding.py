@@ -75,7 +75,7 @@ class Checks:
                 key = (finding.rule.name, finding.cause or place)
                 if key in certain:
                     continue
-                if verdict := judge.verdict(fact.when, fact.reach, fact.since):
+                if verdict := judge.verdict(fact.when, fact.reach, fact.since, fact.brittle):
                     if verdict.certain and not verdict.doubtful:
                         certain.add(key)
                     yield key, _diagnostic(finding, fact, verdict)
