@@ -3,7 +3,7 @@
     pip install quack-kernels
     python benchmarks/guard.py [--rounds N]
 
-Each sample is the CPU time of a fresh fork; bare and guarded samples alternate, and the median is
+Each sample is the CPU time of a fresh fork; bare and guarded samples alternate, and the least is
 shown. Last, quack's kernels are compiled under `pin` after all its files were overwritten. The exit
 status is 1 if the IR then differs from the bare compiler's.
 """
@@ -18,7 +18,6 @@ import json
 import os
 import re
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -150,14 +149,14 @@ def quack_ir(pinned):
 
 def compare(title, measure, rounds, unit="ms", scale=1e3):
     pairs = [[forked(partial(measure, on)) for on in (False, True)] for _ in range(rounds)]
-    bare, guarded = (statistics.median(column) * scale for column in zip(*pairs, strict=True))
+    bare, guarded = (min(column) * scale for column in zip(*pairs, strict=True))
     change = f"{guarded / bare - 1:+.1%}" if unit != "kB" else ""
     print(f"{title:42} bare {bare:8.1f} {unit}   guarded {guarded:8.1f} {unit}   {change}")
 
 
 def show_install(title, rounds):
     samples = [forked(lambda: timed(lambda: kcheck.guard.install())) for _ in range(rounds)]
-    print(f"{title:42} {statistics.median(samples) * 1e3:.1f} ms")
+    print(f"{title:42} {min(samples) * 1e3:.1f} ms")
 
 
 def before_imports(rounds):

@@ -63,8 +63,13 @@ def enforce(origin: Origin, mode: policy.Mode) -> bool:
 
 
 @contextmanager
-def reading(target: object, identity: Identity | None = None) -> Iterator[Read | None]:
-    """Surround a DSL's read of `target`. Yields None if the guard has no say."""
+def reading(
+    target: object, identity: Identity | None = None, *, judged: bool = False
+) -> Iterator[Read | None]:
+    """Surround a DSL's read of `target`. Yields None if the guard has no say.
+
+    A read that only continues one that was `judged` is served, and never refused.
+    """
     rules = policy.current()
     found = origins.identify(target) if rules else None
     origin = origins.establish(found[0], identity or found[1]) if found else None
@@ -72,12 +77,9 @@ def reading(target: object, identity: Identity | None = None) -> Iterator[Read |
         yield None
         return
     read = Read(found[0], origin)
-    if enforce(origin, rules.on_stale) and origin.text:
-        if not text.is_lent(read.code.co_filename):
-            _lend_changed_files()
-        text.lend(read.code.co_filename, origin.text)
-    else:
-        text.take_back(read.code.co_filename)
+    if not judged:
+        changed = enforce(origin, rules.on_stale)
+        _show(read.code.co_filename, origin.text if changed else None)
     token = _active.set(read)
     try:
         yield read
@@ -101,13 +103,18 @@ def serve_file(filename: str) -> Text | None:
     return None
 
 
-def _lend_changed_files() -> None:
-    """Locations in the IR quote lines of plain helpers too, which no DSL asks the guard for."""
-    for snapshot in snapshots.all_newest():
-        if not text.is_lent(snapshot.path):
+def _show(filename: str, imported: Text | None) -> None:
+    """Have `linecache` give the imported text of a file that has changed, or else the disk's."""
+    if imported is None:
+        text.take_back(filename)
+        return
+    if not text.is_lent(filename):
+        # Locations in the IR quote plain helpers too, and no DSL asks the guard for those.
+        for snapshot in snapshots.all_newest():
             present = text.read(snapshot.path)
             if present is None or present.data != snapshot.data:
                 text.lend(snapshot.path, snapshot)
+    text.lend(filename, imported)
 
 
 def _refusal(origin: Origin, present: Text | None) -> StaleSourceError:

@@ -10,7 +10,7 @@ from typing import Any
 from kcheck.errors import StaleSourceError
 from kcheck.guard import heap, origins, policy, reads
 from kcheck.guard.adapters import serve_source
-from kcheck.guard.patches import Patches, require
+from kcheck.guard.patches import Patches, require, unseen
 
 Hook = Callable[..., Any]
 
@@ -28,7 +28,10 @@ def existing_kernels() -> Iterator[FunctionType]:
 def adopt(function: Any) -> None:
     """If the DSL rewrote `function` while the guard was not watching, record that."""
     code = getattr(function, "__code__", None)
-    if code is None or origins.known(code) or not _is_rewritten(code):
+    if code is None or origins.known(code):
+        return
+    # Up to 4.3.3, the DSL's import is in a copy of the globals instead.
+    if not (_is_rewritten(code) or "_dsl_" in getattr(function, "__globals__", ())):
         return
     original = getattr(function, "_original_code", None)
     if original is None or original is code:
@@ -38,8 +41,8 @@ def adopt(function: Any) -> None:
 
 
 def _is_rewritten(code: CodeType) -> bool:
-    """The DSL starts each function that it rewrites with an import under this name."""
-    return "__base_dsl__" in code.co_varnames + code.co_cellvars
+    """The DSL starts each function that it rewrites with an import under such a name."""
+    return not {"__base_dsl__", "_dsl_"}.isdisjoint(code.co_varnames + code.co_cellvars)
 
 
 def _adopt_all() -> None:
@@ -59,6 +62,8 @@ def _dsl(module: ModuleType, patches: Patches) -> None:
     unwrap_errors = cache(lambda: patches.wrap(base, "_func", _unwrapping))
     patches.wrap(base, "run_preprocessor", partial(_guarding, unwrap_errors))
     patches.wrap(base, "jit_runner", _recording)
+    if hasattr(base, "get_function_ptr"):
+        patches.wrap(base, "get_function_ptr", _finishing)
 
 
 def _guarding(unwrap_errors: Callable[[], None], run_preprocessor: Hook) -> Hook:
@@ -89,6 +94,20 @@ def _guarding(unwrap_errors: Callable[[], None], run_preprocessor: Hook) -> Hook
     return hook
 
 
+def _finishing(get_function_ptr: Hook) -> Hook:
+    """Up to 4.3.4 the preprocessor returns a syntax tree, and this turns it into a function."""
+
+    def hook(self: object, function: Any, *args: Any) -> Any:
+        with reads.reading(function, judged=True) as read:
+            result = get_function_ptr(self, function, *args)
+        tree = args[0] if args else getattr(function, "_transformed_ast", None)
+        if read and getattr(tree, "body", None) and (output := origins.identify(result)):
+            _record(output[0], read)
+        return result
+
+    return hook
+
+
 def _record(output: CodeType, read: reads.Read) -> None:
     if not origins.known(output):
         origins.derive(output, read.origin)
@@ -97,11 +116,12 @@ def _record(output: CodeType, read: reads.Read) -> None:
 
 def _recording(jit_runner: Hook) -> Hook:
     def hook(cls: type, executor: str, location: object, *args: Any, **kwargs: Any) -> Any:
-        result = jit_runner(cls, executor, location, *args, **kwargs)
         if len(args) == 1 and callable(args[0]):
             reads.note_kernel(args[0])
-            return result
+            return jit_runner(cls, executor, location, *args, **kwargs)
+        result = jit_runner(cls, executor, location, *args, **kwargs)
 
+        @unseen
         def decorator(function: object) -> object:
             reads.note_kernel(function)
             return result(function)
