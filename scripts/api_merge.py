@@ -115,12 +115,19 @@ def members(node: Node) -> dict[str, int]:
     return {name: number for name, number in node.get("members", {}).items() if number is not None}
 
 
+def wider(first: str, second: str) -> list[str]:
+    """The parameter list that only adds optional keywords to the other, if either does."""
+    short, long = sorted((first, second), key=len)
+    optional = {word for word in long.partition("* ")[2].split() if word.endswith("=")}
+    shared = [word for word in long.split() if word in short.split() or word not in optional]
+    return [long] if shared == short.split() else []
+
+
 def unite(first: Description, second: Description) -> Description:
     """What holds for a release that comes in two builds: a name in either of them exists."""
     for name, theirs in second.items():
         ours = first.setdefault(name, theirs)
-        if ours.get("P") != theirs.get("P"):
-            ours.pop("P", None)
+        ours["P"] = wider(ours["P"][0], theirs["P"][0]) if ours.get("P") and theirs.get("P") else []
         if "closed" not in theirs["K"][0].split():
             ours["K"] = [ours["K"][0].replace(" closed", "")]
         for field in "MS":

@@ -218,9 +218,6 @@ class Probe:
             is_enum = isinstance(value, enum.EnumMeta)
             by_name_only = within(name, DIALECTS) and not is_enum and not inspect.ismodule(value)
             members[key] = None if by_name_only else self.visit(value, key)
-        # A separate distribution adds this subpackage.
-        if name == "cutlass" and "nvidia-cutlass-operators" in text:
-            members["operators"] = None
         node["package"] = "__path__" in values
         # `import a.b` finds the file even where the attribute `b` holds something else.
         node["submodules"] = {

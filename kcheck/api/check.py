@@ -62,14 +62,15 @@ class _Checker:
         # A hint that only the older releases of the target drop is harmless.
         if fault.error is None and set(having) & set(target.releases):
             return None
-        enough = Cover.PARTIAL if having else Cover.FULL
+        slip = is_slip(fault.word, fault.candidates)
+        enough = Cover.PARTIAL if having else Cover.FULL if slip else Cover.DISTANT
         lacking = [
             release
             for release, there in faults.items()
             if self._cover(use, there, target.dialect, release) < enough
             and not self._patches.cover(there.subject, release)
         ]
-        if not lacking or self._is_other_library(fault, having):
+        if not lacking or self._is_other_library(fault, bool(having) or slip):
             return None
         fault = faults[lacking[-1]]
         sure = fault.sure and fault.error is not None and evaluated == "always"
@@ -81,16 +82,15 @@ class _Checker:
             self._conditions[dialect, release] = Conditions(self._scopes, dialect, release)
         return cover(use.site, self._conditions[dialect, release], fault.error)
 
-    def _is_other_library(self, fault: Fault, having: list[str]) -> bool:
+    def _is_other_library(self, fault: Fault, recognised: bool) -> bool:
         """A project's own copy of a DSL, or CUTLASS's older Python interface of the same name."""
         subject = fault.subject
         if self._patches.vendors(subject.package):
             return True
-        if subject.package != "cutlass" or len(subject.segments) > 3 or having:
+        if subject.package != "cutlass" or len(subject.segments) > 3 or recognised:
             return False
         text = self._module.source.text
-        is_dsl = any(word in text for word in ("cute", "dsl", "const_expr", "Int32", "Float32"))
-        return not is_dsl and not is_slip(fault.word, fault.candidates)
+        return not any(word in text for word in ("cute", "dsl", "const_expr", "Int32", "Float32"))
 
 
 def _knows(use: Use, fault: Fault, release: str) -> bool:

@@ -13,9 +13,11 @@ from kcheck.api.sites import FUNCTIONS, Site, last_name, offsets, sites_at
 from kcheck.api.uses import imported_names
 from kcheck.releases import DISTRIBUTIONS
 
+_VERSION = re.compile(r"(?<!compute_)(?<!sm_)(?<!arch_)(?<!con)version", re.I)
 # An identifier whose definition is out of sight is judged by its name.
 _TELLING = re.compile(
-    r"(?!.*(?:available|installed)).*(?:version|cutlass|dsl|tilelang|(?:^|_)api(?:_|$))", re.I
+    rf"(?!.*(?:available|installed)).*(?:{_VERSION.pattern}|cutlass|dsl|tilelang|(?:^|_)api(?:_|$))",
+    re.I,
 )
 _DISTRIBUTION = re.compile(r"(?:nvidia.)?cutlass[\w.-]*|tilelang[\w.-]*")
 _INSPECTORS = {"hasattr", "getattr", "dir", "vars", "signature", "getfullargspec", "fields"}
@@ -248,7 +250,7 @@ class Conditions:
         if reference := self._scopes.reference(site):
             if reference.dotted == f"{reference.package}.__version__":
                 return Value(self._release if reference.dialect == self._dialect else UNKNOWN, True)
-            if any(part in _INSPECTED or "version" in part.lower() for part in reference.segments):
+            if any(part in _INSPECTED or _VERSION.search(part) for part in reference.segments):
                 return Value(UNKNOWN, True)
             if isinstance(node, ast.Attribute) or len(self._scopes.meanings(site)) == 1:
                 return Value()

@@ -17,7 +17,9 @@ class Cover(enum.IntEnum):
     NONE = 0
     PARTIAL = 1
     """The code refuses some releases, though which is not known. That explains no misspelling."""
-    FULL = 2
+    DISTANT = 2
+    """Its callers depend on the release in some way. That explains all but a plain slip."""
+    FULL = 3
 
 
 def cover(site: Site, conditions: Conditions, error: str | None, depth: int = 0) -> Cover:
@@ -25,7 +27,7 @@ def cover(site: Site, conditions: Conditions, error: str | None, depth: int = 0)
     found = max(
         [
             _caught(site, error, depth > 0) if error else Cover.NONE,
-            *map(_of_test, conditions.on_the_way(site)),
+            *(_of_test(test, depth > 0) for test in conditions.on_the_way(site)),
         ]
     )
     if found is Cover.FULL or depth == _MAX_CALLERS:
@@ -42,11 +44,11 @@ def cover(site: Site, conditions: Conditions, error: str | None, depth: int = 0)
     return found
 
 
-def _of_test(test: Test) -> Cover:
+def _of_test(test: Test, in_caller: bool) -> Cover:
     if test.holds is False:
         return Cover.FULL
     if test.holds is None and test.related:
-        return Cover.PARTIAL if test.aborts else Cover.FULL
+        return Cover.PARTIAL if test.aborts else Cover.DISTANT if in_caller else Cover.FULL
     return Cover.NONE
 
 

@@ -8,6 +8,8 @@ from kcheck.api.table import Entry, Missing, Table, table
 
 DIALECTS = {"cutlass": "cute", "tilelang": "tilelang"}
 _LONGEST = 20
+# A separate distribution, nvidia-cutlass-operators, installs these into the package.
+_ADD_ONS = (["cutlass", "operators"], ["cutlass", "kernels"])
 
 CALL = "()"
 """The segment for what a call gives."""
@@ -66,6 +68,8 @@ def follow(reference: Reference, release: str) -> Found | Absent | None:
     """None where nothing is known, as behind a module's `__getattr__`."""
     known = table(reference.dialect)
     *leading, name = reference.segments
+    if reference.segments[:2] in _ADD_ONS:
+        return None
     if CALL not in reference.segments and INSTANCE not in reference.segments:
         found = known.resolve(reference.dotted, release, reference.modules)
         if isinstance(found, Missing):

@@ -27,7 +27,7 @@ def report(
 ) -> Diagnostic:
     """`lacking` are the target's releases with the fault; `having`, all that know the word."""
     title = _TITLES[target.dialect]
-    where = f"{title} {ranges(target.dialect, lacking)}" if having else title
+    where = f"{title} {ranges(target.dialect, lacking)}"
     site = _narrowed(use, fault)
     notes = []
     if having:

@@ -49,6 +49,7 @@ def test_points_at_the_unknown_word(check, tmp_path, code, word, remedy):
         "def f():\n  try: pass\n  except E as T: T.nothing",
         "def f():\n  global T\n  T = 1\nT.nothing",
         "T = TypeVar('T')\nT.nothing",
+        "from cutlass.operators.arguments import anything",
         "other.cute.nothing",
         pytest.param("cute.make_layout" + ".x" * 2000, id="long-chain"),
         "cutlass.torch.dtype; cutlass.jax.cutlass_call; cutlass.operators.anything",
