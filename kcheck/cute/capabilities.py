@@ -63,6 +63,9 @@ _TABLE = {
         "`if const_expr(a) and b` is not traced when `a` is false; importing quack adds this",
         until="0",
     ),
+    "next-frontend": _Capability(
+        "the code is compiled by `FrontendNext`, whose regions can carry any object", until="0"
+    ),
     # Functions and scopes.
     "bare-jit-name": _Capability("`@jit` works after `from cutlass.cute import jit`", "4.9.0"),
     "inner-decorator-allowed": _Capability(

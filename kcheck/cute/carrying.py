@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcheck.cute import numeric
+from kcheck.cute import numeric, tensors
 from kcheck.engine import choices, objects
 from kcheck.engine.conditions import TRUE, Cond
 from kcheck.engine.values import (
@@ -35,6 +35,7 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
+LAUNCHER = "launcher"
 _PROTOCOL = "__extract_mlir_values__"
 _ADDS_PROTOCOL = re.compile(rf"\.{_PROTOCOL} *=|setattr\(.*{_PROTOCOL}")
 _ABSTRACT = {"abc.ABC", "typing.Protocol"}
@@ -111,6 +112,14 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
         how = treatment(ev, value)
         if how == "plain":
             what = f"an instance of the plain class `{value.cls.node.name}`"
+        elif how == "fields" and value.cls.dataclass and (extra := _extra_attribute(value)):
+            what = f"a dataclass with the attribute `{extra}`, which is not a field"
+        elif (
+            how == "fields"
+            and "typing.NamedTuple" in value.cls.foreign
+            and not ev.has("namedtuple-carried")
+        ):
+            what = "a named tuple"
         elif how == "fields" or (how == "frozen" and written and not value.cls.foreign):
             members = [(f".{name}", field) for name, field in carried_fields(ev, value)]
     elif type(value) is Seq and value.kind in ("tuple", "list"):
@@ -131,8 +140,16 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
             return
 
 
+def _extra_attribute(instance: Instance) -> str | None:
+    declared = objects.fields(instance.cls)
+    extras = (n for n, value in instance.fields.items() if n not in declared and not value.lazy)
+    return None if instance.cls.foreign else next(extras, None)
+
+
 def _describe_uncarriable(ev: CuteEvaluator, value: Value) -> str | None:
     if isinstance(value, Staged):
+        if value.type == LAUNCHER:
+            return "a kernel call"
         return ev.plain_library_class(value.type) if value.type else None
     kind = choices.kind_of(value)
     if kind == "str":
@@ -292,6 +309,13 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
                 for n, v in carried_fields(ev, before)
                 if n in after.fields
             ]
+    elif isinstance(before, Staged) and isinstance(after, Staged) and a == b == tensors.TENSOR:
+        sizes = [tensors.count(value.shape) if value.shape else None for value in (before, after)]
+        if None not in sizes and sizes[0] != sizes[1]:
+            return Difference(*(f"a tensor of size {size}" for size in sizes))
+        elements = [getattr(value.element, "name", None) for value in (before, after)]
+        if numeric.surely_differ(*elements):
+            return Difference(*(f"a tensor of `{numeric.short(name or '')}`" for name in elements))
     elif not (before.tag or after.tag):
         families = {_family(before, a), _family(after, b)}
         differ |= len(families) == 2 and None not in families

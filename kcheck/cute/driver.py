@@ -19,11 +19,24 @@ from kcheck.cute import (
     tensors,
 )
 from kcheck.cute.effects import Effects
-from kcheck.cute.facts import BadDecorator, KernelCall, PythonRange, Refused, TensorTruth
+from kcheck.cute.facts import (
+    BadDecorator,
+    Capture,
+    EscapedRead,
+    JoinMismatch,
+    KernelCall,
+    LostWrite,
+    OnceOnly,
+    PythonRange,
+    Refused,
+    StaleCapture,
+    TensorTruth,
+    Uncarriable,
+)
 from kcheck.engine.annotations import Declared
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.evaluator import Evaluator
-from kcheck.engine.facts import BadCall, Fact, UnboundRead
+from kcheck.engine.facts import Demand, Fact
 from kcheck.engine.frames import Call, Frame, Scope
 from kcheck.engine.values import (
     RUNTIME,
@@ -38,6 +51,7 @@ from kcheck.engine.values import (
     Staged,
     Sym,
     Value,
+    origin_of,
 )
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
@@ -48,7 +62,7 @@ _ROLES = {
     for prefix in ("", "experimental.")
     for role in ("jit", "kernel")
 }
-_TRANSPARENT = {"cutlass.dsl_user_op"}
+_USER_OP = "cutlass.dsl_user_op"
 _CONSTANTS = {"cutlass.cute.arch.WARP_SIZE": 32}
 
 
@@ -78,6 +92,7 @@ class CuteEvaluator(Evaluator):
         """The jit functions that host code was seen to call or compile."""
         self.next_frontend_entries: set[ast.AST] = set()
         super().__init__(project, module)
+        self.expressions[ast.BoolOp] = operations.run_boolean
         self.statements[ast.If] = regions.run_if
         self.statements[ast.For] = regions.run_for
         self.statements[ast.While] = regions.run_while
@@ -148,9 +163,8 @@ class CuteEvaluator(Evaluator):
         """A scalar was made by an operator, by a `cast`, or by the named library function."""
 
     def record(self, fact: _Fact, when: Cond = TRUE, since: Cond | None = None) -> _Fact:
-        """The other frontend has looser rules, which are not modelled: only Python's remain."""
         unmodelled = self.next_frontend or self.settings.overrides.get("next-frontend", False)
-        if unmodelled and not isinstance(fact, UnboundRead | BadCall):
+        if unmodelled and not _holds_in_next_frontend(fact, self.frame):
             when = FALSE
         return super().record(fact, when, since)
 
@@ -181,7 +195,9 @@ class CuteEvaluator(Evaluator):
     def decorate(self, function: Function, decorator: str, node: ast.expr) -> bool:
         role = self.role_of(decorator)
         if role is None:
-            return decorator in _TRANSPARENT
+            if decorator == _USER_OP:
+                function.supplied = ("loc", "ip")
+            return decorator == _USER_OP
         function.role = role
         function.rewritten = not any(
             keyword.arg == "preprocess" and getattr(keyword.value, "value", True) is False
@@ -218,7 +234,7 @@ class CuteEvaluator(Evaluator):
         if "numeric" in entry.traits:
             if not numeric.is_dtype(name) or seed.stage == STATIC:
                 return None
-            stage = RUNTIME if self.tracing else UNKNOWN
+            stage = RUNTIME if self.tracing and seed.free else UNKNOWN
         else:
             stage = (
                 RUNTIME if name in (tensors.TENSOR, tensors.VECTOR, tensors.POINTER) else UNKNOWN
@@ -229,7 +245,7 @@ class CuteEvaluator(Evaluator):
         origin = Origin(
             declared.module, declared.node, f"annotated `{numeric.short(name)}`", "declared"
         )
-        made = Staged(name, stage, origin, seed.sources, 0)
+        made = Staged(name, stage, origin, seed.sources, self.epoch)
         made.tag = seed
         if "protocol" in entry.traits and stage == UNKNOWN:
             made.detail = object()
@@ -329,14 +345,10 @@ class CuteEvaluator(Evaluator):
 
     def iterate(self, value: Staged | Range, node: ast.AST) -> None:
         if isinstance(value, Staged):
-            if (
-                (value.type == tensors.TENSOR
-                and not value.tag)
-                or (
-                    value.type == tensors.TENSOR
-                    and self.frame.function
-                    and self.frame.function.role == "kernel"
-                )
+            if (value.type == tensors.TENSOR and not value.tag) or (
+                value.type == tensors.TENSOR
+                and self.frame.function
+                and self.frame.function.role == "kernel"
             ):
                 self.record(Refused(node, "tensor loop"))
         elif value.maker == "builtins.range":
@@ -359,8 +371,23 @@ class CuteEvaluator(Evaluator):
     def load_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         closures.check_stale(self, scope, name, node)
 
+    def store_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
+        state.note_captured_write(self, scope, name, node)
+
     def escape(self, value: Staged, node: ast.AST) -> None:
         if isinstance(value.storage, KernelCall):
             value.storage.escaped = True
         else:
             self.effects_on_buffers.escape(value, node)
+
+
+def _holds_in_next_frontend(fact: Fact, frame: Frame) -> bool:
+    """`FrontendNext` carries any object, promotes nothing, and rewrites parts of plain helpers."""
+    if isinstance(fact, Demand):
+        origin = origin_of(fact.value)
+        return frame.rewritten and not (origin and any(s.kind == "carried" for s in origin.steps()))
+    if isinstance(fact, EscapedRead):
+        return fact.region.kind == "with"
+    return not isinstance(
+        fact, Uncarriable | JoinMismatch | Capture | StaleCapture | LostWrite | OnceOnly
+    )

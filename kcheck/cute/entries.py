@@ -38,15 +38,15 @@ class CuteEntries(Entries):
         text = module.source.text
         if not staged and "compile" not in text and "from_dlpack" not in text:
             return []
-        found = [
-            definition
-            for definition in self.definitions
-            if staged.isdisjoint((definition.node, *definition.parents))
-            and (
-                (staged and not syntax.parameters(definition.node) and not definition.parents)
-                or not _HOST_WORDS.isdisjoint(syntax.words(module, definition.node))
-            )
-        ]
+        found = []
+        for definition in self.definitions:
+            node = definition.node
+            if staged.isdisjoint((node, *definition.parents)):
+                concrete = not syntax.parameters(node) and not definition.parents
+                if (concrete and staged) or (
+                    (concrete or staged) and not _HOST_WORDS.isdisjoint(syntax.words(module, node))
+                ):
+                    found.append(definition)
         script = [node for node in module.tree.body if _is_script(node)]
         if script:
             arguments = ast.arguments([], [], None, [], [], None, [])
@@ -69,7 +69,11 @@ class CuteEntries(Entries):
         ev.tracing = True
         ev.crossing = definition.node in ev.entry_points
         ev.next_frontend = definition.node in ev.next_frontend_entries
-        self.run_body(function, self.unseen_call(function))
+        launches = "launch" in syntax.words(self.module, definition.node)
+        helper = function.role == "jit" and not (
+            ev.crossing or launches or function.name == "__call__"
+        )
+        self.run_body(function, self.unseen_call(function, helper=helper))
 
     def _check_decorators(self, definition: Definition) -> None:
         function = self.value_of(definition)

@@ -27,7 +27,7 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
-LAUNCHER = "launcher"
+LAUNCHER = carrying.LAUNCHER
 _PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
 
 
@@ -87,6 +87,8 @@ def _compile(ev: CuteEvaluator, entry: Value, call: Call) -> None:
         entry, call = entry.callee, call.with_first(entry.args)
     if type(entry) is Function and entry.role == "jit":
         _begin_trace(ev, entry, call)
+    elif type(entry) is Function and ev.concrete:
+        calls.invoke(ev, entry, call)
 
 
 def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:

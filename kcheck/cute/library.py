@@ -67,7 +67,9 @@ def _models(*names: str) -> Callable[[Model], Model]:
 def call(ev: CuteEvaluator, callee: Value, call: Call) -> Value | None:
     if type(callee) is Sym:
         return _cast(ev, None, call) if callee.kind == "dtype" else None
-    assert type(callee) is External
+    if type(callee) is not External:
+        is_launcher = isinstance(callee, Staged) and callee.type == launching.LAUNCHER
+        return call_method(ev, callee, "launch", call) if is_launcher else None
     name = callee.name
     if name in numeric.TYPES:
         return _cast(ev, name, call)
@@ -184,6 +186,8 @@ def _method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value 
             if scalar or receiver.type in (None, numeric.FLOAT):
                 is_float = type(target) is External and "Float" in target.name
                 return operations.derived(ev, numeric.FLOAT if is_float else None, [receiver])
+        if name in ("bit_length", "bit_count", "is_integer") and numeric.is_scalar(receiver.type):
+            ev.demand(receiver, getattr(getattr(call.node, "func", None), "value", call.node), name)
         if name in _STEPPING_METHODS and receiver.detail is not None and ev.regions:
             loops = [r for r in state.left_behind(ev, receiver.detail, receiver.born) if r.is_loop]
             if loops:
@@ -219,6 +223,8 @@ def attribute(ev: CuteEvaluator, owner: Value, name: str, node: ast.AST) -> Valu
         )
         return found
     if isinstance(owner, Staged):
+        if name == "launch" and owner.type == launching.LAUNCHER:
+            return owner
         if name == "dtype" and owner.type and numeric.is_dtype(owner.type) and not owner.tag:
             return ev.external(owner.type)
         if (known := tensors.attribute(ev, owner, name, node)) is not None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from kcheck.cute import carrying, numeric, tensors
 from kcheck.cute.facts import Refused, TernaryMismatch
 from kcheck.cute.numeric import BOOLEAN, type_of
+from kcheck.engine import choices, expressions
 from kcheck.engine.choices import summarise
 from kcheck.engine.operators import ORDERINGS
 from kcheck.engine.values import RUNTIME, Const, Map, Nothing, Seq, Staged, Sym, Value, origin_of
@@ -35,6 +36,8 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
     if operator in ("In", "NotIn"):
         return _membership(ev, operands, node)
     if operator in ("And", "Or"):
+        if type(operands[1]) is Nothing or choices.kind_of(operands[1]) == "str":
+            ev.record(Refused(node, "operand"), since=ev.frame.since)
         operands = [summarise(ev, operand, node) for operand in operands]
     types = [type_of(operand) for operand in operands]
     if operator == "Not":
@@ -66,6 +69,18 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
 
 
 _ARITHMETIC = {*numeric.TYPES, numeric.NUMERIC, numeric.FLOAT}
+
+
+def run_boolean(ev: CuteEvaluator, node: ast.BoolOp) -> Value:
+    value = expressions.HANDLERS[ast.BoolOp](ev, node)
+    if (
+        type(node.op) is ast.And
+        and getattr(node.values[-1], "value", 0) is None
+        and ev.frame.rewritten
+    ):
+        if not ev.has("static-and-none"):
+            ev.record(Refused(node, "and none"), ev.symbols.is_none(value))
+    return value
 
 
 def _membership(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:

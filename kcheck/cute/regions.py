@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from kcheck.cute import carrying, closures, numeric, state
 from kcheck.cute.facts import JoinMismatch, Refused, RuntimeExit, Uncarriable
 from kcheck.cute.scan import RegionPlan, Touch, is_const_expr, loop_kind
-from kcheck.cute.state import CuteRegion, Escaped, Gone, Lost
+from kcheck.cute.state import CuteRegion, Escaped, Fresh, Gone, Lost
 from kcheck.engine import choices, containers, loops, names, objects, statements, syntax, unpacking
 from kcheck.engine.conditions import FALSE, TRUE
 from kcheck.engine.expressions import split_test
@@ -128,6 +128,7 @@ def run_with(ev: CuteEvaluator, node: ast.With) -> bool:
     ev.regions.append(region)
     raised = statements.run_with(ev, node, managers)
     ev.regions.pop()
+    state.seal(ev, region)
     if ev.pc:
         for name, site in syntax.assigned(frame.module, node).items():
             for cond, value in ev.arms(frame.env.get(name, names.UNBOUND)):
@@ -152,6 +153,8 @@ def _current(ev: CuteEvaluator, name: str, node: ast.AST) -> Value:
         and (scope := names.defining_scope(frame.scope, name))
     ):
         value = scope.env.get(name) or ev.symbols.unknown(name)
+        if name not in frame.nonlocals and not ev.has("nested-def-carries-captures"):
+            ev.record(Refused(node, "captured"))
     if value is not None and not value.lazy:
         return value
     found: Arms = []
@@ -282,7 +285,7 @@ def _trace(
         if name not in region.entering:
             old = env.get(name)
             if old is None:
-                env[name] = names.UNBOUND
+                env[name] = Fresh(name, region, site)
             elif not isinstance(old, Trap):
                 env[name] = Lost(name, region, site, region.sites.get(name), None, old)
     env.update(region.entering)
@@ -380,13 +383,12 @@ def _end(ev: CuteEvaluator, region: CuteRegion) -> None:
     for name, site in region.plan.bound.items():
         if name in region.entering:
             continue
-        old = frame.env.get(name)
-        if old is None or isinstance(old, Gone) or old is names.UNBOUND:
-            frame.env[name] = (
-                Gone(name, region, site)
-                if ev.pc == frame.base
-                else names.updated(ev.pc, Gone(name, region, site), old or names.UNBOUND)
-            )
-        elif not isinstance(site, ast.For):
-            lost = Lost(name, region, site, frame.sites.get(name), old, old)
-            frame.env[name] = lost if ev.pc == frame.base else names.updated(ev.pc, lost, old)
+        old = frame.env.get(name, names.UNBOUND)
+        trap: Trap
+        if all(isinstance(arm, Gone | names.Unbound) for _, arm in ev.arms(old)):
+            trap = Gone(name, region, site)
+        elif isinstance(site, ast.For):
+            continue
+        else:
+            trap = Lost(name, region, site, frame.sites.get(name), old, old)
+        frame.env[name] = trap if ev.pc == frame.base else names.updated(ev.pc, trap, old)

@@ -137,7 +137,8 @@ class _Scanner:
     def function(self, node: ast.FunctionDef) -> None:
         outer = self._known, self._locals, self._around, self._bindings
         own = {arg.arg: arg for arg in syntax.parameters(node)}
-        self._known = self._known | dict.fromkeys(own)
+        starred = {arg.arg for arg in (node.args.vararg, node.args.kwarg) if arg}
+        self._known = self._known | dict.fromkeys(own.keys() - starred)
         self._locals, self._around, self._bindings = dict(own), [], []
         self._functions.append(node)
         self._block(node.body)
@@ -208,7 +209,7 @@ class _Scanner:
         if root is node.func:
             if root.id in self._closures and not needs:
                 self._touches.append(Touch(root.id, "called", node))
-            elif root.id == "eval" and "eval" not in self._known:
+            elif root.id in ("eval", "exec") and root.id not in self._known:
                 self.plan.refusals.append(Refusal("eval", node, None, ("eval-allowed", False)))
         elif root.id in self._known and root.id != "self":
             if root.id in "self":
@@ -257,10 +258,11 @@ class _Scanner:
     def _augassign(self, node: ast.AugAssign) -> None:
         self._expression(node.value)
         self._target(node.target, node)
+        self._make_known(node.target, None)
 
     def _annassign(self, node: ast.AnnAssign) -> None:
-        if node.value:
-            self._expression(node.value)
+        self._expression(node.value)
+        if node.value and type(node.target) is ast.Name:
             self._target(node.target, node)
             self._make_known(node.target, ("annotated-target-known", True))
 
@@ -383,6 +385,13 @@ class _Scanner:
         outside = None if isinstance(node, ast.While) else ("test-outside-region", False)
         self._expression(head, outside)
         after_head = len(self._touches)
+        if outside:
+            marks = marks[0], len(self._bindings), marks[2]
+        for name, site in self._bindings[marks[1] :]:
+            if name not in known:
+                self.plan.refusals.append(
+                    Refusal("walrus", site, None, ("test-outside-region", True))
+                )
         self._around.append((kind, node))
         each_locals = []
         for body in bodies:

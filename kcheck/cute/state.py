@@ -6,14 +6,14 @@ import ast
 import builtins
 from typing import TYPE_CHECKING
 
+from kcheck.cute import numeric
 from kcheck.cute.facts import EscapedRead, LostWrite, OnceOnly, RegionLocalRead, Uncarriable
 from kcheck.cute.scan import RegionPlan
-from kcheck.engine import names, objects
+from kcheck.engine import choices, names, objects
 from kcheck.engine.conditions import Cond
-from kcheck.engine.frames import Frame, Region
+from kcheck.engine.frames import Frame, Region, Scope
 from kcheck.engine.values import (
     RUNTIME,
-    STATIC,
     Class,
     Const,
     External,
@@ -24,6 +24,7 @@ from kcheck.engine.values import (
     Namespace,
     Seq,
     Staged,
+    Sym,
     Trap,
     Value,
 )
@@ -71,15 +72,26 @@ class Gone(Trap):
             for region in ev.regions
         )
         outer = None
-        if not is_local and type(node) is ast.Name:
-            if scope := names.defining_scope(frame.scope, name):
-                outer = ev.read(scope.env.get(name) or ev.symbols.unknown(name), node)
-            elif ev.project.lookup(frame.module, name) or hasattr(builtins, name):
+        if not is_local and not names.defining_scope(frame.scope, name):
+            if ev.project.lookup(frame.module, name) or hasattr(builtins, name):
                 outer = names.load_global(ev, frame.module, name)
         if not isinstance(outer, Function | Class | External | Namespace):
             fact = RegionLocalRead(node, name, self.region, self.site, outer is not None)
             ev.record(fact, when, self.region.pc if when == 1 else ev.frame.since)
         return outer
+
+
+class Fresh(names.Unbound):
+    """A name of a region's own, until the region binds it."""
+
+    def __init__(self, name: str, region: Region, site: ast.AST) -> None:
+        self.name, self.region, self.site = name, region, site
+
+    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        if self.name in ev.frame.sites or ev.frame is not self.region.frame:
+            return super().spring(ev, node, when)
+        ev.record(RegionLocalRead(node, self.name, self.region, self.site, False), when)
+        return None
 
 
 class Lost(Trap):
@@ -113,10 +125,13 @@ class Lost(Trap):
 class Escaped(Trap):
     """A runtime value, outside the region that made it."""
 
+    supersedes: OnceOnly | None = None
+
     def __init__(self, value: Value, region: Region, module: Module, site: ast.AST) -> None:
         self.value, self.region, self.module, self.site = value, region, module, site
 
     def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        ev.facts[:] = [fact for fact in ev.facts if fact is not self.supersedes]
         ev.record(EscapedRead(node, self.region, self.module, self.site), when, self.region.pc)
         return self.value
 
@@ -184,17 +199,25 @@ def note_change(
         return
     if type(owner) is Instance and isinstance(key, str) and value is not None:
         _field_changed(ev, owner, key, value, node, regions)
-    elif key == "next" and loop:
-        ev.record(OnceOnly(node, "next", loop))
-    elif (
-        key != "next"
-        and (region := loop or branch)
-        and (region.frame is ev.frame or not owner.shared)
-    ):
+    elif key == "next":
+        if region := loop or ev.memo.get(("next", owner)):
+            ev.record(OnceOnly(node, "next", region))
+        ev.memo["next", owner] = branch
+    elif (region := loop or branch) and (region.frame is ev.frame or not owner.shared):
         if key is None and loop:
             ev.record(OnceOnly(node, "grow", loop))
-        elif owner.shared or (value is not None and made_inside(value, region)):
+        elif owner.shared:
             ev.record(OnceOnly(node, "global", region))
+        elif value is not None and made_inside(value, region):
+            ev.record(OnceOnly(node, "state", region))
+
+
+def note_captured_write(ev: Evaluator, scope: Scope, name: str, node: ast.AST) -> None:
+    """A function from before a region assigns, by `nonlocal`, a variable from before it too."""
+    for region in ev.regions:
+        if region.outer is scope.env and region.kind != "with" and region.holds is None:
+            ev.record(LostWrite(node, name, region, node, None, False))
+            return
 
 
 def _field_changed(
@@ -205,33 +228,29 @@ def _field_changed(
     node: ast.AST,
     regions: list[CuteRegion],
 ) -> None:
-    olds = [arm for _, arm in ev.arms(owner.fields[name])] if name in owner.fields else []
+    old = owner.fields.get(name) or objects.find(ev, owner.cls.mro, name)
+    olds = [arm for _, arm in ev.arms(old)] if old else []
     if olds == [value]:
         return
-    loop = next((r for r in regions if r.is_loop and (owner, name) in r.reads), None)
+    constants = bool(olds) and all(type(v) is Const for v in (value, *olds))
+    is_scalar = isinstance(value, Staged) and (value.type is None or numeric.is_scalar(value.type))
     stepped = (
-        value.stage == RUNTIME
-        or any(value.sources & old.sources for old in olds)
-        or (
-            type(value) is Const
-            and all(type(old) is Const for old in olds)
-            and type(value.value) is not bool
-        )
+        is_scalar
+        or (constants and choices.kind_of(value) != "bool")
+        or (type(value) is Sym and any(value.sources & old.sources for old in olds))
     )
     reported = None
-    if loop and stepped:
-        reported = ev.record(OnceOnly(node, "state" if value.stage == RUNTIME else "counter", loop))
+    if stepped and (
+        loop := next((r for r in regions if r.is_loop and (owner, name) in r.reads), None)
+    ):
+        reported = ev.record(OnceOnly(node, "state" if is_scalar else "counter", loop))
     for region in regions:
         region.writes.add((owner, name))
     if inside := next((region for region in regions if made_inside(value, region)), None):
         trap = Escaped(value, inside, ev.frame.module, node)
+        trap.supersedes = reported
         inside.leaks.append((owner, name, trap, ev.pc))
-    elif (
-        not reported
-        and value.stage == STATIC
-        and olds
-        and all(type(v) is Const for v in (value, *olds))
-    ):
+    elif constants and not reported:
         if branch := next((r for r in regions if r.kind == "if" and r.holds is None), None):
             fact = ev.record(OnceOnly(node, "branch", branch))
             ev.facts[:] = [other for other in ev.facts if other is not fact]

@@ -109,19 +109,19 @@ def size(ev: CuteEvaluator, call: Call) -> Value:
     stage = stage_of(shape) if shape else UNKNOWN
     if shape and stage == RUNTIME and (origin := origin_of(shape)):
         return Staged(numeric.NUMERIC, RUNTIME, origin, shape.sources, ev.epoch)
-    if shape and (count := _product(shape)) is not None:
-        return ev.symbols.const(count)
+    if shape and (total := count(shape)) is not None:
+        return ev.symbols.const(total)
     return ev.symbols.term("size", call.values, call.node, "int", min(stage, UNKNOWN))
 
 
-def _product(shape: Value) -> int | None:
+def count(shape: Value) -> int | None:
     if type(shape) is Const:
         return shape.value if type(shape.value) is int else None
     if type(shape) is not Seq or shape.open:
         return None
     total = 1
     for item in shape.items:
-        if (factor := _product(item)) is None:
+        if (factor := count(item)) is None:
             return None
         total *= factor
     return total
@@ -227,6 +227,10 @@ def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Va
         return made
     if not isinstance(receiver, Staged):
         return None
+    if receiver.type == TENSOR and name in ("load", "fill") and receiver.shape:
+        if origin := origin_of(receiver.shape):
+            extent = Staged(None, RUNTIME, origin, 0, ev.epoch)
+            ev.demand(extent, getattr(call.node, "func", call.node), "whole tensor")
     if receiver.type == TENSOR and name == "load":
         made = ev.runtime(VECTOR, call.node, "loaded from a tensor")
         made.element, made.shape = element_of(ev, receiver), receiver.shape

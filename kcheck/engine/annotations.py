@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
+from kcheck.engine.conditions import TRUE
 from kcheck.engine.frames import Scope
 from kcheck.engine.values import STATIC, Class, External, Instance, Sym, Value
 from kcheck.project.modules import Module
@@ -113,7 +114,7 @@ def refine(ev: Evaluator, seed: Sym, declared: Declared) -> Value:
 def _object(ev: Evaluator, cls: Class, seed: Sym) -> Value:
     if any(base.startswith("enum.") or base == "typing.Protocol" for base in cls.foreign):
         return seed
-    made = Instance(cls, 1, 0)
+    made = Instance(cls, TRUE, ev.epoch)
     made.seed = made.tag = seed
     made.sources = seed.sources
     made.pending = True

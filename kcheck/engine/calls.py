@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _WORTH_A_SUMMARY = 2
 _MAX_DEPTH = 30
+_MAX_HOST_STEPS = 600
 _MAX_STEPS = 60_000
 """Statements run for one entry point, after which calls are no longer followed."""
 
@@ -111,7 +112,7 @@ def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Ca
 
 
 def call_value(ev: Evaluator, callee: Value, call: Call) -> Value:
-    if type(callee) is External or type(callee) is Sym:
+    if type(callee) is External or type(callee) is Sym or isinstance(callee, Staged):
         found = ev.call_library(callee, call)
         if found is None and type(callee) is External:
             found = standard.call(ev, callee.name, call)
@@ -143,17 +144,19 @@ def unknown_result(ev: Evaluator, callee: Value, call: Call) -> Sym:
 
 
 def unknown_arguments(
-    ev: Evaluator, function: Function, first: list[Value], seed: Sym | None = None
+    ev: Evaluator, function: Function, first: list[Value], seed: Sym | None = None, related: int = 0
 ) -> Call:
     """Arguments after `first` of which only the annotations are known.
 
     They are free inputs, unless they go to the constructor of `seed`, which is not one.
+    `related` is a source for all to share, if the callers may set one by another.
     """
     node = function.node
     call = Call(node, list(first), {})
     positional = [*node.args.posonlyargs, *node.args.args]
     for arg in [*positional, *node.args.kwonlyargs][len(first) :]:
         value = ev.symbols.input(arg.arg) if not seed or seed.free else ev.symbols.unknown(arg.arg)
+        value.sources |= related
         declared = annotations.declaration(ev, arg.annotation, function.scope)
         if seed and seed.stage == STATIC:
             value.stage = STATIC
@@ -180,7 +183,7 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
     for name, value in call.kwargs.items():
         if name not in shape.keywords:
             rest[ev.symbols.const(name)] = value
-            if not node.args.kwarg:
+            if not node.args.kwarg and name not in function.supplied:
                 problem = f"has no parameter `{name}`"
         elif name in bound:
             problem = f"gets two values for `{name}`"
@@ -189,6 +192,9 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
     if node.args.kwarg:
         mapping = bound[node.args.kwarg.arg] = Map(rest, ev.pc, ev.epoch)
         mapping.open = call.open
+    for name in function.supplied:
+        if name in shape.keywords and name not in bound:
+            bound[name] = ev.symbols.unknown(name)
     missing = [name for name in shape.required if name not in bound]
     if missing and not call.open:
         problem = problem or "gets no value for " + ", ".join(f"`{name}`" for name in missing)
@@ -218,7 +224,9 @@ def _default(ev: Evaluator, function: Function, name: str) -> Value:
 
 
 def _may_follow(ev: Evaluator, function: Function) -> bool:
-    if ev.frame.depth > _MAX_DEPTH or (ev.steps > _MAX_STEPS and ev.frame.depth > 1):
+    if ev.frame.depth > _MAX_DEPTH or ev.steps > (
+        _MAX_STEPS if ev.tracing or ev.asides else _MAX_HOST_STEPS
+    ):
         return False
     frame: Frame | None = ev.frame
     while frame:

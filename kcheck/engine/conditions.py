@@ -10,7 +10,7 @@ Cond = int
 FALSE: Cond = 0
 TRUE: Cond = 1
 
-_MAX_STEPS = 500_000
+_MAX_STEPS = 300_000
 
 
 class Exhausted(Exception):

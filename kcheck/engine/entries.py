@@ -46,11 +46,14 @@ def all_definitions(module: Module, tree: ast.Module) -> list[Definition]:
 class Entries:
     """Runs entry points one at a time. A driver subclasses it and implements `run_all`."""
 
-    def __init__(self, ev: Evaluator, collect: Callable[[], None]) -> None:
+    def __init__(
+        self, ev: Evaluator, collect: Callable[[], None], module: Module | None = None
+    ) -> None:
         self.ev = ev
+        self.module = module or ev.module
         self.collect = collect
         """Called after each entry point, while `ev` still holds its facts."""
-        self.definitions = all_definitions(ev.module, ev.module.tree)
+        self.definitions = all_definitions(self.module, self.module.tree)
         self.incomplete: set[ast.AST] = set()
         self.crashes: list[tuple[Definition, Exception]] = []
         self.staged: list[Definition] = []
@@ -90,11 +93,11 @@ class Entries:
     def decorators(self, definition: Definition) -> list[str]:
         """The dotted names of a function's decorators, as far as the module's globals tell."""
         ev = self.ev
-        with ev.aside(Scope(ev.module)):
+        with ev.aside(Scope(self.module)):
             for parent in definition.parents:
                 if (
                     type(parent) is ast.FunctionDef
-                    and " import " in f" {ev.module.text_of(parent)}"
+                    and " import " in f" {self.module.text_of(parent)}"
                 ):
                     for node in syntax.statements(parent.body):
                         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -103,28 +106,28 @@ class Entries:
 
     def value_of(self, definition: Definition) -> Function:
         """The function as the module, or the latest run of the function around it, made it."""
-        made = self._made(definition.node, definition.parents)
+        made = self.made(definition.node, definition.parents)
         assert type(made) is Function
         return made
 
-    def _made(
+    def made(
         self,
         node: ast.FunctionDef | ast.ClassDef,
         parents: tuple[ast.FunctionDef | ast.ClassDef, ...],
     ) -> Value:
         ev = self.ev
-        scope = Scope(ev.module)
+        scope = Scope(self.module)
         found: Value | None = None
         if not parents:
-            found = names.load_global(ev, ev.module, node.name)
-        elif type(outer := self._made(parents[-1], parents[:-1])) is Class:
+            found = names.load_global(ev, self.module, node.name)
+        elif type(outer := self.made(parents[-1], parents[:-1])) is Class:
             found = names.class_variable(ev, outer, node.name)
-            scope = Scope(ev.module, outer.scope.frame, outer)
+            scope = Scope(self.module, outer.scope.frame, outer)
         elif type(outer) is Function and (found := ev.defined.get(node)) is None:
             frame = ev.new_frame(outer.scope)
             frame.function, frame.rewritten = outer, outer.rewritten
-            frame.locals = syntax.outline(ev.module, outer.node).locals
-            scope = Scope(ev.module, frame)
+            frame.locals = syntax.outline(self.module, outer.node).locals
+            scope = Scope(self.module, frame)
             with ev.aside(scope):
                 ev.frame = frame
                 for inner in syntax.statements(getattr(outer.node, "body", [])):
@@ -137,7 +140,9 @@ class Entries:
                 return definitions.class_(ev, node, scope)
             return definitions.function(ev, node, scope)
 
-    def unseen_call(self, function: Function, cls: Class | None = None) -> Call:
+    def unseen_call(
+        self, function: Function, cls: Class | None = None, helper: bool = False
+    ) -> Call:
         """A call by an unknown caller, on an instance of `cls` if it is a method."""
         ev, first = self.ev, []
         cls = cls or function.owner
@@ -150,7 +155,8 @@ class Entries:
                 )
                 receiver.sources, receiver.pending = receiver.seed.sources, True
             first = [receiver]
-        return calls.unknown_arguments(ev, function, first)
+        related = ev.symbols.input("the callers").sources if helper else 0
+        return calls.unknown_arguments(ev, function, first, None, related)
 
     def run_body(self, function: Function, call: Call) -> None:
         """Run a function whatever wraps it. What it returns goes to the unknown caller."""
@@ -177,7 +183,7 @@ class Entries:
 
     def callers_first(self) -> Iterator[Definition]:
         """The DSL functions that no run has entered by the time that each is asked for."""
-        module = self.ev.module
+        module = self.module
         staged = {definition.node for definition in self.staged}
         plain = [d for d in self.definitions if d.node not in staged and d.node.name[:2] != "__"]
         by_name: dict[str, list[Definition]] = {}

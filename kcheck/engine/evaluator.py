@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from kcheck.engine import calls, choices, expressions, names, statements
+from kcheck.engine import calls, choices, expressions, names, standard, statements
 from kcheck.engine.annotations import Declared
 from kcheck.engine.conditions import TRUE, Cond, Logic
 from kcheck.engine.facts import Demand, Fact, NoneUsed
@@ -150,7 +150,10 @@ class Evaluator:
             self.assumptions.append(allowed)
 
     def none(self, node: ast.AST, reason: str = "") -> Nothing:
-        return Nothing(self.frame.module, node, self.pc, reason)
+        made = Nothing(self.frame.module, node, self.pc, reason)
+        if not self.tracing:
+            made.kept = True
+        return made
 
     def seq(self, kind: str, items: list[Value], open: bool = False) -> Seq:
         made = Seq(kind, items, self.pc, self.epoch)
@@ -207,7 +210,7 @@ class Evaluator:
         """The object outside the project that a dotted name refers to."""
         found = self.externals.get(name)
         if found is None:
-            found = self.library_object(name) or External(name)
+            found = self.library_object(name) or standard.constant(self, name) or External(name)
             if type(found) is External:
                 found = self.externals.setdefault(found.name, found)
             self.externals[name] = found
@@ -218,6 +221,10 @@ class Evaluator:
     def conclude(self) -> list[Fact]:
         """The facts of the entry point that has just been run."""
         return self.facts
+
+    def actual_global(self, module: Module, name: str) -> Value | None:
+        """The value that a global really has, when the program is at hand."""
+        return None
 
     def library_object(self, name: str) -> Value | None:
         """What a dotted name means, usually an `External` with the canonical name."""
@@ -239,7 +246,7 @@ class Evaluator:
         """A function's parameters are bound in `frame.env`, and its body is about to run."""
 
     def call_library(self, callee: Value, call: Call) -> Value | None:
-        """A call of an `External` or a `Sym`. Asked before Python's own functions are."""
+        """A call of an `External`, `Sym` or `Staged`. Asked before Python's own functions are."""
         return None
 
     def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
@@ -287,6 +294,9 @@ class Evaluator:
 
     def load_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         """A nested function reads a variable of `scope` while a region is open."""
+
+    def store_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
+        """A nested function is about to assign a variable of `scope`."""
 
     def escape(self, value: Staged, node: ast.AST) -> None:
         """A value with `storage` goes to code that is not followed."""

@@ -7,7 +7,7 @@ from typing import ClassVar
 from kcheck.engine.conditions import Cond
 from kcheck.engine.frames import Frame, Region
 from kcheck.engine.symbols import MURKY, TYPE_TEST
-from kcheck.engine.values import Function, Nothing, Value
+from kcheck.engine.values import Class, Function, Nothing, Value
 
 
 @dataclass(eq=False)
@@ -65,5 +65,5 @@ class Demand(Fact):
 @dataclass(eq=False)
 class BadCall(Fact):
     traced_only = True
-    callee: Function
+    callee: Function | Class
     problem: str

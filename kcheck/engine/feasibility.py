@@ -23,6 +23,8 @@ class Verdict(NamedTuple):
     """The fault shows whenever its place is reached."""
     doubtful: bool
     """It takes a specialisation that may well be impossible."""
+    needs_none: bool = False
+    """It takes an input that is None."""
     when: str = ""
     """One that fails, as in "`a` is true and `b` is None"."""
 
@@ -38,9 +40,7 @@ class Judge:
     def possible(self, when: Cond) -> bool:
         return self.verdict(when, when, when) is not None
 
-    def verdict(
-        self, when: Cond, reach: Cond, since: Cond, brittle: int = MURKY
-    ) -> Verdict | None:
+    def verdict(self, when: Cond, reach: Cond, since: Cond, brittle: int = MURKY) -> Verdict | None:
         """Judge a fault that shows under `when`, at a place reached under `reach`.
 
         `since` is the condition under which the story of the fault begins; a test after that with
@@ -68,13 +68,18 @@ class Judge:
             if brittle & MURKY:
                 doubtful = doubtful or self._doubtful(logic.support[guard], logic.support[since])
             return Verdict(True, bool(doubtful))
-        dubious = self._doubtful(logic.support[needed], logic.support[reach])
+        dubious = self._doubtful(logic.support[needed], logic.support[reach], brittle)
         if sources_of(guard) & MURKY:
             dubious = logic.support[needed]
         robust = logic.regardless(logic.either(when, logic.negate(reach)), dubious)
         sure = logic.both(logic.both(robust, reach), plausible)
         witness = sure or logic.both(when, possible)
-        return Verdict(False, not sure, self._describe(logic.simplify(when, since), witness))
+        present = witness
+        for index in members(logic.support[needed]):
+            if self._symbols.atoms[index].test == "none":
+                present = logic.without(present, logic.variable(index))
+        described = self._describe(logic.simplify(when, since), present or witness)
+        return Verdict(False, not sure, not present, described)
 
     def _subjects(self, cond: Cond) -> set[Sym]:
         return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}
@@ -119,15 +124,16 @@ class Judge:
             found = logic.either(found, setting)
         return found
 
-    def _doubtful(self, tests: int, context: int) -> int:
+    def _doubtful(self, tests: int, context: int, brittle: int = 0) -> int:
         """Those of `tests` whose outcome may follow from other tests in ways that are not known."""
         atoms = self._symbols.atoms
         others = {atoms[index].subject for index in members(tests | context)}
         found = 0
         for index in members(tests):
             subject = atoms[index].subject
-            if subject.sources & MURKY or any(
-                other is not subject and other.sources & subject.sources & ~TYPE_TEST for other in others
+            if subject.sources & (MURKY | brittle) or any(
+                other is not subject and other.sources & subject.sources & ~TYPE_TEST
+                for other in others
             ):
                 found |= 1 << index
         return found
@@ -174,12 +180,13 @@ def _candidates(atoms: list[Atom]) -> tuple[list[object], list[object]]:
         others, nearby = [True, False], []
     elif any(atom.test == "<" for atom in atoms):
         others = [0]
+    absent: list[object] = [None] * any(atom.test == "none" for atom in atoms)
     if len(compared) < 2 or not named:
-        return [None, *named, *nearby, *others], []
+        return [*absent, *named, *nearby, *others], []
     for atom in compared:
         if atom.test == "<" and isinstance(bound := _plain(atom.operand), int | float):
             named += [bound - 1, bound]
-    return [None, *named], [*nearby, *others]
+    return [*absent, *named], [*nearby, *others]
 
 
 def _holds(atom: Atom, candidate: object) -> bool | None:

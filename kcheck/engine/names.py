@@ -47,6 +47,7 @@ def assign(ev: Evaluator, name: str, value: Value, node: ast.AST) -> None:
         scope = defining_scope(frame.scope, name)
         if scope is None or scope.frame is None:
             return
+        ev.store_captured(scope, name, node)
         env, base = scope.env, scope.frame.base
     else:
         frame.sites[name] = node
@@ -103,7 +104,9 @@ def load_global(ev: Evaluator, module: Module, name: str) -> Value:
     if name not in known:
         known[name] = ev.symbols.unknown(name, STATIC)  # what a cycle finds
         symbol = ev.project.lookup(module, name)
-        if isinstance(symbol, Defined) and (symbol.module, symbol.name) == (module, name):
+        if (actual := ev.actual_global(module, name)) is not None:
+            known[name] = actual
+        elif isinstance(symbol, Defined) and (symbol.module, symbol.name) == (module, name):
             if name not in module.reassigned:
                 known[name] = _evaluate(ev, Scope(module), name, symbol.bindings)
         elif symbol is not None:

@@ -6,6 +6,7 @@ import ast
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.engine import annotations, calls, containers, names, syntax
+from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Scope
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
@@ -273,6 +274,8 @@ def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
     )
     given = dict(zip(declared, call.args, strict=False)) if ordered else {}
     given.update(call.kwargs)
+    if ordered and not call.open and (problem := _misfit(made.cls, call, given)):
+        ev.record(BadCall(call.node, made.cls, problem), since=ev.frame.since)
     if not ordered:
         for value in call.args:
             containers.lose_track(ev, value, call.node)
@@ -292,6 +295,25 @@ def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
             value = annotations.refine(ev, value, field_declaration(ev, field))
         given[name] = value
     made.fields = given
+
+
+def _misfit(cls: Class, call: Call, given: dict[str, Value]) -> str | None:
+    declared = fields(cls)
+    owners = {field.owner for field in declared.values()}
+    if cls.opaque or (
+        cls.dataclass and any("dataclasses.dataclass" not in o.decorators for o in owners)
+    ):
+        return None
+    if len(call.args) > len(declared):
+        return "gets more arguments than it has fields"
+    if unknown := [name for name in call.kwargs if name not in declared]:
+        return f"has no field `{unknown[0]}`"
+    missing = [
+        n
+        for n in declared
+        if n not in given and n != "_" and not any(n in c.bindings for c in cls.mro)
+    ]
+    return "gets no value for " + ", ".join(f"`{name}`" for name in missing) if missing else None
 
 
 def copy_of(ev: Evaluator, original: Instance) -> Instance:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 Model = Callable[["Evaluator", str, Call], "Value | None"]
 _MODELS: dict[str, Model] = {}
 
+_MAX_COMBINATIONS = 16
 _WHOLE_MATH = {"ceil", "floor", "gcd", "lcm", "isqrt", "trunc"}
 _CHEAP_MATH = _WHOLE_MATH | {"log", "log2", "sqrt"}
 _STRING_METHODS = {"startswith", "endswith", "lower", "upper", "strip", "bit_length"}
@@ -59,6 +61,15 @@ def call(ev: Evaluator, dotted: str, call: Call) -> Value | None:
     if model is None or (call.open and name != "partial"):
         return None
     return model(ev, name, call)
+
+
+def constant(ev: Evaluator, dotted: str) -> Value | None:
+    module, _, name = dotted.partition(".")
+    return (
+        ev.symbols.const(getattr(math, name))
+        if module == "math" and name in ("e", "pi", "inf")
+        else None
+    )
 
 
 def _computed(ev: Evaluator, function: Callable[..., Any], values: list[Value]) -> Const | None:
@@ -165,7 +176,7 @@ def _quantify(ev: Evaluator, name: str, call: Call) -> Value | None:
         return ev.operate("Not", [choices.summarise(ev, staged[0], call.node)], call.node)
     found, join = (FALSE, ev.logic.either) if name == "any" else (TRUE, ev.logic.both)
     for item in items:
-        found = join(found, ev.truth(item, call.node))
+        found = ev.symbols.bounded(join(found, ev.truth(item, call.node)), call.node)
     return ev.symbols.flag(found, call.node, min(1, max((i.stage for i in items), default=STATIC)))
 
 
@@ -232,6 +243,28 @@ def _pair_up(ev: Evaluator, name: str, call: Call) -> Value | None:
     return ev.seq("iterator", [ev.seq("tuple", row)], open=True)
 
 
+@_models("itertools.product")
+def _product(ev: Evaluator, name: str, call: Call) -> Value | None:
+    repeat = getattr(call.kwargs.get("repeat"), "value", None) if call.kwargs else 1
+    if type(repeat) is not int or repeat > _MAX_COMBINATIONS:
+        return None
+    sources = call.args * repeat
+    columns = [unpacking.listed(ev, source, call.node) or [] for source in sources]
+    if 0 < math.prod(map(len, columns)) <= _MAX_COMBINATIONS:
+        return ev.seq(
+            "iterator", [ev.seq("tuple", list(row)) for row in itertools.product(*columns)]
+        )
+    row = [unpacking.typical(ev, source, call.node) for source in sources]
+    return ev.seq("iterator", [ev.seq("tuple", row)], open=True)
+
+
+@_models("itertools.count", "itertools.cycle")
+def _endless(ev: Evaluator, name: str, call: Call) -> Value | None:
+    for value in call.args:
+        containers.lose_track(ev, value, call.node)
+    return ev.seq("iterator", [ev.symbols.unknown(call.node)], open=True)
+
+
 @_models("next")
 def _next(ev: Evaluator, name: str, call: Call) -> Value | None:
     source = call.get(0)
@@ -290,7 +323,9 @@ def _is_instance(ev: Evaluator, value: Value, cls: Value, node: ast.AST) -> Cond
     if known is not None and not value.tag:
         return TRUE if known else FALSE
     subject = ev.symbols.symbol(value, node)
-    holds = ev.symbols.truth(ev.symbols.term("isinstance", (subject, cls), node, "bool", STATIC, TYPE_TEST), node)
+    holds = ev.symbols.truth(
+        ev.symbols.term("isinstance", (subject, cls), node, "bool", STATIC, TYPE_TEST), node
+    )
     return ev.logic.without(holds, ev.symbols.is_none(value))
 
 

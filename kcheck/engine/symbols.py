@@ -24,7 +24,7 @@ from kcheck.engine.values import (
 MURKY = 1
 # That of a question about the type of an unknown value, which may tell that of others too.
 TYPE_TEST = 2
-_MAX_TESTS_IN_FLAG = 12
+_MAX_TESTS_IN_FLAG = 10
 
 
 class Atom(NamedTuple):
@@ -156,6 +156,12 @@ class Symbols:
                 found.cond = cond
         return found
 
+    def bounded(self, cond: Cond, node: str | ast.AST) -> Cond:
+        """`cond`, or a single test that stands for it if it is too involved to work with."""
+        if self.logic.support[cond].bit_count() <= _MAX_TESTS_IN_FLAG:
+            return cond
+        return self.truth(self.flag(cond, node), node)
+
     def truth(self, value: Value, node: str | ast.AST) -> Cond:
         """When a value is true. Whether Python may ask that is the caller's concern."""
         if type(value) is Sym:
@@ -170,7 +176,7 @@ class Symbols:
             found = FALSE
             for cond, arm in value.arms:
                 found = self.logic.either(found, self.logic.both(cond, self.truth(arm, node)))
-            return self.truth(self.flag(found, node), node)
+            return self.bounded(found, node)
         if isinstance(value, Seq | Map) and not value.open:
             return TRUE if value.items else FALSE
         if (

@@ -10,9 +10,11 @@ from kcheck.engine.values import (
     STATIC,
     UNKNOWN,
     Choice,
+    Class,
     Const,
     Instance,
     Map,
+    Member,
     Range,
     Seq,
     Staged,
@@ -77,6 +79,11 @@ def listed(ev: Evaluator, value: Value, node: ast.AST) -> list[Value] | None:
         return list(value.items)
     if type(value) is Instance and "typing.NamedTuple" in value.cls.foreign:
         return [objects.attribute(ev, value, name, node) for name in objects.fields(value.cls)]
+    if type(value) is Class and objects.is_enum(value):
+        members = [
+            objects.attribute(ev, value, name, node) for name in value.bindings if name[0] != "_"
+        ]
+        return [member for member in members if type(member) is Member]
     if type(value) is Range and (numbers := concrete_range(value)) is not None:
         if len(numbers[: _MAX_LISTED + 1]) <= _MAX_LISTED:
             return [ev.symbols.const(number) for number in numbers]

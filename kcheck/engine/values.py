@@ -57,6 +57,9 @@ class Const(Value):
 class Nothing(Value):
     """None, with the place that it comes from and the condition there."""
 
+    kept = False
+    """It was made before the trace began, as by a constructor."""
+
     def __init__(self, module: Module, node: ast.AST, pc: Cond, reason: str = "") -> None:
         self.module = module
         self.node = node
@@ -194,6 +197,8 @@ class Function(Value):
     """`method`, `staticmethod`, `classmethod` or `property`."""
     opaque = False
     """A decorator that is not understood wraps it."""
+    supplied: tuple[str, ...] = ()
+    """Keywords that a decorator passes if the caller does not."""
     owner: Class | None = None
     pc: Cond = TRUE
     """The path condition at its definition."""

@@ -41,6 +41,8 @@ class Finding:
     """If lower than the rule's."""
     cause: Hashable = None
     """Of the findings with one cause, only the first is reported."""
+    plausible: Callable[[Verdict], bool] = lambda verdict: True
+    """A further test that a fault of only some specialisations must pass to be more than a note."""
     calls: bool = False
     """It depends on the callers, so show them."""
 
@@ -76,6 +78,8 @@ class Checks:
                 if key in certain:
                     continue
                 if verdict := judge.verdict(fact.when, fact.reach, fact.since, fact.brittle):
+                    if not verdict.certain and not finding.plausible(verdict):
+                        verdict = verdict._replace(doubtful=True)
                     if verdict.certain and not verdict.doubtful:
                         certain.add(key)
                     yield key, _diagnostic(finding, fact, verdict)
@@ -155,7 +159,7 @@ def _diagnostic(finding: Finding, fact: Fact, verdict: Verdict) -> Diagnostic:
     limits = [finding.rule.severity, finding.severity or "error"]
     limits.append("note" if verdict.doubtful else "error" if verdict.certain else "warning")
     frame: Frame | None = fact.frame
-    while frame and not _holds(frame, module, node):
+    while frame and not holds(frame, module, node):
         frame = frame.caller
     return Diagnostic(
         finding.rule.name,
@@ -174,7 +178,7 @@ def _diagnostic(finding: Finding, fact: Fact, verdict: Verdict) -> Diagnostic:
     )
 
 
-def _holds(frame: Frame, module: Module, node: ast.AST) -> bool:
+def holds(frame: Frame, module: Module, node: ast.AST) -> bool:
     if not frame.function or frame.module is not module:
         return False
     own = frame.function.node

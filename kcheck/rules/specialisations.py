@@ -5,7 +5,7 @@ import ast
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
 from kcheck.engine.syntax import quoted
-from kcheck.rules.finding import Finding, Mark, region_mark
+from kcheck.rules.finding import Finding, Mark, holds, region_mark
 
 
 def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
@@ -27,6 +27,7 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding:
     marks = []
     if source := fact.source:
         marks.append(Mark(source.module, source.node, source.reason or "None comes from here"))
+    is_local = source is not None and (source.kept or holds(fact.frame, source.module, source.node))
     if fact.dead_arm:
         marks.append(
             region_mark(fact.dead_arm, "both arms of this `if` are traced, whatever its test is")
@@ -40,6 +41,8 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding:
         cause=fact.dead_arm.node
         if fact.dead_arm
         else source and (source.node, fact.frame.function and fact.frame.function.node),
+        # Callers relate their optional arguments in ways that the code seldom states.
+        plausible=lambda verdict: bool(fact.dead_arm) or (is_local and not verdict.needs_none),
         calls=True,
     )
 
@@ -48,9 +51,9 @@ def bad_call(rule: Rule, fact: BadCall) -> Finding:
     callee = fact.callee
     return Finding(
         rule,
-        f"`{callee.name}` {fact.problem}",
+        f"`{getattr(callee.node, 'name', '<lambda>')}` {fact.problem}",
         "called here",
-        [Mark(callee.module, callee.node, "defined here")],
+        [Mark(callee.scope.module, callee.node, "defined here")],
         "make the arguments fit the parameters",
-        "ARG_BIND_FAILED" if callee.role else "TypeError",
+        "ARG_BIND_FAILED" if getattr(callee, "role", None) else "TypeError",
     )

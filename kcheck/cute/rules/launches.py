@@ -62,6 +62,15 @@ def _launched(fact: KernelCall) -> Finding | None:
 @CHECKS.on(BadKernelArgument)
 def _argument(fact: BadKernelArgument) -> Finding:
     parameter = quoted(fact.parameter)
+    if fact.what == "a runtime value":
+        return Finding(
+            MISMATCH,
+            f"{parameter} takes a Python number, but {quoted(fact.node)} is a runtime value",
+            "passed here",
+            [Mark(fact.kernel.module, fact.parameter, "a kernel checks this annotation")],
+            f"annotate {parameter} with a type of the DSL, such as `cutlass.Int32`",
+            "ARG_ANNOTATION_MISMATCH",
+        )
     return Finding(
         MISMATCH,
         f"{parameter} is a runtime parameter of `{fact.kernel.name}`, but it is given {fact.what}",

@@ -117,9 +117,12 @@ def _local(fact: RegionLocalRead) -> Finding:
         return Finding(
             FALLTHROUGH, message, "reads the global", marks, remedy, cause=(region.node, name)
         )
+    message = f"`{name}` does not exist outside the runtime `{region.kind}` that binds it"
+    if region in fact.regions and not region.arm:
+        message = f"`{name}` is not bound yet: this runtime `{region.kind}` starts without it"
     return Finding(
         LOCAL,
-        f"`{name}` does not exist outside the runtime `{region.kind}` that binds it",
+        message,
         "read here",
         marks,
         remedy,

@@ -97,7 +97,7 @@ _UNROLL = "loop over `range_constexpr`, or keep the state in a local number"
 # For each effect: what goes wrong, and the remedy.
 _EFFECTS = {
     "counter": ("{} is stepped once while tracing, not once per iteration", _UNROLL),
-    "next": ("{} runs once while tracing, so every iteration gets the same item", _UNROLL),
+    "next": ("{} runs once while tracing, however often the device gets here", _UNROLL),
     "grow": ("{} runs once while tracing, not once per iteration", _UNROLL),
     "global": (
         "{} is written while tracing, whichever way the device goes",

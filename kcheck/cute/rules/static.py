@@ -92,6 +92,7 @@ _USES = {
         "NotImplementedError",
         "size it by a `Constexpr`",
     ),
+    "whole tensor": ("loading or filling a whole tensor", "ValueError", "size it by a `Constexpr`"),
     "kernel": ("a kernel's `Constexpr` parameter", "INTERNAL", ""),
     "int": ("`int()`", _CONSTANT, "convert it with `Int32(...)`"),
     "float": ("`float()`", _CONSTANT, "convert it with `Float32(...)`"),
@@ -131,6 +132,8 @@ def _demand(fact: Demand) -> Finding | None:
         severity=only_declared(fact.value),
         calls=True,
     )
+    if fact.use == "whole tensor":
+        finding.message = f"{needer} needs its size at compile time, but that is a runtime value"
     _advise(finding, fact, steps)
     if argument := next((s for s in steps if s.kind == "argument"), None):
         finding.message = f"`{argument.message}` needs a compile-time value, but {quoted(argument.node)} is a runtime value"

@@ -113,6 +113,16 @@ _CONSTRUCTS = {
         None,
         "write a conditional expression",
     ),
+    "walrus": (
+        "the test of a runtime `while` cannot bind a new name",
+        None,
+        "bind it before the loop",
+    ),
+    "captured": (
+        "a region in a nested function cannot carry a name of the function around it",
+        None,
+        "pass it as an argument",
+    ),
     "and none": ("`and` cannot give None in traced code", None, "write a conditional expression"),
     "divmod": ("`divmod` does not take a runtime integer", "TypeError", "use `//` and `%`"),
 }
