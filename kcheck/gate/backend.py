@@ -15,6 +15,7 @@ _LIBRARIES = {"cutlass", "cuda", "tilelang", "tvm", "tvm_ffi", "triton", "torch"
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m| ?[\U0001f4a5\U0001f9ca]+ ?")
 _PLACE = re.compile(r'([^\s"\'(]+\.py)"?:(\d+)')
+_EXCERPT = re.compile(r"^ *(--> .*|>? *\d* *\|( .*)?)\n", re.MULTILINE)
 _NOTE_LINES = 20
 
 
@@ -27,7 +28,7 @@ def describe(error: BaseException, fallback: str) -> Diagnostic:
     stated = (_stated_place(each) for each in reversed(chain))
     span = next(filter(None, stated), None) or _visited_place(frames) or _quoted_place(error, calls)
     span = span or (calls[-1] if calls else Span(fallback, 1, 1, 1, 1))
-    headline, _, rest = _message(error).partition("\n")
+    headline, _, rest = _EXCERPT.sub("", _message(error)).removeprefix("error: ").partition("\n")
     notes = [rest, _context(error), *(f"caused by {_message(each, True)}" for each in chain[1:])]
     code = getattr(error, "code", None)
     return Diagnostic(

@@ -5,17 +5,17 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from types import FrameType
 from typing import Any
 
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.diagnostics.render import plain
-from kcheck.diagnostics.render.report import disk_lines
+from kcheck.diagnostics.render.report import Lines, disk_lines
 from kcheck.errors import CheckError
 from kcheck.guard import health, policy, reads, snapshots
 from kcheck.guard.adapters import cute
 from kcheck.guard.origins import Origin
-from kcheck.guard.text import Text
 
 # Keywords of `cute.compile` that never reach the function.
 _CONTROLS = frozenset(
@@ -80,7 +80,9 @@ def _check(
     origin = reads.origin_of(entry)
     if origin and mode != "warn":  # the DSL's read will warn
         reads.enforce(origin, mode)
-    texts = _Texts(origin)
+    if fn is entry:  # the analyzer would take a function out of its wrapper for plain Python
+        fn = wraps(entry)(lambda: None)
+    texts = _imported_texts(origin)
     found = _analyse(fn, args, kwargs, texts) if analyse and origin and origin.text else []
     advice = [each for each in found if each.severity == "warning" or each.rule == "internal-error"]
     if listener:
@@ -88,11 +90,11 @@ def _check(
     else:
         _log_once(advice, texts)
     if errors := _blocking(found):
-        raise CheckError(errors, plain(errors, texts.lines))
+        raise CheckError(errors, plain(errors, _lines(texts)))
 
 
 def _analyse(
-    fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], texts: "_Texts"
+    fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], texts: dict[str, str]
 ) -> list[Diagnostic]:
     try:
         from kcheck.analysis.live import check_call
@@ -104,11 +106,11 @@ def _analyse(
         return []
 
 
-def _is_suppressed(found: Diagnostic, texts: "_Texts") -> bool:
+def _is_suppressed(found: Diagnostic, texts: dict[str, str]) -> bool:
     from kcheck.project.source import Source
     from kcheck.runner.suppressions import MARK, read_suppressions
 
-    data = "\n".join(texts.lines(found.span) or ()).encode()
+    data = "\n".join(_lines(texts)(found.span) or ()).encode()
     comments = read_suppressions(Source(found.path, data)) if MARK in data else []
     return any(comment.covers(found) for comment in comments)
 
@@ -131,11 +133,11 @@ def _is_analysed(origin: Origin) -> bool:
     return origin.text is not None and snapshots.newest(origin.path) is not None
 
 
-def _log_once(advice: list[Diagnostic], texts: "_Texts") -> None:
+def _log_once(advice: list[Diagnostic], texts: dict[str, str]) -> None:
     fresh = [each for each in advice if (each.rule, each.span) not in _logged]
     _logged.update((each.rule, each.span) for each in fresh)
     if fresh:
-        _log.warning("%s", plain(fresh, texts.lines))
+        _log.warning("%s", plain(fresh, _lines(texts)))
 
 
 def _entry(fn: Any) -> Any:
@@ -162,23 +164,12 @@ def _is_tracing() -> bool:
         return False
 
 
-class _Texts(Mapping[str, str]):
-    """The imported text of each file, decoded only if the analyzer asks for it."""
+def _imported_texts(entry: Origin | None) -> dict[str, str]:
+    """The imported text of the entry's file, and of each file that has changed on disk."""
+    texts = [*snapshots.changed(), *([entry.text] if entry and entry.text else [])]
+    return {each.path: each.source for each in texts}
 
-    def __init__(self, entry: Origin | None) -> None:
-        self._texts: dict[str, Text] = {each.path: each for each in snapshots.all_newest()}
-        if entry and entry.text:
-            self._texts[entry.path] = entry.text
-        self._disk = disk_lines()
 
-    def __getitem__(self, path: str) -> str:
-        return self._texts[path].source
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._texts)
-
-    def __len__(self) -> int:
-        return len(self._texts)
-
-    def lines(self, span: Span) -> Sequence[str] | None:
-        return self[span.path].split("\n") if span.path in self else self._disk(span)
+def _lines(texts: dict[str, str]) -> Lines:
+    disk = disk_lines()
+    return lambda span: texts[span.path].split("\n") if span.path in texts else disk(span)

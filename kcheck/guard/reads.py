@@ -110,10 +110,8 @@ def _show(filename: str, imported: Text | None) -> None:
         return
     if not text.is_lent(filename):
         # Locations in the IR quote plain helpers too, and no DSL asks the guard for those.
-        for snapshot in snapshots.all_newest():
-            present = text.read(snapshot.path)
-            if present is None or present.data != snapshot.data:
-                text.lend(snapshot.path, snapshot)
+        for snapshot in snapshots.changed():
+            text.lend(snapshot.path, snapshot)
     text.lend(filename, imported)
 
 

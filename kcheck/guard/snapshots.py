@@ -85,8 +85,13 @@ def newest(filename: str) -> Text | None:
     return _newest.get(_key(filename))
 
 
-def all_newest() -> list[Text]:
-    return [snapshot for reference in _newest.valuerefs() if (snapshot := reference())]
+def changed() -> Iterator[Text]:
+    """The last snapshot of each file that now differs from it."""
+    for reference in _newest.valuerefs():
+        if snapshot := reference():
+            present = text.read(snapshot.path)
+            if present is None or present.data != snapshot.data:
+                yield snapshot
 
 
 def forget() -> None:

@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
+from packaging.version import Version
 
 from tests.guard.lab import (
     HEAD,
@@ -123,3 +125,19 @@ def build():
 """
     (found,) = findings(command(text, "--output-format", "json"))
     assert (found["rule"], found["line"]) == ("backend-error", 7)
+
+
+def test_an_error_of_the_assembler_is_at_the_kernel(command):
+    if Version(metadata.version("nvidia-cutlass-dsl")) < Version("4.9"):
+        pytest.skip("older releases may not name the kernel")
+    text = f"""{HEAD}@cute.kernel
+def device():
+    cutlass._mlir.dialects.llvm.inline_asm(None, [], "bogus;", "", has_side_effects=True)
+
+@cute.jit
+def pick(x: cutlass.Int32):
+    device().launch(grid=(1, 1, 1), block=(1, 1, 1))
+{BUILD}"""
+    result = command(text)
+    assert result.stdout.startswith("error[backend-error]: PTX assembly failed\n  --> kern.py:5:1")
+    assert "bogus" in result.stdout and result.stdout.count("@cute.kernel") == 1
