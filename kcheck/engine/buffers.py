@@ -61,6 +61,8 @@ class Access:
 class Buffer:
     settled = False
     """Nothing that is done to it from now on matters."""
+    name: str | None = None
+    """What to call it, if not by the name that the allocation is assigned to."""
 
     def __init__(self, allocation: Access, shared: bool) -> None:
         self.allocation = allocation
@@ -91,7 +93,7 @@ class Buffers:
     ) -> None:
         """`is_carried` tells a value from before a loop that stands for a variable of the loop."""
         self.ev = ev
-        self._formulas = Formulas(is_carried)
+        self.formulas = Formulas(is_carried)
         self._suspected: list[Buffer] = []
         self._recent: list[Access] = []
         """The suspect reads since the last store to global memory."""
@@ -150,7 +152,7 @@ class Buffers:
         self, operator: str, operands: Sequence[Value], result: Value, node: ast.AST
     ) -> None:
         if result not in operands:
-            self._formulas.made[result] = operator, operands
+            self.formulas.made[result] = operator, operands
         if not self._recent or operator not in ("select", "And", "Or"):
             return
         if isinstance(node, ast.IfExp):
@@ -187,8 +189,8 @@ class Buffers:
         for cond, arm in ev.arms(flag):
             if isinstance(arm, Staged):
                 path = self._access(node).path
-                first = self._formulas.at_first(arm, loops_of(path))
-                cond = cond if first == 0 and self._formulas.runs_at_once(path, 0) else FALSE
+                first = self.formulas.at_first(arm, loops_of(path))
+                cond = cond if first == 0 and self.formulas.runs_at_once(path, 0) else FALSE
             else:
                 cond = ev.logic.without(cond, ev.symbols.truth(arm, node))
             found = ev.logic.either(found, cond)
@@ -241,7 +243,7 @@ class Buffers:
 
     def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
         """Why a write cannot come before the first time that a read runs, if that is sure."""
-        formulas, earlier = self._formulas, write.time < read.time
+        formulas, earlier = self.formulas, write.time < read.time
         if write.escapes and (earlier or buffer.shared):
             return None
         common = shared_length(write.path, read.path)
@@ -251,9 +253,9 @@ class Buffers:
         if earlier and not exclusive:
             skipped = any(formulas.taken_at_first(guard, loops) is False for guard in writer)
             return "not first" if skipped and formulas.runs_at_once(read.path, 0) else None
-        if buffer.shared and _divides(writer) and _divides(reader):
-            if not any(suspect.node is write.node for suspect in buffer.suspects):
-                return None
+        updates = any(suspect.node is write.node for suspect in buffer.suspects)
+        if buffer.shared and _divides(writer) and _divides(reader) and not updates:
+            return None
         if loops and not formulas.runs_at_once(read.path, common):
             return None
         if not read.every_pass and not set(read.passes).isdisjoint(write.passes):
@@ -282,8 +284,8 @@ class Buffers:
                 found.add(write.path[common])
         if len(found) != 1 or (guard := found.pop()).kind != "if":
             return None
-        sure = isinstance(self._formulas.at_first(guard.test, loops_of(read.path)), int)
-        return None if sure or self._formulas.picks_one(guard.test) else guard
+        sure = isinstance(self.formulas.at_first(guard.test, loops_of(read.path)), int)
+        return None if sure or self.formulas.picks_one(guard.test) else guard
 
     def _judge(self, buffer: Buffer, read: Access) -> UninitializedRead | None:
         logic = self.ev.logic
@@ -294,10 +296,12 @@ class Buffers:
         if fact.when:
             others = [write for write in buffer.writes if write.node is not read.node]
             for write in others:
-                if write.time < read.time and not logic.both(write.when, fact.when):
-                    if logic.both(write.when, read.when):
-                        fact.why, fact.write = "flag", write
-                        return fact
+                elsewhere = logic.both(write.when, read.when) and not logic.both(
+                    write.when, fact.when
+                )
+                if write.time < read.time and elsewhere:
+                    fact.why, fact.write = "flag", write
+                    return fact
             for write in others:
                 if logic.both(write.when, fact.when) and not write.escapes:
                     fact.why, fact.write = self._too_late(buffer, write, read) or "later", write

@@ -44,8 +44,8 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
     allocation = fact.buffer.allocation
     frame, made, read = _meeting(fact)
     assignment = _assignment(frame, made)
-    name = ast.unparse(assignment.targets[0]) if assignment else None
-    direct = name is not None and made is allocation.node
+    name = ast.unparse(assignment.targets[0]) if assignment and made is allocation.node else None
+    name = fact.buffer.name or name
     problem, label, remedy = _WORDS[fact.why]
     marks = [
         Mark(frame.module, made, "allocated by this call"),
@@ -59,10 +59,10 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
     fix = None
     if fact.accumulates and fact.why in ("never", "later"):
         problem, remedy = "is accumulated into before it has a value", "clear it first"
-        if assignment and name and direct and not fact.buffer.shared:
+        if name and not fact.buffer.shared:
             edit = Edit("insert-after", frame.module.span(made), clear.replace("NAME", name))
             fix = Fix(f"clear `{name}` after allocating it", (edit,), safe=False)
-    subject = f"`{name}`" if direct else "shared memory" if fact.buffer.shared else "a buffer"
+    subject = f"`{name}`" if name else "shared memory" if fact.buffer.shared else "a buffer"
     return Finding(
         rule,
         f"{subject} {problem}",
@@ -72,7 +72,7 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         fix=fix,
         at=(frame.module, read),
         severity="warning" if fact.why == "one arm" else None,
-        cause=(allocation.node, made),
+        cause=(allocation.node, made, name),
     )
 
 

@@ -1,13 +1,17 @@
 """The rules for CuTe DSL. Each module describes some and registers their checks."""
 
 from kcheck.cute.rules import (
+    caching,
     carried,
     decorators,
     launches,
+    memory,
+    ordering,
     scopes,
     silent,
     specialisations,
     static,
+    strings,
     unsupported,
 )
 from kcheck.cute.rules.registry import CHECKS, RULES
@@ -15,12 +19,16 @@ from kcheck.cute.rules.registry import CHECKS, RULES
 __all__ = [
     "CHECKS",
     "RULES",
+    "caching",
     "carried",
     "decorators",
     "launches",
+    "memory",
+    "ordering",
     "scopes",
     "silent",
     "specialisations",
     "static",
+    "strings",
     "unsupported",
 ]

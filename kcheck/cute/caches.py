@@ -1,0 +1,236 @@
+"""Caches of compiled kernels in host code, and what their keys leave out.
+
+Host functions are long and mostly about other things, so they are read, not run.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from kcheck.cute.dependencies import Dependencies
+from kcheck.cute.keys import Key
+from kcheck.engine import names, objects, syntax
+from kcheck.engine.annotations import declaration
+from kcheck.engine.entries import Definition, all_definitions
+from kcheck.engine.facts import Fact
+from kcheck.engine.frames import Scope
+from kcheck.engine.values import Class, External, Function, Value
+from kcheck.project.modules import Module
+
+if TYPE_CHECKING:
+    from kcheck.cute.driver import CuteEvaluator
+
+_COMPILES = re.compile(r"compile[(\[]")
+_FAKE = re.compile(r"make_fake(?:_compact)?_tensor")
+_MAX_HELPERS = 3
+
+
+@dataclass(eq=False)
+class OmittedFromKey(Fact):
+    """`node` is the key, or the cache if it has one slot."""
+
+    omitted: dict[str, ast.expr]
+    """Each input, with the argument through which it is compiled in."""
+    keyed: bool
+
+
+class _Store(NamedTuple):
+    cache: ast.expr
+    key: ast.expr | None
+    value: ast.expr
+    statement: ast.stmt
+
+
+def candidates(module: Module, definitions: list[Definition]) -> list[Definition]:
+    """The functions that may compile, or that name one that does, and that keep something."""
+    if not _COMPILES.search(module.source.text):
+        return []
+    texts = [(definition, module.text_of(definition.node)) for definition in definitions]
+    calls = {f"{d.node.name}(" for d, text in texts if _COMPILES.search(text)}
+    return [
+        definition
+        for definition, text in texts
+        if any(call in text for call in calls) and _stores(module, definition.node)
+    ]
+
+
+def check(ev: CuteEvaluator, definition: Definition) -> None:
+    flow = Dependencies(ev.module, definition)
+    for store in _stores(ev.module, definition.node):
+        if not flow.outlives_call(store.cache) or not _is_looked_up(flow, store):
+            continue
+        if not (baked := _baked(ev, flow, store.value, _MAX_HELPERS)):
+            continue
+        tests = flow.tests_around(store.statement)
+        key = Key(flow, [store.cache, *([store.key] if store.key else tests)], tests)
+        own_fields = flow.is_per_instance(store.cache)
+        omitted: dict[str, ast.expr] = {}
+        for argument in baked if not key.is_opaque else ():
+            for name in key.omits(argument, own_fields):
+                omitted.setdefault(name, argument)
+        if omitted:
+            place = flow.first_value(store.key) if store.key else store.cache
+            ev.record(OmittedFromKey(place, omitted, store.key is not None))
+
+
+@syntax.remembered
+def _stores(module: Module, function: ast.FunctionDef) -> list[_Store]:
+    """What the function puts into a subscript, an attribute or a global."""
+    found, outer = [], set()
+    for statement in syntax.statements(function.body):
+        value = getattr(statement, "value", None)
+        if isinstance(statement, ast.Global):
+            outer.update(statement.names)
+        if not isinstance(value, ast.Call | ast.Name | ast.Tuple):
+            continue
+        match value:
+            case ast.Call(ast.Attribute(cache, "setdefault"), [key, default]):
+                found.append(_Store(cache, key, default, statement))
+        for target in statement.targets if type(statement) is ast.Assign else ():
+            if type(target) is ast.Subscript:
+                found.append(_Store(target.value, target.slice, value, statement))
+            elif type(target) is ast.Attribute or getattr(target, "id", None) in outer:
+                found.append(_Store(target, None, value, statement))
+    return found
+
+
+def _is_looked_up(flow: Dependencies, store: _Store) -> bool:
+    """Whether the function asks the cache first, so that it may skip compiling."""
+    if store.value is not getattr(store.statement, "value", None):
+        return True  # `setdefault`
+    wanted = ast.unparse(store.cache)
+    if store.key is not None:
+        return flow.lookups.get(wanted, store.statement.lineno) < store.statement.lineno
+    owner, _, name = wanted.rpartition(".")
+    spellings = {wanted, f"hasattr({owner}, '{name}')", f"getattr({owner}, '{name}', None)"}
+    return any(
+        ast.unparse(part) in spellings
+        for test in flow.tests_around(store.statement)
+        for part in ast.walk(test)
+    )
+
+
+def _baked(ev: CuteEvaluator, flow: Dependencies, value: ast.expr, helpers: int) -> list[ast.expr]:
+    """If `value` holds a compiled kernel: the expressions that were compiled into it."""
+    found: list[ast.expr] = []
+    for call in flow.values_of(value):
+        if type(call) is not ast.Call:
+            continue
+        func = call.func.value if type(call.func) is ast.Subscript else call.func
+        callee = _resolve(ev, flow, func) if "compile" in (syntax.last_name(func) or "") else None
+        if type(callee) is External and callee.name == "cutlass.cute.compile" and call.args:
+            found += [call.args[0], *_static_arguments(ev, flow, call), *_fake_types(flow, call)]
+            flow.compiles.add(call)
+        elif helpers and (helper := _helper(flow, call)):
+            found += (passed := _through(ev, helper, call, helpers - 1))
+            flow.compiles.update([call] if passed else [])
+    return found
+
+
+def _resolve(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Value | None:
+    """What a dotted name means, if it starts at a global or at an import."""
+    if type(node) is ast.Attribute:
+        owner = _resolve(ev, flow, node.value)
+        with ev.aside(Scope(ev.module)):
+            return owner and objects.attribute(ev, owner, node.attr, node)
+    if type(node) is not ast.Name:
+        return None
+    with ev.aside(Scope(ev.module)):
+        if node.id in flow.imports:
+            names.run_import(ev, flow.imports[node.id])
+        elif node.id == flow.receiver and flow.owner and len(flow.definition.parents) == 1:
+            return names.load_global(ev, ev.module, flow.owner.name)
+        elif node.id in flow.parameters or node.id in flow.assignments:
+            return None
+        return ev.eval(node)
+
+
+def _entries(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Iterator[Function]:
+    """The jit functions that the first argument of `cute.compile` may be."""
+    for assignment in flow.assignments.get(getattr(node, "id", ""), ()):
+        if type(assignment.statement) is ast.FunctionDef:
+            yield Function(assignment.statement, Scope(ev.module))
+    for value in flow.values_of(node):
+        method = "__call__"
+        owners = [value]
+        if type(value) is ast.Attribute and _resolve(ev, flow, value) is None:
+            method, owners = value.attr, list(flow.values_of(value.value))
+        for owner in owners:
+            found = _resolve(ev, flow, owner.func if type(owner) is ast.Call else owner)
+            if type(found) is Class:
+                found = objects.find(ev, found.mro, method)
+            if type(found) is Function and found.role == "jit":
+                yield found
+
+
+def _static_arguments(ev: CuteEvaluator, flow: Dependencies, call: ast.Call) -> Iterator[ast.expr]:
+    for entry in _entries(ev, flow, call.args[0]):
+        bound = entry.owner is not None and entry.binding != "staticmethod"
+        positional = syntax.outline(entry.module, entry.node).positional[bound:]
+        given = _by_name(flow, positional, call.args[1:], call.keywords)
+        for parameter in syntax.parameters(entry.node):
+            if argument := given.get(parameter.arg):
+                own = flow.parameters.get(getattr(argument, "id", ""))
+                declared = declaration(ev, parameter.annotation, entry.scope)
+                is_text = own and own.annotation and syntax.last_name(own.annotation) == "str"
+                if declared.static or declared.name in ("builtins.str", "builtins.type") or is_text:
+                    yield argument
+
+
+def _by_name(
+    flow: Dependencies, positional: list[str], args: list[ast.expr], keywords: list[ast.keyword]
+) -> dict[str, ast.expr]:
+    given = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
+    flat: list[ast.expr] = []
+    for argument in args:
+        if type(argument) is ast.Starred:
+            listed = flow.assignments.get(getattr(argument.value, "id", ""), [])
+            if len(listed) == 1 and isinstance(listed[0].value, ast.Tuple | ast.List):
+                flat += listed[0].value.elts
+                continue
+        flat.append(argument)
+    for name, argument in zip(positional, flat, strict=False):
+        if type(argument) is ast.Starred:
+            break
+        given[name] = argument
+    return given
+
+
+def _fake_types(flow: Dependencies, call: ast.Call) -> Iterator[ast.expr]:
+    """The element type and the shape of each fake tensor."""
+    for argument in call.args[1:]:
+        for made in flow.values_of(argument):
+            if type(made) is ast.Call and _FAKE.fullmatch(syntax.last_name(made.func) or ""):
+                yield from made.args[:2]
+
+
+def _helper(flow: Dependencies, call: ast.Call) -> Definition | None:
+    """The function of this module, or the method of this class, that is called."""
+    parents: tuple[ast.AST, ...] = ()
+    if type(call.func) is ast.Attribute:
+        if getattr(call.func.value, "id", "") != flow.receiver:
+            return None
+        parents = flow.definition.parents
+    wanted = syntax.last_name(call.func), parents
+    definitions = all_definitions(flow.module, flow.module.tree)
+    return next((d for d in definitions if (d.node.name, d.parents) == wanted), None)
+
+
+def _through(ev: CuteEvaluator, helper: Definition, call: ast.Call, helpers: int) -> list[ast.expr]:
+    """The arguments of a call that a helper compiles, as a whole, into the kernel it returns."""
+    flow = Dependencies(ev.module, helper)
+    baked = [
+        argument
+        for statement in syntax.statements(helper.node.body)
+        if type(statement) is ast.Return and statement.value
+        for argument in _baked(ev, flow, statement.value, helpers)
+    ]
+    nothing = Key(flow, [], [])
+    needed = {name for argument in baked for name in nothing.omits(argument, True)}
+    positional = syntax.outline(ev.module, helper.node).positional[bool(flow.receiver) :]
+    given = _by_name(flow, positional, call.args, call.keywords)
+    return [argument for name, argument in given.items() if name in needed]
