@@ -4,7 +4,8 @@
 
 Run it on Linux after adding a release to `kcheck/releases.py`. It needs `uv` and no GPU. Each
 release is installed into a scratch environment, unless `--python` names an interpreter that has
-it. With `--cache`, each release's description is kept there and not made again.
+it (`cute==4.5.3+cu13` names a second build). With `--cache`, each description is kept there and
+not made again. TileLang brings torch, which is large.
 """
 
 import argparse
