@@ -91,7 +91,7 @@ def carried_fields(ev: CuteEvaluator, instance: Instance) -> Iterator[tuple[str,
     declared = objects.fields(instance.cls)
     for name in dict.fromkeys((*declared, *instance.fields)):
         field = declared.get(name)
-        if not (field and instance.cls.dataclass and objects.field_declaration(ev, field).static):
+        if not (field and instance.cls.dataclass and ev.is_static_field(field)):
             if name in instance.fields:
                 yield name, instance.fields[name]
             elif field and instance.seed:
@@ -140,6 +140,10 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
             return
 
 
+def is_int_enum(member: Member) -> bool:
+    return any("Int" in base or base == "builtins.int" for base in member.cls.foreign)
+
+
 def _extra_attribute(instance: Instance) -> str | None:
     declared = objects.fields(instance.cls)
     extras = (n for n, value in instance.fields.items() if n not in declared and not value.lazy)
@@ -157,8 +161,7 @@ def _describe_uncarriable(ev: CuteEvaluator, value: Value) -> str | None:
     if kind == "dtype" or (type(value) is External and numeric.is_dtype(value.name)):
         return "a data type"
     if type(value) is Member:
-        is_number = any("Int" in base or base == "builtins.int" for base in value.cls.foreign)
-        return None if is_number else f"a member of the enum `{value.cls.node.name}`"
+        return None if is_int_enum(value) else f"a member of the enum `{value.cls.node.name}`"
     if type(value) is External and (entry := ev.entry(value.name)):
         if entry.kind == "member":
             return ev.plain_library_class(value.name.rpartition(".")[0])
@@ -188,6 +191,8 @@ def promote(
             (c, promote(ev, arm, origin, copy, depth)) for c, arm in ev.arms(value) if not arm.lazy
         ]
         return ev.merge(arms, origin.node if origin else ast.Pass())
+    if type(value) is Member and is_int_enum(value):
+        return Staged(numeric.INT32, RUNTIME, origin, 0, ev.epoch)
     if choices.kind_of(value) in ("int", "float", "bool"):
         made = Staged(
             numeric.type_of(value) or numeric.NUMERIC, RUNTIME, origin, value.sources, ev.epoch
@@ -277,7 +282,11 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
         return None
     if Nothing in (type(before), type(after)):
         other = after if type(before) is Nothing else before
-        if other.tag or not (text := describe(other)):
+        if (
+            (other.tag and other.tag.free)
+            or ev.symbols.tested_for_none(other)
+            or not (text := describe(other))
+        ):
             return None
         return (
             Difference("None", text, "", numeric.type_of(other))

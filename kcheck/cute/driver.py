@@ -33,11 +33,13 @@ from kcheck.cute.facts import (
     TensorTruth,
     Uncarriable,
 )
+from kcheck.engine import objects
 from kcheck.engine.annotations import Declared
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.evaluator import Evaluator
-from kcheck.engine.facts import Demand, Fact
+from kcheck.engine.facts import Demand, Fact, UnboundRead
 from kcheck.engine.frames import Call, Frame, Scope
+from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -144,6 +146,9 @@ class CuteEvaluator(Evaluator):
             else f"an instance of the plain class `{short}`"
         )
 
+    def is_static_field(self, field: objects.Field) -> bool:
+        return objects.field_declaration(self, field).static
+
     def role_of(self, decorator: str) -> str | None:
         if role := _ROLES.get(decorator):
             return role
@@ -176,7 +181,7 @@ class CuteEvaluator(Evaluator):
 
     def library_object(self, name: str) -> Value | None:
         owner, _, attribute = name.rpartition(".")
-        if numeric.is_dtype(owner):
+        if numeric.is_dtype(owner) or owner == numeric.FLOAT:
             if attribute == "width" and (width := numeric.width(owner)):
                 return self.symbols.const(width)
             if attribute in ("zero", "inf", "nan") and owner != numeric.BOOLEAN:
@@ -234,7 +239,7 @@ class CuteEvaluator(Evaluator):
         if "numeric" in entry.traits:
             if not numeric.is_dtype(name) or seed.stage == STATIC:
                 return None
-            stage = RUNTIME if self.tracing and seed.free else UNKNOWN
+            stage = UNKNOWN  # annotations are not enforced, and a Python number is often passed
         else:
             stage = (
                 RUNTIME if name in (tensors.TENSOR, tensors.VECTOR, tensors.POINTER) else UNKNOWN
@@ -269,7 +274,11 @@ class CuteEvaluator(Evaluator):
             self.plan.python_ifs.update(plan.python_ifs)
             self.plan.folded.update(plan.folded)
             self.plan.locals.update(plan.locals)
+            self.plan.bound.update(plan.bound)
+            self.plan.tested.update(plan.tested)
         frame.locals = self.plan.locals[node]
+        if self.plan.tested[node]:
+            launching.trust_annotations(self, frame, self.plan.tested[node])
         if node in self._planned and node not in self._refused:
             self._refused.add(node)
             caller, self.frame = self.frame, frame
@@ -323,6 +332,11 @@ class CuteEvaluator(Evaluator):
         if getattr(value, "type", None) in (tensors.TENSOR, tensors.VECTOR):
             self.record(TensorTruth(node, value))
 
+    def is_number(self, value: Value) -> bool:
+        if isinstance(value, Staged):
+            return value.type in numeric.TYPES and not value.tag and not value.sources & MURKY
+        return super().is_number(value)
+
     def is_distinct(self, value: External) -> bool:
         entry = self.entry(value.name)
         return entry.kind != "constant" if entry else super().is_distinct(value)
@@ -370,6 +384,11 @@ class CuteEvaluator(Evaluator):
 
     def load_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         closures.check_stale(self, scope, name, node)
+
+    def load_undefined(self, node: ast.Name) -> None:
+        function = self.frame.function
+        if function and (site := self.plan.bound.get(function.node, {}).get(node.id)):
+            self.record(UnboundRead(node, node.id, site, in_region=True))
 
     def store_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         state.note_captured_write(self, scope, name, node)

@@ -9,6 +9,7 @@ from kcheck.cute import carrying, numeric
 from kcheck.cute.facts import BadKernelArgument, KernelCall
 from kcheck.engine import annotations, calls, choices, objects, syntax
 from kcheck.engine.frames import Call, Frame
+from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
     UNKNOWN,
@@ -19,6 +20,7 @@ from kcheck.engine.values import (
     Nothing,
     Origin,
     Partial,
+    Seq,
     Staged,
     Sym,
     Value,
@@ -38,7 +40,20 @@ def call_function(ev: CuteEvaluator, function: Function, call: Call) -> Value:
         if ev.on_host and not ev.asides:
             _begin_trace(ev, function, call)
         return calls.unknown_result(ev, function, call)
-    return calls.invoke(ev, function, call)
+    result = calls.invoke(ev, function, call)
+    if function.supplied and any(value.stage == RUNTIME for value in call.args):
+        return _emitted(ev, result, call.node)
+    return result
+
+
+def _emitted(ev: CuteEvaluator, result: Value, node: ast.AST) -> Value:
+    """A scalar that a `dsl_user_op` makes, in unknown ways, from runtime values is one too."""
+    if type(result) is Seq and result.kind == "tuple":
+        return ev.seq("tuple", [_emitted(ev, item, node) for item in result.items], result.open)
+    if isinstance(result, Staged) and result.stage == UNKNOWN and result.sources & MURKY:
+        if numeric.is_scalar(result.type):
+            return ev.runtime(result.type, node, "computed on the device")
+    return result
 
 
 def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
@@ -158,6 +173,25 @@ def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
             )
 
 
+def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None:
+    """A parameter of unknown stage is taken for a runtime value if two things say so: its
+    annotation is a scalar type, and the function branches on it without `const_expr`."""
+    function = frame.function
+    assert function
+    for parameter in syntax.outline(function.module, function.node).annotated:
+        value = frame.env[parameter.arg]
+        if parameter.arg in tested and value.stage == UNKNOWN:
+            declared = annotations.declaration(ev, parameter.annotation, function.scope)
+            if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
+                message = f"annotated `{numeric.short(declared.name)}`, and tested at run time"
+                origin = Origin(function.module, parameter, message, "declared")
+                made = Staged(
+                    getattr(value, "type", None), RUNTIME, origin, value.sources, ev.epoch
+                )
+                made.tag = value if type(value) is Sym else value.tag
+                frame.env[parameter.arg] = made
+
+
 def _passed_as_static(
     ev: CuteEvaluator, function: Function, parameter: ast.arg, value: Value, call: Call
 ) -> Value:
@@ -212,6 +246,8 @@ def _convert(
 def _unconvertible(ev: CuteEvaluator, value: Value, declared: annotations.Declared) -> str | None:
     if type(value) is Nothing:
         return "None" if numeric.is_dtype(declared.name) and not declared.optional else None
+    if declared.kind in _PYTHON_NUMBERS and value.stage == RUNTIME and not value.tag:
+        return "a runtime value" if numeric.is_scalar(numeric.type_of(value)) else None
     is_plain = (
         type(value) is Instance and not value.tag and carrying.treatment(ev, value) == "plain"
     )

@@ -50,6 +50,18 @@ _VIEWS = (
     "coalesce composition domain_offset filter filter_zeros flat_divide flatten group_modes "
     "local_partition local_tile logical_divide select slice_ tiled_divide zipped_divide"
 )
+# The positions and keywords of operands that become attributes of an instruction or a type.
+_STATIC_ARGUMENTS = {
+    f"cutlass.cute.{name}": positions
+    for positions, names in {
+        (0,): "arch.cp_async_wait_group arch.cp_async_bulk_wait_group nvgpu.warpgroup.wait_group "
+        "arch.setmaxregister_increase arch.setmaxregister_decrease full",
+        (1,): "arch.alloc_smem",
+        (0, 1, 2): "make_swizzle",
+    }.items()
+    for name in names.split()
+}
+_STATIC_KEYWORDS = {"threads_in_group", "fastmath", "num_bits_per_copy", "mode"}
 _FAKES = ("runtime.make_fake_compact_tensor", "runtime.make_fake_tensor")
 
 
@@ -103,6 +115,8 @@ def _by_signature(
     for value in values:
         if not isinstance(value, Staged | Sym | Const | Seq):
             containers.lose_track(ev, value, call.node)
+    if entry and entry.parameters and (ev.regions or name in _STATIC_ARGUMENTS or call.kwargs):
+        _check_arguments(ev, entry, call)
     on_device = name.startswith(_DEVICE_MODULES) and (entry is None or entry.kind == "function")
     returns = entry and (entry.name if entry.kind == "class" else entry.returns)
     if isinstance(returns, tuple):
@@ -129,7 +143,31 @@ def _by_signature(
                 numeric.FLOAT32 if same and not numeric.short(name).startswith("is") else None,
                 list(scalars),
             )
+        if (
+            entry
+            and name.startswith("cutlass.cute.arch.")
+            and any(v.stage == RUNTIME or type(v) is External for v in values)
+        ):
+            return ev.runtime(None, call.node, "known only at run time")
     return typed(ev, returns, on_device, name, values, call.node)
+
+
+def _check_arguments(ev: CuteEvaluator, entry: Entry, call: Call) -> None:
+    """Some must be static; and one that a plain `if` tests for None is meant to be something."""
+    static = _STATIC_ARGUMENTS.get(entry.name, ())
+    guarded = any(region.holds is not None for region in ev.regions)
+    for position, parameter in enumerate(entry.parameters or ()):
+        by_position = parameter.kind in ("positional", "positional-only")
+        value = call.get(position if by_position else len(call.args), parameter.name)
+        if value is None:
+            continue
+        if value.stage and (position in static or parameter.name in _STATIC_KEYWORDS):
+            for part in value.items if type(value) is Seq else [value]:
+                ev.demand(part, call.node_of(value), numeric.short(entry.name))
+        elif guarded and not parameter.has_default:
+            ev.touch_guarded(
+                value, call.node_of(value), f"is passed to `{numeric.short(entry.name)}`"
+            )
 
 
 def typed(
@@ -271,7 +309,7 @@ def _range(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
             ev.demand(bound, call.node_of(bound), "range_constexpr")
             ev.touch(bound, call.node_of(bound), "is a bound of a loop")
     for keyword, value in call.kwargs.items():
-        if keyword == "unroll":
+        if keyword in ("unroll", "unroll_full"):
             ev.demand(value, call.node_of(value, keyword), "unroll")
     return Range(name, call.args, call.node)
 

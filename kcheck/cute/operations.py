@@ -60,6 +60,9 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
     if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):
         if types[0] == numeric.INT32:
             ev.record(Refused(node, "abs"))
+    if operator == "Pow" and type(operands[0]) is Const and operands[1].stage == RUNTIME:
+        if numeric.is_scalar(types[1]):
+            ev.demand(operands[1], getattr(node, "right", node), "power")
     result = types[0]
     for other in types[1:]:
         result = numeric.promoted(operator, result, other)

@@ -153,7 +153,8 @@ def _current(ev: CuteEvaluator, name: str, node: ast.AST) -> Value:
         and (scope := names.defining_scope(frame.scope, name))
     ):
         value = scope.env.get(name) or ev.symbols.unknown(name)
-        if name not in frame.nonlocals and not ev.has("nested-def-carries-captures"):
+        carriable = not any(carrying.obstacles(ev, value, False))
+        if carriable and name not in frame.nonlocals and not ev.has("nested-def-carries-captures"):
             ev.record(Refused(node, "captured"))
     if value is not None and not value.lazy:
         return value

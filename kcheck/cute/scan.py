@@ -56,6 +56,10 @@ class Plan:
         self.folded: dict[ast.AST, ast.If] = {}
         self.locals: dict[ast.AST, frozenset[str]] = {}
         """For the function and each nested one, the names that it binds outside regions."""
+        self.bound: dict[ast.AST, dict[str, ast.AST]] = {}
+        """Likewise those that it binds anywhere."""
+        self.tested: dict[ast.AST, set[str]] = {}
+        """Likewise those that alone decide a runtime `if` or `while`."""
         self.refusals: list[Refusal] = []
         self.folds: bool | None = None
         """The answer that it was made with, if the question of folding came up."""
@@ -107,6 +111,16 @@ def _fold(node: ast.If, keep_region: bool) -> ast.If | None:
     return ast.copy_location(ast.If(static, body, orelse), node)
 
 
+def _only_name(test: ast.expr) -> str | None:
+    """The name in a test such as `a`, `not a` or `0 < a`."""
+    if type(test) is ast.UnaryOp:
+        return _only_name(test.operand)
+    if type(test) is ast.Compare and not isinstance(test.ops[0], ast.Is | ast.IsNot):
+        sides = [side for side in (test.left, *test.comparators) if type(side) is not ast.Constant]
+        return _only_name(sides[0]) if len(sides) == 1 else None
+    return test.id if type(test) is ast.Name else None
+
+
 def _exit_within(body: list[ast.stmt], kinds: tuple[type, ...]) -> ast.stmt | None:
     """A statement of one of the kinds that is in no inner loop."""
     for node in body:
@@ -141,6 +155,7 @@ class _Scanner:
         self._known = self._known | dict.fromkeys(own.keys() - starred)
         self._locals, self._around, self._bindings = dict(own), [], []
         self._functions.append(node)
+        self.plan.tested[node] = set()
         self._block(node.body)
         self._functions.pop()
         shared = (
@@ -153,6 +168,7 @@ class _Scanner:
             if self._functions or self.plan.refusals
             else []
         )
+        self.plan.bound[node] = dict(reversed(self._bindings))
         self.plan.locals[node] = frozenset(self._locals).difference(shared)
         self._known, self._locals, self._around, self._bindings = outer
 
@@ -385,6 +401,8 @@ class _Scanner:
         outside = None if isinstance(node, ast.While) else ("test-outside-region", False)
         self._expression(head, outside)
         after_head = len(self._touches)
+        if not isinstance(node, ast.For) and (name := _only_name(head)):
+            self.plan.tested[self._functions[-1]].add(name)
         if outside:
             marks = marks[0], len(self._bindings), marks[2]
         for name, site in self._bindings[marks[1] :]:

@@ -247,10 +247,20 @@ def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
     result = _run_or_recall(ev, function, bound, call)
     if result is None:
         return _not_followed(ev, function, call)
-    if type(result) is Sym and not result.kind and isinstance(function.node, ast.FunctionDef):
-        declared = annotations.declaration(ev, function.node.returns, function.scope)
-        if declared.type and result.stage != STATIC and not result.free:
-            return annotations.refine(ev, result, declared)
+    if isinstance(function.node, ast.FunctionDef) and function.node.returns:
+        if type(result) is Sym or (type(result) is Seq and result.kind == "tuple"):
+            declared = annotations.declaration(ev, function.node.returns, function.scope)
+            return _as_declared(ev, result, declared)
+    return result
+
+
+def _as_declared(ev: Evaluator, result: Value, declared: annotations.Declared) -> Value:
+    """Fill in what is not known of a result from the return annotation."""
+    if type(result) is Sym and result.stage != STATIC and not result.free:
+        return annotations.refine(ev, result, declared)
+    if type(result) is Seq and not result.open and len(declared.items or ()) == len(result.items):
+        pairs = zip(result.items, declared.items or (), strict=True)
+        return ev.seq(result.kind, [_as_declared(ev, item, part) for item, part in pairs])
     return result
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine import choices, objects, syntax
 from kcheck.engine.conditions import TRUE
+from kcheck.engine.facts import WrongType
 from kcheck.engine.frames import Call
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
@@ -125,6 +126,8 @@ def load_item(ev: Evaluator, owner: Value, index: Value, node: ast.Subscript) ->
             items = [objects.attribute(ev, owner, n, node) for n in objects.fields(owner.cls)]
             return _sequence_item(ev, ev.seq("tuple", items), index, node)
         return objects.call_special(ev, owner, "__getitem__", Call(node, [index], {}))
+    if ev.is_number(owner):
+        ev.record(WrongType(node.value, "is a number, but is subscripted"), since=ev.frame.since)
     if type(owner) is Const or (type(owner) is Sym and owner.kind in ("tuple", "list")):
         _demand_index(ev, index, node.slice)
     elif (found := ev.load_item(owner, index, node)) is not None:
@@ -152,6 +155,8 @@ def _sequence_item(ev: Evaluator, owner: Seq, index: Value, node: ast.Subscript)
     if type(index) is Const and isinstance(index.value, int) and not owner.open:
         if -len(items) <= index.value < len(items):
             return ev.read(items[index.value], node)
+        problem = f"has {len(items)} item{'s' * (len(items) != 1)}, but item {index.value} is read"
+        ev.record(WrongType(node.value, problem), since=ev.frame.since)
         return ev.symbols.unknown(node)
     if type(index) is Choice and not index.stage:
         return ev.spread(index, node, lambda arm: _sequence_item(ev, owner, arm, node))

@@ -19,6 +19,7 @@ from kcheck.engine.symbols import Symbols
 from kcheck.engine.values import (
     RUNTIME,
     Choice,
+    Const,
     External,
     Function,
     Instance,
@@ -50,6 +51,8 @@ class Evaluator:
         self.statements: dict[type, Callable[[Any, Any], bool | None]] = dict(statements.HANDLERS)
         """By node type. A driver replaces entries. A statement returns true if it always raises."""
         self.globals: dict[Module, dict[str, Value]] = {}
+        self.undefined: dict[tuple[Module, str], Value] = {}
+        """The globals that nothing binds, as in a template whose constants are injected."""
         self.externals: dict[str, Value] = {}
         self.memo: dict[Any, Any] = {}
         """Whatever is worked out once: annotations, interned choices, refined inputs."""
@@ -182,29 +185,31 @@ class Evaluator:
 
     def touch(self, value: Value, node: ast.AST, use: str) -> None:
         """Note a use of `value` that fails on None."""
+        if self.regions and self.touch_guarded(value, node, use):
+            return
         if type(value) is Nothing:
-            dead = next(
-                (
-                    r
-                    for r in self.regions
-                    if r.holds is not None and not self.logic.both(r.holds, self.pc)
-                ),
-                None,
-            )
-            self.record(NoneUsed(node, use, value, dead), since=value.pc)
+            self.record(NoneUsed(node, use, value), since=value.pc)
         elif absent := self.symbols.tested_for_none(value):
-            logic = self.logic
-            if logic.both(self.pc, absent):
-                for region in self.regions:
-                    if region.holds is not None and not logic.both(
-                        logic.both(self.pc, region.holds), absent
-                    ):
-                        self.record(NoneUsed(node, use, None, region), absent)
-                        return
-                if logic.implies(self.pc, absent):
-                    self.record(NoneUsed(node, use, None))
-                else:
-                    self.assume(logic.negate(absent))
+            if self.logic.implies(self.pc, absent):
+                self.record(NoneUsed(node, use, None))
+            elif self.logic.both(self.pc, absent):
+                self.assume(self.logic.negate(absent))
+
+    def touch_guarded(self, value: Value, node: ast.AST, use: str) -> bool:
+        """Note such a use if it is in an arm that is traced although its test excludes None."""
+        logic = self.logic
+        source = value if type(value) is Nothing else None
+        absent = (
+            self.symbols.is_none(value)
+            if value.lazy or source
+            else self.symbols.tested_for_none(value)
+        )
+        if absent and (fails := logic.both(self.pc, absent)):
+            for region in self.regions:
+                if region.holds is not None and not logic.both(fails, region.holds):
+                    self.record(NoneUsed(node, use, source, region), absent)
+                    return True
+        return False
 
     def external(self, name: str) -> Value:
         """The object outside the project that a dotted name refers to."""
@@ -272,6 +277,10 @@ class Evaluator:
     def test_at_runtime(self, value: Value, node: ast.AST) -> None:
         """Rewritten code tests the truth of a runtime value."""
 
+    def is_number(self, value: Value) -> bool:
+        """Whether a value surely is a single number."""
+        return type(value) is Const and isinstance(value.value, int | float)
+
     def is_distinct(self, value: External) -> bool:
         """Whether the object surely equals none that has another name."""
         return value.name.startswith(("builtins.", "operator."))
@@ -294,6 +303,9 @@ class Evaluator:
 
     def load_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         """A nested function reads a variable of `scope` while a region is open."""
+
+    def load_undefined(self, node: ast.Name) -> None:
+        """A name is read that is no local of the function, and that the module does not bind."""
 
     def store_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         """A nested function is about to assign a variable of `scope`."""

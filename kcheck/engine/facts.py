@@ -37,6 +37,8 @@ class UnboundRead(Fact):
     name: str
     bound_at: ast.AST | None
     """An assignment that other specialisations pass."""
+    in_region: bool = False
+    """Or one in a region that does not hold the read."""
 
 
 @dataclass(eq=False)
@@ -67,3 +69,10 @@ class BadCall(Fact):
     traced_only = True
     callee: Function | Class
     problem: str
+
+
+@dataclass(eq=False)
+class WrongType(Fact):
+    traced_only = True
+    problem: str
+    """As in "has 3 items, but is unpacked into 2"."""

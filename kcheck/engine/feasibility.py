@@ -153,7 +153,10 @@ class Judge:
                 rest = rest if other == index else logic.both(rest, literal)
             if logic.implies(rest, cond):
                 del clauses[index]
-        return " and ".join(_clause(self._symbols.atoms[i], setting[i]) for i in clauses)
+        named = [index for index in clauses if self._symbols.atoms[index].subject.text]
+        return " and ".join(
+            dict.fromkeys(_clause(self._symbols.atoms[i], setting[i]) for i in named)
+        )
 
 
 def _plain(operand: Value | None) -> object:

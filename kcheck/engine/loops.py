@@ -83,7 +83,7 @@ def run_for(ev: Evaluator, node: ast.For, iterable: Value | None = None) -> bool
 def run_while(ev: Evaluator, node: ast.While) -> bool:
     exits = LoopExits()
     ev.frame.loops.append(exits)
-    first = ev.symbols.truth(ev.symbols.unknown("the first pass"), node)
+    first = ev.symbols.truth(ev.symbols.input(""), node)
 
     def test() -> None:
         ev.truth(ev.eval(node.test), node.test)
@@ -104,7 +104,7 @@ def _first_pass(ev: Evaluator, iterable: Value, item: Value, node: ast.AST) -> C
         if type(start) is Const and (len(bounds) < 3 or getattr(bounds[2], "value", 0) > 0):
             ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, "<", start)))
             return ev.symbols.atom(item, "==", start)
-    return ev.symbols.truth(ev.symbols.unknown("the first pass"), node)
+    return ev.symbols.truth(ev.symbols.input(""), node)
 
 
 def _run_pass(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> None:

@@ -69,7 +69,7 @@ def load(ev: Evaluator, node: ast.Name) -> Value:
     scope = frame.scope
     if scope.frame is not None or scope.cls is not None:
         return load_outer(ev, node)
-    return frame.globals.get(name) or load_global(ev, frame.module, name)
+    return frame.globals.get(name) or load_outer(ev, node)
 
 
 def load_outer(ev: Evaluator, node: ast.Name) -> Value:
@@ -87,7 +87,10 @@ def load_outer(ev: Evaluator, node: ast.Name) -> Value:
         if value.lazy and ev.speculating:
             return ev.merge([(c, arm) for c, arm in ev.arms(value) if not arm.lazy], node)
         return ev.read(value, node)
-    return load_global(ev, frame.module, name)
+    value = load_global(ev, frame.module, name)
+    if name not in frame.globals:
+        ev.load_undefined(node)
+    return value
 
 
 def defining_scope(scope: Scope, name: str) -> Scope | None:
@@ -102,6 +105,8 @@ def defining_scope(scope: Scope, name: str) -> Scope | None:
 def load_global(ev: Evaluator, module: Module, name: str) -> Value:
     known = ev.globals.setdefault(module, {})
     if name not in known:
+        if (module, name) in ev.undefined:
+            return ev.undefined[module, name]
         known[name] = ev.symbols.unknown(name, STATIC)  # what a cycle finds
         symbol = ev.project.lookup(module, name)
         if (actual := ev.actual_global(module, name)) is not None:
@@ -113,8 +118,10 @@ def load_global(ev: Evaluator, module: Module, name: str) -> Value:
             known[name] = from_symbol(ev, symbol, name)
         elif hasattr(builtins, name) and not name.startswith("_"):
             known[name] = ev.external(f"builtins.{name}")
+        elif starred := _from_library_star(ev, module, name):
+            known[name] = starred
         else:
-            known[name] = _from_library_star(ev, module, name) or known[name]
+            return ev.undefined.setdefault((module, name), known.pop(name))
     return known[name]
 
 

@@ -6,6 +6,7 @@ import ast
 from typing import TYPE_CHECKING
 
 from kcheck.engine import containers, objects
+from kcheck.engine.facts import WrongType
 from kcheck.engine.values import (
     STATIC,
     UNKNOWN,
@@ -59,6 +60,13 @@ def _split(ev: Evaluator, value: Value, targets: list[ast.expr], node: ast.AST) 
     if items is not None and star is not None and len(items) >= len(targets) - 1:
         end = len(items) - (len(targets) - 1 - star)
         return ev.seq("tuple", [*items[:star], ev.seq("list", items[star:end]), *items[end:]])
+    if items is not None and star is None:
+        problem = (
+            f"has {len(items)} item{'s' * (len(items) != 1)}, but is unpacked into {len(targets)}"
+        )
+        ev.record(WrongType(node, problem), since=ev.frame.since)
+    elif ev.is_number(value):
+        ev.record(WrongType(node, "is a number, but is unpacked"), since=ev.frame.since)
     if star is None and type(value) is not Seq:
         whole = ev.symbols.symbol(value, node)
         stage = whole.stage if value is whole else UNKNOWN

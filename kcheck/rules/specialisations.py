@@ -3,13 +3,25 @@
 import ast
 
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
+from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
 from kcheck.engine.syntax import quoted
 from kcheck.rules.finding import Finding, Mark, holds, region_mark
 
 
 def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
     frame = fact.frame
+    if fact.in_region:
+        marks = [Mark(frame.module, fact.bound_at, "bound only here, inside a runtime region")]
+        remedy = f"bind `{fact.name}` before it is read"
+        return Finding(
+            rule,
+            f"`{fact.name}` is not bound",
+            "read here",
+            marks,
+            remedy,
+            "NameError",
+            cause=fact.bound_at,
+        )
     return Finding(
         rule,
         f"`{fact.name}` is not bound",
@@ -43,6 +55,16 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding:
         else source and (source.node, fact.frame.function and fact.frame.function.node),
         # Callers relate their optional arguments in ways that the code seldom states.
         plausible=lambda verdict: bool(fact.dead_arm) or (is_local and not verdict.needs_none),
+        calls=True,
+    )
+
+
+def wrong_type(rule: Rule, fact: WrongType) -> Finding:
+    return Finding(
+        rule,
+        f"{quoted(fact.node)} {fact.problem}",
+        "used here",
+        help="use it only under the condition that gives it the right form",
         calls=True,
     )
 

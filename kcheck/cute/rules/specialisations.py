@@ -3,7 +3,7 @@
 from functools import partial
 
 from kcheck.cute.rules.registry import CHECKS, describe, make_static
-from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
+from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
 from kcheck.rules import specialisations
 from kcheck.rules.finding import Finding
 
@@ -48,6 +48,25 @@ NONE_USED = describe(
     fixable=True,
 )
 
+WRONG_TYPE = describe(
+    "wrong-type-used",
+    "A value is unpacked or subscripted in a specialisation in which it has another form",
+    """
+    A helper that returns a pair under one flag and a single number under another needs the same
+    flag around each use of its result.
+    """,
+    """
+    result = (total, largest) if const_expr(with_max) else total
+    if const_expr(store_max):
+        total, largest = result
+    """,
+    """
+    result = (total, largest) if const_expr(with_max) else total
+    if const_expr(with_max):
+        total, largest = result
+    """,
+)
+
 MISMATCH = describe(
     "call-mismatch",
     "The arguments of a call do not fit the function's parameters",
@@ -66,6 +85,7 @@ MISMATCH = describe(
 )
 
 CHECKS.on(UnboundRead)(partial(specialisations.unbound_name, UNBOUND))
+CHECKS.on(WrongType)(partial(specialisations.wrong_type, WRONG_TYPE))
 CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
 
 

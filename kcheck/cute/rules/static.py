@@ -93,6 +93,12 @@ _USES = {
         "size it by a `Constexpr`",
     ),
     "whole tensor": ("loading or filling a whole tensor", "ValueError", "size it by a `Constexpr`"),
+    "power": (
+        "the exponent of a Python number",
+        "TypeError",
+        "shift, or convert the base with `Float32(...)`",
+    ),
+    "divmod": ("`divmod`", "TypeError", "use `//` and `%`"),
     "kernel": ("a kernel's `Constexpr` parameter", "INTERNAL", ""),
     "int": ("`int()`", _CONSTANT, "convert it with `Int32(...)`"),
     "float": ("`float()`", _CONSTANT, "convert it with `Float32(...)`"),

@@ -124,7 +124,6 @@ _CONSTRUCTS = {
         "pass it as an argument",
     ),
     "and none": ("`and` cannot give None in traced code", None, "write a conditional expression"),
-    "divmod": ("`divmod` does not take a runtime integer", "TypeError", "use `//` and `%`"),
 }
 
 
