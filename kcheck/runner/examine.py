@@ -16,7 +16,7 @@ from kcheck.project.source import SourceError, Sources
 if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer
 
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_BLOCKS_BEFORE_FULL_COLLECTION = 2_500_000
 _RECURSION_LIMIT = 20_000
 
 
@@ -72,6 +72,7 @@ class Examiner:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.stamps = Stamps(sources)
+        self._most_blocks = _BLOCKS_BEFORE_FULL_COLLECTION
 
     @cached_property
     def analyzer(self) -> "Analyzer":
@@ -104,8 +105,11 @@ class Examiner:
         if "analyzer" in vars(self):
             self.analyzer.trim()
         self.sources.release()
-        if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
+        # The cycles that one file's analysis leaves are young, so each tree is visited only once.
+        gc.collect(0)
+        if sys.getallocatedblocks() > self._most_blocks:
             gc.collect()
+            self._most_blocks = max(self._most_blocks, sys.getallocatedblocks() * 3 // 2)
 
 
 def unreadable(path: str) -> Diagnostic:
