@@ -42,7 +42,7 @@ def timed(command, folder, statuses=(0,)):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     elapsed = time.perf_counter() - start
     if done.returncode not in statuses or not (done.stdout or done.returncode == 0):
-        sys.exit(f"{' '.join(command)} failed with {done.returncode}:\n{done.stderr}")
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr or done.stdout[:2000]}")
     return elapsed, done.stdout
 
 

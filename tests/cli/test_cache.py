@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from kcheck.analysis.analyzer import Analyzer
 
+from kcheck.analysis.analyzer import Analyzer
 from kcheck.runner import cache
 from tests.cli.samples import CALLEE, CALLER, CLEAN, COMMAND, EARLY_EXIT, RECEIVER
 

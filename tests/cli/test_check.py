@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from kcheck.analysis.analyzer import Analyzer
 
 import kcheck
+from kcheck.analysis.analyzer import Analyzer
 from kcheck.catalog import RULES
 from kcheck.cli.manual import rules_page
 from tests.cli.samples import CALLEE, CALLER, CLEAN, EARLY_EXIT, REGION_LOCAL

@@ -1,6 +1,6 @@
 import pytest
-from kcheck.analysis.analyzer import Analyzer
 
+from kcheck.analysis.analyzer import Analyzer
 from kcheck.analysis.options import Outcome
 from kcheck.diagnostics.model import Diagnostic, Span
 from tests.cli.samples import CALLEE, CALLER, CLEAN, EARLY_EXIT, REGION_LOCAL

@@ -2,7 +2,6 @@ import os
 import subprocess
 
 from kcheck.analysis.analyzer import Analyzer
-
 from kcheck.analysis.options import Outcome
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Span
 from kcheck.runner import rewriting
