@@ -72,6 +72,7 @@ def check(ev: CuteEvaluator, definition: Definition) -> None:
         for argument in baked if not key.is_opaque else ():
             for name in key.omits(argument, own_fields):
                 omitted.setdefault(name, argument)
+        omitted = {n: use for n, use in omitted.items() if not _callers_derive(flow, key, n)}
         if omitted:
             place = flow.first_value(store.key) if store.key else store.cache
             ev.record(OmittedFromKey(place, omitted, store.key is not None))
@@ -123,12 +124,22 @@ def _baked(ev: CuteEvaluator, flow: Dependencies, value: ast.expr, helpers: int)
         func = call.func.value if type(call.func) is ast.Subscript else call.func
         callee = _resolve(ev, flow, func) if "compile" in (syntax.last_name(func) or "") else None
         if type(callee) is External and callee.name == "cutlass.cute.compile" and call.args:
-            found += [call.args[0], *_static_arguments(ev, flow, call), *_fake_types(flow, call)]
+            for entry, *args in _argument_lists(flow, call.args):
+                if type(entry) is not ast.Starred:
+                    found.append(_kernel_object(flow, entry))
+                    found += [*_static_arguments(ev, flow, entry, args, call.keywords)]
+                    found += _fake_types(flow, args)
             flow.compiles.add(call)
         elif helpers and (helper := _helper(flow, call)):
             found += (passed := _through(ev, helper, call, helpers - 1))
             flow.compiles.update([call] if passed else [])
     return found
+
+
+def _kernel_object(flow: Dependencies, entry: ast.expr) -> ast.expr:
+    """For a method of a local object, that object."""
+    is_method = type(entry) is ast.Attribute and getattr(entry.value, "id", "") in flow.assignments
+    return entry.value if is_method and type(entry) is ast.Attribute else entry
 
 
 def _resolve(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Value | None:
@@ -167,11 +178,17 @@ def _entries(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Iterator[
                 yield found
 
 
-def _static_arguments(ev: CuteEvaluator, flow: Dependencies, call: ast.Call) -> Iterator[ast.expr]:
-    for entry in _entries(ev, flow, call.args[0]):
+def _static_arguments(
+    ev: CuteEvaluator,
+    flow: Dependencies,
+    callee: ast.expr,
+    args: list[ast.expr],
+    keywords: list[ast.keyword],
+) -> Iterator[ast.expr]:
+    for entry in _entries(ev, flow, callee):
         bound = entry.owner is not None and entry.binding != "staticmethod"
         positional = syntax.outline(entry.module, entry.node).positional[bound:]
-        given = _by_name(flow, positional, call.args[1:], call.keywords)
+        given = _by_name(positional, args, keywords)
         for parameter in syntax.parameters(entry.node):
             if argument := given.get(parameter.arg):
                 own = flow.parameters.get(getattr(argument, "id", ""))
@@ -181,31 +198,67 @@ def _static_arguments(ev: CuteEvaluator, flow: Dependencies, call: ast.Call) -> 
                     yield argument
 
 
+def _argument_lists(flow: Dependencies, args: list[ast.expr]) -> list[list[ast.expr]]:
+    """The positional arguments, with the first `*name` spelled out in each way that it is built."""
+    for position, argument in enumerate(args):
+        if type(argument) is ast.Starred:
+            assignments = flow.assignments.get(getattr(argument.value, "id", ""), [])
+            rest = args[position + (len(assignments) == 1) :]
+            return [
+                [*args[:position], *value.elts, *rest]
+                for value, statement in assignments
+                if isinstance(value, ast.Tuple | ast.List)
+                and value.elts
+                and type(statement) is ast.Assign
+            ] or [args]
+    return [args]
+
+
 def _by_name(
-    flow: Dependencies, positional: list[str], args: list[ast.expr], keywords: list[ast.keyword]
+    positional: list[str], args: list[ast.expr], keywords: list[ast.keyword]
 ) -> dict[str, ast.expr]:
     given = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
-    flat: list[ast.expr] = []
-    for argument in args:
-        if type(argument) is ast.Starred:
-            listed = flow.assignments.get(getattr(argument.value, "id", ""), [])
-            if len(listed) == 1 and isinstance(listed[0].value, ast.Tuple | ast.List):
-                flat += listed[0].value.elts
-                continue
-        flat.append(argument)
-    for name, argument in zip(positional, flat, strict=False):
+    for name, argument in zip(positional, args, strict=False):
         if type(argument) is ast.Starred:
             break
         given[name] = argument
     return given
 
 
-def _fake_types(flow: Dependencies, call: ast.Call) -> Iterator[ast.expr]:
+def _fake_types(flow: Dependencies, args: list[ast.expr]) -> Iterator[ast.expr]:
     """The element type and the shape of each fake tensor."""
-    for argument in call.args[1:]:
+    for argument in args:
         for made in flow.values_of(argument):
             if type(made) is ast.Call and _FAKE.fullmatch(syntax.last_name(made.func) or ""):
                 yield from made.args[:2]
+
+
+def _given(callee: Dependencies, call: ast.Call) -> dict[str, ast.expr]:
+    positional = syntax.outline(callee.module, callee.function).positional[bool(callee.receiver) :]
+    return _by_name(positional, call.args, call.keywords)
+
+
+def _callers_derive(flow: Dependencies, key: Key, name: str) -> bool:
+    """Whether each caller in the module computes an argument from those that the key has."""
+    module, derived = flow.module, False
+    for definition in all_definitions(module, module.tree):
+        if definition is flow.definition or flow.function.name not in module.text_of(
+            definition.node
+        ):
+            continue
+        caller = Dependencies(module, definition)
+        for call in ast.walk(definition.node):
+            if type(call) is not ast.Call or syntax.last_name(call.func) != flow.function.name:
+                continue
+            given = _given(flow, call)
+            if name not in given:
+                return False
+            if Key(caller, key.translated(given), []).omits(given[name], True):
+                return False
+            if all(isinstance(value, ast.Constant) for value in caller.values_of(given[name])):
+                return False
+            derived = True
+    return derived
 
 
 def _helper(flow: Dependencies, call: ast.Call) -> Definition | None:
@@ -231,6 +284,4 @@ def _through(ev: CuteEvaluator, helper: Definition, call: ast.Call, helpers: int
     ]
     nothing = Key(flow, [], [])
     needed = {name for argument in baked for name in nothing.omits(argument, True)}
-    positional = syntax.outline(ev.module, helper.node).positional[bool(flow.receiver) :]
-    given = _by_name(flow, positional, call.args, call.keywords)
-    return [argument for name, argument in given.items() if name in needed]
+    return [argument for name, argument in _given(flow, call).items() if name in needed]

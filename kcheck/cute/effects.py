@@ -174,6 +174,8 @@ class Effects:
         masked = any(type(given[n]) is not Nothing for n in ("pred", "mask") if n in given)
         if masked:
             buffers.masked()
+        if not masked and all(isinstance(given.get(name), Staged) for name in ("src", "dst")):
+            buffers.copy(given.pop("src"), given.pop("dst"), node)
         for name in effect.reads.split():
             for value in _operands(given.pop(name, None)):
                 buffers.read(value, node)

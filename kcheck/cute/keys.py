@@ -108,6 +108,14 @@ class Key:
             case ast.Name(name):
                 self._whole.add(name)
 
+    def translated(self, given: dict[str, ast.expr]) -> list[ast.expr]:
+        """What the key fixes, as a caller that passes these arguments would spell it."""
+        found = [argument for name, argument in given.items() if name in self._whole]
+        for aspect, mentions in self._aspects.items():
+            passed = filter(None, (given.get(root_of(mention) or "") for mention in mentions))
+            found += [ast.Attribute(ast.Name(root_of(node) or "_"), aspect) for node in passed]
+        return found
+
     def omits(self, node: ast.AST, own_fields: bool, path: tuple[str, ...] = ()) -> list[str]:
         """The inputs of an expression that may differ between calls with one key."""
         flow = self._flow
@@ -125,6 +133,10 @@ class Key:
             if not is_input or root in self._whole or self._fixes(aspect, node):
                 return []
             return [ast.unparse(node)]
+        if type(node) is ast.Attribute and root in flow.assignments and root not in flow.parameters:
+            made = [value for value in flow.values_of(ast.Name(root)) if type(value) is ast.Call]
+            if made:  # one part of a result need not depend on every argument
+                return []
         if type(node) is ast.Lambda:
             children: Iterable[ast.AST] = syntax.free_names(flow.module, node).values()
         else:

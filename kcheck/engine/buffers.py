@@ -8,6 +8,7 @@ makes one `Buffers` per entry point (in `begin`) and tells it, in the order that
 - `read(value, node)` and `write(value, node)`, for any value: choices are looked into, and one
   without a buffer is taken for global memory. An operation's reads come before its writes.
   `read(..., accumulates=True, unless=flag)` is an accumulator that `flag` clears.
+- `copy(source, target, node)` does both, and knows that garbage may be moved if it is not used.
 - `escape(value, node)`, from the hook of that name, or for anything else that may write.
 - `computed(operator, operands, result, node)`, for each operator on runtime scalars, named as in
   `Evaluator.operate`, or `cast`. For `select`, `node` is the conditional expression or a call
@@ -50,10 +51,12 @@ class Access:
     path: Path
     passes: tuple[LoopExits, ...]
     """The Python loops around it, if some of them are run once for all their passes."""
-    every_pass: bool
-    """No static test ties it to some of those passes."""
+    varying: int
+    """The static tests in `when` that tie it to some of those passes."""
     escapes: bool = False
     accumulates: bool = False
+    used: Cond = TRUE
+    """When what it reads is looked at. Less than always only for a copy to another buffer."""
     gets_out: bool = False
     """The next store to global memory after this read is under no further test."""
 
@@ -70,6 +73,8 @@ class Buffer:
         self.writes: list[Access] = []
         self.suspects: list[Access] = []
         """The reads that the writes before them do not excuse."""
+        self.copies: list[Access] = []
+        """The suspect reads that were copied into this buffer."""
         self.written: Cond = FALSE
         """The specialisations in which every later read is excused."""
 
@@ -109,6 +114,7 @@ class Buffers:
     ) -> None:
         ev, logic = self.ev, self.ev.logic
         for cond, buffer in self._buffers(value):
+            self._use(buffer)
             if ev.speculating or len(buffer.suspects) >= _MAX_SUSPECTS:
                 continue
             read = self._access(node, logic.both(cond, self._unless(unless, node)))
@@ -133,6 +139,18 @@ class Buffers:
         for cond, buffer in self._buffers(value):
             self._log(buffer, self._access(node, cond))
 
+    def copy(self, source: Value, target: Value, node: ast.AST) -> None:
+        """`read`, then `write`. If only some specialisations fill `source`, the others may copy it
+        as long as they leave `target` unread."""
+        start = self._time
+        self.read(source, node)
+        storage = getattr(target, "storage", None)
+        for read in self._recent if isinstance(storage, Buffer) else ():
+            if read.time > start and storage:
+                read.used, storage.settled = FALSE, False
+                storage.copies.append(read)
+        self.write(target, node)
+
     def escape(self, value: Value, node: ast.AST) -> None:
         for cond, buffer in self._buffers(value):
             self.release(buffer, node, cond)
@@ -140,6 +158,7 @@ class Buffers:
     def release(self, buffer: Buffer, node: ast.AST, when: Cond = TRUE) -> None:
         """From here on, code that is not followed may write to the buffer."""
         if not buffer.settled:
+            self._use(buffer)
             write = self._access(node, when)
             write.escapes = True
             self._log(buffer, write)
@@ -173,13 +192,18 @@ class Buffers:
         if self.ev.frame.caller:  # the run was cut short, so writes may be missing
             return []
         found = (self._judge(b, read) for b in self._suspected for read in b.suspects)
-        return [fact for fact in found if fact]
+        return [fact for fact in found if fact and fact.when]
 
     def _buffers(self, value: Value) -> Iterator[tuple[Cond, Buffer]]:
         for cond, arm in self.ev.arms(value):
             storage = getattr(arm, "storage", None)
             if isinstance(storage, Buffer) and not storage.settled:
                 yield cond, storage
+
+    def _use(self, buffer: Buffer) -> None:
+        for read in buffer.copies:
+            self.ev.effects += 1
+            read.used = self.ev.logic.either(read.used, self.ev.pc)
 
     def _unless(self, flag: Value | None, node: ast.AST) -> Cond:
         """When a flag surely is false the first time that it is asked."""
@@ -210,10 +234,8 @@ class Buffers:
         if ev.repeating >= 0:
             passes = tuple(loop for frame in _callers(ev.frame) for loop in frame.loops)
             varying = self._tests_of_passes(when) if when != TRUE else 0
-        if varying:  # in some pass, as far as is known
-            when = ev.logic.negate(ev.logic.regardless(ev.logic.negate(when), varying))
         self._time += 1
-        return Access(node, ev.frame, self._time, when, tuple(path), passes, not varying)
+        return Access(node, ev.frame, self._time, when, tuple(path), passes, varying)
 
     def _tests_of_passes(self, cond: Cond) -> int:
         """The tests in `cond` that may differ between the passes of the open Python loops."""
@@ -233,13 +255,16 @@ class Buffers:
         ev.effects += 1
         if ev.speculating or len(buffer.writes) >= _MAX_WRITES:  # at a time that is not known
             buffer.suspects, buffer.settled = [], True
+            buffer.written = TRUE
             return
+        if write.varying:  # it is taken to happen in some pass
+            write.when = logic.negate(logic.regardless(logic.negate(write.when), write.varying))
         buffer.writes.append(write)
         own = write.path[shared_length(write.path, buffer.allocation.path) :]
         if write.escapes or all(guard.kind != "if" for guard in own):
             buffer.written = logic.either(buffer.written, write.when)
-            if not buffer.suspects and logic.implies(buffer.allocation.when, buffer.written):
-                buffer.settled = True
+            if not buffer.suspects and not buffer.copies:
+                buffer.settled = logic.implies(buffer.allocation.when, buffer.written)
 
     def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
         """Why a write cannot come before the first time that a read runs, if that is sure."""
@@ -258,7 +283,7 @@ class Buffers:
             return None
         if loops and not formulas.runs_at_once(read.path, common):
             return None
-        if not read.every_pass and not set(read.passes).isdisjoint(write.passes):
+        if read.varying and not set(read.passes).isdisjoint(write.passes):
             return None
         return "other arm" if exclusive else "later"
 
@@ -301,6 +326,7 @@ class Buffers:
                 )
                 if write.time < read.time and elsewhere:
                     fact.why, fact.write = "flag", write
+                    fact.when = logic.both(fact.when, read.used)
                     return fact
             for write in others:
                 if logic.both(write.when, fact.when) and not write.escapes:

@@ -71,7 +71,7 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         remedy,
         fix=fix,
         at=(frame.module, read),
-        severity="warning" if fact.why == "one arm" else None,
+        severity="warning" if fact.why in ("one arm", "flag") else None,
         cause=(allocation.node, made, name),
     )
 
