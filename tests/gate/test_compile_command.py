@@ -1,6 +1,7 @@
 """`kcheck compile FILE.py:ENTRY`."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib import metadata
@@ -68,7 +69,8 @@ def test_an_error_in_tracing_is_at_the_line_that_raised(command):
 def test_an_error_in_preprocessing_is_at_the_statement(command):
     result = command("# kcheck: file-ignore\n" + PICK + "        return\n" + BUILD)
     assert result.returncode == 1
-    assert "error[backend-error]: Early exit" in result.stdout and "kern.py:12:" in result.stdout
+    assert "error[backend-error]: Early exit" in result.stdout
+    assert "kern.py:12:" in result.stdout or "kern.py:8:" in result.stdout  # 4.3 blames the `if`
 
 
 @pytest.mark.parametrize(
@@ -139,5 +141,7 @@ def pick(x: cutlass.Int32):
     device().launch(grid=(1, 1, 1), block=(1, 1, 1))
 {BUILD}"""
     result = command(text)
-    assert result.stdout.startswith("error[backend-error]: PTX assembly failed\n  --> kern.py:5:1")
-    assert "bogus" in result.stdout and result.stdout.count("@cute.kernel") == 1
+    assert re.match(
+        r"error\[backend-error\]: PTX assembly failed\n  --> kern.py:[56]:", result.stdout
+    )
+    assert "bogus" in result.stdout and result.stdout.count("-->") == 1

@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 from dataclasses import replace
+from importlib import metadata
 
 import pytest
 
@@ -98,7 +99,7 @@ def test_the_result_and_the_options_are_those_of_the_backend():
     import cutlass
     import cutlass.cute as cute
 
-    if cutlass.__version__.startswith("4.3."):
+    if metadata.version("nvidia-cutlass-dsl").startswith("4.3."):
         pytest.skip("this release needs a driver to finish a compile")
     kern, x = load(PICK), cutlass.Int32(3)
     kind = type(cute.compile(kern.pick, x))
