@@ -66,7 +66,9 @@ def check(ev: CuteEvaluator, definition: Definition) -> None:
         if not (baked := _baked(ev, flow, store.value, _MAX_HELPERS)):
             continue
         tests = flow.tests_around(store.statement)
-        key = Key(flow, [store.cache, *([store.key] if store.key else tests)], tests)
+        is_field = getattr(getattr(store.cache, "value", None), "id", "") == flow.receiver
+        parts = [store.key] if store.key else list(tests)
+        key = Key(flow, parts if is_field else [store.cache, *parts], tests)
         own_fields = flow.is_per_instance(store.cache)
         omitted: dict[str, ast.expr] = {}
         for argument in baked if not key.is_opaque else ():
@@ -238,7 +240,7 @@ def _given(callee: Dependencies, call: ast.Call) -> dict[str, ast.expr]:
     return _by_name(positional, call.args, call.keywords)
 
 
-def _callers_derive(flow: Dependencies, key: Key, name: str) -> bool:
+def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_HELPERS) -> bool:
     """Whether each caller in the module computes an argument from those that the key has."""
     module, derived = flow.module, False
     for definition in all_definitions(module, module.tree):
@@ -253,8 +255,10 @@ def _callers_derive(flow: Dependencies, key: Key, name: str) -> bool:
             given = _given(flow, call)
             if name not in given:
                 return False
-            if Key(caller, key.translated(given), []).omits(given[name], True):
-                return False
+            theirs = Key(caller, key.translated(given), [])
+            for source in theirs.omits(given[name], True):
+                if not depth or not _callers_derive(caller, theirs, source, depth - 1):
+                    return False
             if all(isinstance(value, ast.Constant) for value in caller.values_of(given[name])):
                 return False
             derived = True

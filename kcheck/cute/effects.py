@@ -58,6 +58,11 @@ _INSPECTING = (
     "ones_like print_tensor printf rank shape size size_in_bytes zeros_like"
 )
 _INSPECTIONS = {"cutlass.const_expr", *(f"cutlass.cute.{name}" for name in _INSPECTING.split())}
+_DESCRIBING = (
+    "alignment dtype element_type iterator layout leading_dim max_alignment memspace shape stride "
+    "type value_type"
+)
+_METADATA = set(_DESCRIBING.split())
 _STRUCT, _FIELD = "shared struct", "shared field"
 
 
@@ -125,9 +130,11 @@ class Effects:
         elif not storage.settled:
             self.buffers.release(storage, node)
 
-    def field(self, owner: Staged, name: str) -> Value | None:
-        """A field of a struct in shared memory."""
+    def attribute(self, owner: Staged, name: str, node: ast.AST) -> Value | None:
+        """An attribute of something with storage: a struct's field, or a way to its address."""
         struct = owner.storage
+        if type(struct) is Buffer and name not in _METADATA:
+            self.escape(owner, node)
         if type(struct) is not _Struct or name not in struct.names:
             return None
         made = Staged(None, UNKNOWN, None, owner.sources, owner.born)
@@ -137,14 +144,18 @@ class Effects:
             made.storage.name = name
         return made
 
-    def field_method(self, field: Staged, name: str, call: Call) -> Value | None:
-        """The tensor or pointer that a field of a shared struct gives."""
-        if field.detail != _FIELD or name not in ("get_tensor", "data_ptr"):
-            return None
-        kind = POINTER if name == "data_ptr" else tensors.TENSOR
-        made = tensors.tensor(self.ev, call.node, call.values, kind)
-        made.storage = field.storage
-        return made
+    def method(self, receiver: Staged, name: str, call: Call) -> Value | None:
+        """What a struct's field, or one thread's share of an MMA, gives: they have no type."""
+        if receiver.detail == _FIELD and name in ("get_tensor", "data_ptr"):
+            kind = POINTER if name == "data_ptr" else tensors.TENSOR
+            made = tensors.tensor(self.ev, call.node, call.values, kind)
+            made.storage = receiver.storage
+            return made
+        if name.startswith("make_fragment_") and self._accumulators.kind(receiver):
+            made = tensors.tensor(self.ev, call.node, call.values)
+            self.call(name, receiver, call, made)
+            return made
+        return None
 
     def _makes(self, name: str, receiver: Value, call: Call, result: Staged) -> bool:
         """Give storage to what a method allocates, or views. Returns whether it does either."""

@@ -87,8 +87,8 @@ class Extended(CuteEvaluator):
 
     def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
         result = None
-        if type(receiver) is Staged and receiver.storage:
-            result = self.effects_on_buffers.field_method(receiver, name, call)
+        if type(receiver) is Staged and receiver.type is None:
+            result = self.effects_on_buffers.method(receiver, name, call)
         result = result or super().call_method(receiver, name, call)
         if result is None and self._launches.current:
             self._launches.unfollowed.add(name)
@@ -97,7 +97,7 @@ class Extended(CuteEvaluator):
     def library_attribute(self, owner: Value, name: str, node: ast.AST) -> Value | None:
         found = None
         if type(owner) is Staged and owner.storage:
-            found = self.effects_on_buffers.field(owner, name)
+            found = self.effects_on_buffers.attribute(owner, name, node)
         return found or super().library_attribute(owner, name, node)
 
     def is_static_field(self, field: objects.Field) -> bool:

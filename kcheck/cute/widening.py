@@ -121,7 +121,11 @@ class Widenings:
     def _is_hash(self, product: Staged) -> bool:
         """Whether it is meant to wrap: unsigned, and shifted or scrambled by an odd number."""
         operator, operands = self._made[product]
-        odd = any(type(operand) is Const and operand.value % 2 for operand in operands)
+        odd = False
+        for operand in operands:
+            while self._made.get(operand, ("",))[0] == "cast":
+                operand = self._made[operand][1][0]
+            odd |= type(operand) is Const and bool(operand.value % 2)
         return product.type != numeric.INT32 and (odd or operator == "LShift")
 
     def _limits(self, region: Region, leaves: set[Value]) -> bool:

@@ -26,20 +26,22 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from kcheck.engine.conditions import FALSE, TRUE, Cond, members
 from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Frame, LoopExits, Region
+from kcheck.engine.frames import Frame, Region
 from kcheck.engine.guards import Formulas, Guard, Path, loops_of, shared_length
 from kcheck.engine.symbols import MURKY
-from kcheck.engine.values import STATIC, Staged, Sym, Value
+from kcheck.engine.values import STATIC, Choice, Const, Staged, Sym, Value
 
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
 _MAX_SUSPECTS = 8
 _MAX_WRITES = 64
+_MAX_TERMS = 6
 
 
 @dataclass(eq=False)
@@ -49,12 +51,13 @@ class Access:
     time: int
     when: Cond
     path: Path
-    passes: tuple[LoopExits, ...]
-    """The Python loops around it, if some of them are run once for all their passes."""
+    repeated: bool
+    """It is in a Python loop that is run once for all its passes."""
     varying: int
     """The static tests in `when` that tie it to some of those passes."""
     escapes: bool = False
     accumulates: bool = False
+    """It is the read, or the write, of an operation that adds to what is there."""
     used: Cond = TRUE
     """When what it reads is looked at. Less than always only for a copy to another buffer."""
     gets_out: bool = False
@@ -64,6 +67,7 @@ class Access:
 class Buffer:
     settled = False
     """Nothing that is done to it from now on matters."""
+    last_read: ast.AST | None = None
     name: str | None = None
     """What to call it, if not by the name that the allocation is assigned to."""
 
@@ -115,9 +119,10 @@ class Buffers:
         ev, logic = self.ev, self.ev.logic
         for cond, buffer in self._buffers(value):
             self._use(buffer)
+            buffer.last_read = node
             if ev.speculating or len(buffer.suspects) >= _MAX_SUSPECTS:
                 continue
-            read = self._access(node, logic.both(cond, self._unless(unless, node)))
+            read = self._access(node, logic.both(cond, self._unless(unless, node)), True)
             read.accumulates = accumulates
             if not logic.without(read.when, buffer.written):
                 continue
@@ -137,7 +142,9 @@ class Buffers:
                 read.gets_out = all(guard.kind == "for" for guard in own)
             self._recent = []
         for cond, buffer in self._buffers(value):
-            self._log(buffer, self._access(node, cond))
+            write = self._access(node, cond)
+            write.accumulates = buffer.last_read is node
+            self._log(buffer, write)
 
     def copy(self, source: Value, target: Value, node: ast.AST) -> None:
         """`read`, then `write`. If only some specialisations fill `source`, the others may copy it
@@ -220,22 +227,40 @@ class Buffers:
             found = ev.logic.either(found, cond)
         return found
 
-    def _access(self, node: ast.AST, when: Cond = TRUE) -> Access:
+    def _access(self, node: ast.AST, when: Cond = TRUE, reads: bool = False) -> Access:
         ev = self.ev
         when = ev.logic.both(ev.pc, when)
         path = []
         for region in ev.regions:
+            if region.kind == "if" and region.test is not None:
+                when = ev.logic.both(when, self._allows(region.test, not region.arm, reads))
             if region.holds is None or getattr(region.test, "stage", STATIC) != STATIC:
                 path.append(Guard(region, region.kind, region.test, region.arm))
             else:
                 when = ev.logic.both(when, region.holds)
-        passes: tuple[LoopExits, ...] = ()
-        varying = 0
-        if ev.repeating >= 0:
-            passes = tuple(loop for frame in _callers(ev.frame) for loop in frame.loops)
-            varying = self._tests_of_passes(when) if when != TRUE else 0
+        repeated = ev.repeating >= 0
+        varying = self._tests_of_passes(when) if repeated and when != TRUE else 0
         self._time += 1
-        return Access(node, ev.frame, self._time, when, tuple(path), passes, varying)
+        return Access(node, ev.frame, self._time, when, tuple(path), repeated, varying)
+
+    def _allows(self, test: Value, outcome: bool, reads: bool, depth: int = 0) -> Cond:
+        """The specialisations in which a runtime test can come out so, given its static parts.
+
+        A part that may be either is taken for static around a read, which can only excuse it.
+        """
+        logic = self.ev.logic
+        if type(test) is Choice:
+            ways = (logic.both(c, self._allows(arm, outcome, reads, depth)) for c, arm in test.arms)
+            return reduce(logic.either, ways)
+        if type(test) is Const or (type(test) is Sym and (reads or test.stage == STATIC)):
+            holds = self.ev.symbols.truth(test, "the test")
+            return holds if outcome else logic.negate(holds)
+        operator, operands = self.formulas.made.get(test, ("", ()))
+        if operator not in ("And", "Or", "Not", "cast") or depth > _MAX_TERMS:
+            return TRUE
+        outcome ^= operator == "Not"
+        parts = (self._allows(operand, outcome, reads, depth + 1) for operand in operands)
+        return reduce(logic.both if (operator == "And") == outcome else logic.either, parts)
 
     def _tests_of_passes(self, cond: Cond) -> int:
         """The tests in `cond` that may differ between the passes of the open Python loops."""
@@ -278,12 +303,11 @@ class Buffers:
         if earlier and not exclusive:
             skipped = any(formulas.taken_at_first(guard, loops) is False for guard in writer)
             return "not first" if skipped and formulas.runs_at_once(read.path, 0) else None
-        updates = any(suspect.node is write.node for suspect in buffer.suspects)
-        if buffer.shared and _divides(writer) and _divides(reader) and not updates:
+        if buffer.shared and _divides(writer) and _divides(reader) and not write.accumulates:
             return None
         if loops and not formulas.runs_at_once(read.path, common):
             return None
-        if read.varying and not set(read.passes).isdisjoint(write.passes):
+        if read.varying and write.repeated:
             return None
         return "other arm" if exclusive else "later"
 

@@ -1,0 +1,186 @@
+"""Which inputs a cache's key is found to omit. The first line of each case lists them."""
+
+from textwrap import dedent
+
+import pytest
+
+from kcheck.analysis.analyzer import Analyzer
+from kcheck.analysis.options import Options
+from kcheck.project.source import Sources
+
+KERNELS = """\
+import cutlass
+import cutlass.cute as cute
+
+@cute.jit
+def entry(x: cute.Tensor, flag: cutlass.Constexpr, scale: cutlass.Float32 = 1.0):
+    pass
+
+class Norm:
+    def __init__(self, *settings):
+        self.settings = settings
+
+    @cute.jit
+    def __call__(self, x: cute.Tensor, flag: cutlass.Constexpr = False):
+        pass
+"""
+HEAD = "import cutlass.cute as cute\nfrom kernels import Norm, entry\nCACHE = {}\n"
+
+CASES = {
+    "setdefault": """flag
+        def get(x, flag):
+            return CACHE.setdefault(x.dtype, cute.compile(entry, x, flag))
+    """,
+    "try": """flag
+        def get(x, flag, scale):
+            try:
+                return CACHE[x.dtype]
+            except KeyError:
+                made = cute.compile(entry, x, flag=flag, scale=scale)
+                CACHE[x.dtype] = made
+                return made
+    """,
+    "an argument of a kernel object's call": """flag
+        def get(x, n, flag):
+            if n not in CACHE:
+                norm = Norm(n)
+                CACHE[n] = cute.compile(norm, x, flag)
+    """,
+    "a list of arguments": """flag
+        def get(x, n, flag):
+            if n not in CACHE:
+                arguments = [Norm(n), x, flag]
+                CACHE[n] = cute.compile(*arguments)
+    """,
+    "a helper that compiles": """flag
+        def make(x, flag, scale):
+            return cute.compile(entry, x, flag, scale)
+
+        def get(x, flag, scale):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = make(x, flag, scale)
+    """,
+    "a closure": """flag
+        def get(x, n, flag):
+            @cute.jit
+            def run(x):
+                entry(x, (n, flag))
+
+            if n not in CACHE:
+                CACHE[n] = cute.compile(run, x)
+    """,
+    "another extent": """x.shape[1]
+        def get(x):
+            rows, columns = x.shape
+            key = (x.dtype, rows)
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(columns), x)
+    """,
+    "a type": """x.dtype
+        def get(x):
+            if x.shape not in CACHE:
+                CACHE[x.shape] = cute.compile(Norm(x.dtype, x.shape[1]), x)
+    """,
+    "a check that leaves many values": """n
+        def get(x, n):
+            assert n % 8 == 0 and n is not None
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Norm(n), x)
+    """,
+    "a check that leaves one": """
+        def get(x, n):
+            if n != x.shape[1]:
+                raise ValueError
+            if x.shape not in CACHE:
+                CACHE[x.shape] = cute.compile(Norm(n), x)
+    """,
+    "one slot": """flag
+        class Op:
+            def run(self, x, flag):
+                if self.compiled is None:
+                    self.compiled = cute.compile(Norm(self.width), x, flag)
+    """,
+    "one slot that is always refilled": """
+        class Op:
+            def prepare(self, x, flag):
+                self.compiled = cute.compile(entry, x, flag)
+    """,
+    "a cache that instances share": """self.flag
+        class Op:
+            cache = {}
+
+            def __init__(self, n, flag):
+                self.n = n
+                self.flag = flag
+                self.half = n // 2
+
+            def run(self, x):
+                if self.n not in self.cache:
+                    self.cache[self.n] = cute.compile(Norm(self.half), x, self.flag)
+    """,
+    "a key that grows": """
+        def get(x, n, flag):
+            key = (n,)
+            key += (bool(flag),)
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(n), x, flag)
+    """,
+    "a cache for each value": """
+        def get(x, n, flag):
+            cache = CACHE.setdefault(flag, {})
+            if n not in cache:
+                cache[n] = cute.compile(Norm(n), x, flag)
+    """,
+    "the caller's key": """
+        def get(key, x, flag):
+            if key not in CACHE:
+                CACHE[key] = cute.compile(entry, x, flag)
+    """,
+    "the caller's cache": """
+        def get(cache, x, flag):
+            if x.dtype not in cache:
+                cache[x.dtype] = cute.compile(entry, x, flag)
+    """,
+    "callers derive it from the key": """
+        def get(x, dtype, width):
+            if dtype not in CACHE:
+                CACHE[dtype] = cute.compile(Norm(width), x)
+
+        def run(x):
+            get(x, x.dtype, 128 // x.element_size())
+    """,
+    "a caller passes its own input": """flag
+        def get(x, dtype, flag):
+            if dtype not in CACHE:
+                CACHE[dtype] = cute.compile(entry, x, flag)
+
+        def run(x, causal):
+            get(x, x.dtype, causal)
+    """,
+    "a caller tries both values": """flag
+        def get(x, dtype, flag):
+            if dtype not in CACHE:
+                CACHE[dtype] = cute.compile(entry, x, flag)
+
+        def warm_up(x):
+            for flag in (False, True):
+                get(x, x.dtype, flag)
+    """,
+    "another library's compile": """
+        import re
+
+        def get(n, pattern):
+            if n not in CACHE:
+                CACHE[n] = re.compile(pattern)
+    """,
+}
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_omitted(case, tmp_path):
+    omitted, _, body = case.partition("\n")
+    (tmp_path / "kernels.py").write_text(KERNELS)
+    (path := tmp_path / "host.py").write_text(HEAD + dedent(body))
+    outcome = Analyzer(Sources()).analyse(str(path), Options())
+    found = [(d.rule, d.message.split("`")[1::2]) for d in outcome.diagnostics]
+    assert found == ([("incomplete-cache-key", [omitted])] if omitted else [])

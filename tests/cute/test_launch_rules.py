@@ -1,0 +1,84 @@
+"""Streams, dependent launches and the bounds that a launch gives to indices."""
+
+import pytest
+
+from kcheck.analysis.analyzer import Analyzer
+from kcheck.analysis.options import Options
+from kcheck.project.source import Sources
+
+PROGRAM = """\
+import cuda.bindings.driver as cuda
+import cutlass.cute as cute
+from cutlass import Constexpr, Int32, Int64, Uint32, Uint64, const_expr
+import elsewhere
+
+@cute.kernel
+def kernel(x: cute.Tensor, stride: Int32, flag: Constexpr[bool]):
+    tid, _, _ = cute.arch.thread_idx()
+    bid, row, _ = cute.arch.block_idx()
+    {body}
+
+@cute.jit
+def entry(x: cute.Tensor, flag: Constexpr[bool], stream: cuda.CUstream):
+    kernel(x, 2**20, flag).launch(grid=(4096, 2, 1), block=(128, 1, 1), {options})
+"""
+WAIT = "cute.arch.griddepcontrol_wait()"
+
+
+@pytest.fixture
+def rules(tmp_path):
+    def run(body="pass", options="stream=stream"):
+        (path := tmp_path / "launch.py").write_text(PROGRAM.format(body=body, options=options))
+        outcome = Analyzer(Sources()).analyse(str(path), Options())
+        return [d.rule for d in outcome.diagnostics if d.severity != "note"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("body", "wraps"),
+    [
+        ("x[Int64(bid * stride)] = 0", True),
+        ("x[Int64(row * stride)] = 0", False),
+        ("x[Int64((bid * 128 + tid) * 8192)] = 0", True),
+        ("x[Int64((bid * 128 + tid) * 4096)] = 0", False),
+        ("x[Int64(bid * stride + tid)] = 0", True),
+        ("x[Int64(tid) + bid * stride] = 0", True),
+        ("x[Int64(bid << 20)] = 0", True),
+        ("x[Int64(bid % 16 * stride)] = 0", False),
+        ("x[Int64(bid) * stride] = 0", False),
+        ("if bid < 16: x[Int64(bid * stride)] = 0", False),
+        ("if tid < 16: x[Int64(bid * stride)] = 0", True),
+        ("x[Uint64(Uint32(bid) * Uint32(0x45D9F3B))] = 0", False),
+    ],
+)
+def test_widening(rules, body, wraps):
+    assert rules(body) == ["late-widening"] * wraps
+
+
+@pytest.mark.parametrize(
+    ("body", "dependent", "missing"),
+    [
+        (f"if const_expr(flag): {WAIT}", "flag", False),
+        (f"if const_expr(flag): {WAIT}", "True", True),
+        (f"if tid == 0: {WAIT}", "True", False),
+        ("elsewhere.prologue()", "True", False),
+        ("x[tid] = x.element_type(0)", "True", True),
+    ],
+)
+def test_wait(rules, body, dependent, missing):
+    found = rules(body, f"stream=stream, use_pdl={dependent}")
+    assert found == ["missing-dependency-wait"] * missing
+
+
+@pytest.mark.parametrize(
+    ("options", "dropped"),
+    [
+        ("stream=None", True),
+        ("stream=elsewhere.side_stream", False),
+        ("async_deps=[stream]", False),
+        ("**elsewhere.options", False),
+    ],
+)
+def test_stream(rules, options, dropped):
+    assert rules(options=options) == ["dropped-stream"] * dropped
