@@ -1,0 +1,1 @@
+"""Writes small CuTe kernels, and has the real compiler judge them."""
