@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.cute import carrying, numeric
 from kcheck.cute.facts import BadKernelArgument, KernelCall
-from kcheck.engine import annotations, calls, choices, objects, syntax
+from kcheck.engine import annotations, calls, choices, objects, summaries, syntax
 from kcheck.engine.frames import Call, Frame
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
@@ -61,11 +61,29 @@ def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
     ev.effects += 1
     if ev.tracing:
         regions, ev.regions = ev.regions, []
-        calls.invoke(ev, kernel, call)
+        ev.traces += 1
+        if _is_checked_elsewhere(ev, kernel):
+            _check_arguments(ev, kernel, call)
+        else:
+            calls.invoke(ev, kernel, call)
+        ev.traces += 1
         ev.regions = regions
     launcher = Staged(LAUNCHER, UNKNOWN, None, 0, ev.epoch)
     launcher.storage = fact
     return launcher
+
+
+def _is_checked_elsewhere(ev: CuteEvaluator, kernel: Function) -> bool:
+    """Whether a kernel is left to the run of its own module, which covers all of its flags."""
+    foreign = kernel.module is not ev.module and not kernel.owner and not ev.concrete
+    return foreign and ev.steps + ev.earlier_steps > summaries.FREE_STEPS
+
+
+def _check_arguments(ev: CuteEvaluator, kernel: Function, call: Call) -> None:
+    if (bound := calls.bind_parameters(ev, kernel, call)) is not None:
+        frame = ev.new_frame(kernel.scope)
+        frame.function, frame.env = kernel, bound
+        enter(ev, frame, call)
 
 
 def launcher_method(ev: CuteEvaluator, launcher: Staged, name: str, call: Call) -> Value:

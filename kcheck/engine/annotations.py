@@ -47,8 +47,13 @@ def declaration(ev: Evaluator, node: ast.expr | None, scope: Scope) -> Declared:
     if found is None:
         ev.memo[node] = Declared()
         with ev.aside(scope):
-            found = ev.memo[node] = _read(ev, node)._replace(module=scope.module, node=node)
+            found = ev.memo[node] = _placed(_read(ev, node), scope.module, node)
     return found
+
+
+def _placed(declared: Declared, module: Module, node: ast.AST) -> Declared:
+    items = declared.items and tuple(_placed(item, module, node) for item in declared.items)
+    return declared._replace(items=items, module=module, node=node)
 
 
 def _read(ev: Evaluator, node: ast.expr) -> Declared:

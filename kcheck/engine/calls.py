@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kcheck.engine import annotations, containers, objects, standard, summaries, syntax, unpacking
@@ -31,7 +32,6 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
-_WORTH_A_SUMMARY = 2
 _MAX_DEPTH = 30
 _MAX_HOST_STEPS = 600
 _MAX_STEPS = 60_000
@@ -244,7 +244,8 @@ def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
         return _not_followed(ev, function, call)
     if syntax.outline(function.module, function.node).is_generator:
         return _not_followed(ev, function, call)
-    result = _run_or_recall(ev, function, bound, call)
+    run = partial(run_function, ev, function, bound, call)
+    result = summaries.run_or_recall(ev, function, bound, call, run)
     if result is None:
         return _not_followed(ev, function, call)
     if isinstance(function.node, ast.FunctionDef) and function.node.returns:
@@ -261,23 +262,6 @@ def _as_declared(ev: Evaluator, result: Value, declared: annotations.Declared) -
     if type(result) is Seq and not result.open and len(declared.items or ()) == len(result.items):
         pairs = zip(result.items, declared.items or (), strict=True)
         return ev.seq(result.kind, [_as_declared(ev, item, part) for item, part in pairs])
-    return result
-
-
-def _run_or_recall(
-    ev: Evaluator, function: Function, bound: dict[str, Value], call: Call
-) -> Value | None:
-    unknowns: list[Value] = []
-    key = summaries.key_of(function, bound, unknowns) if ev.tracing else None
-    if key is None:
-        return run_function(ev, function, bound, call)
-    if (result := summaries.recall(ev, key, unknowns)) is not None:
-        return result
-    before, steps, pruned = (ev.effects, len(ev.facts)), ev.steps, ev.pruned
-    result = run_function(ev, function, bound, call)
-    if result and ev.steps - steps >= _WORTH_A_SUMMARY and before == (ev.effects, len(ev.facts)):
-        summary = summaries.Summary(result, unknowns, None if ev.pruned == pruned else ev.pc)
-        ev.summaries.setdefault(key, []).append(summary)
     return result
 
 

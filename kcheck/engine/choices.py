@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
 _MAX_ARMS = 6
+_MAX_TESTS = 16
 
 
 def arms(ev: Evaluator, value: Value) -> Arms:
@@ -147,6 +148,11 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
         return kept[0][1]
     if not kept:
         return ev.symbols.unknown(node)
+    tests = 0
+    for cond, _ in kept:
+        tests |= logic.support[cond]
+    if tests.bit_count() > _MAX_TESTS:
+        kept = _abridged(ev, kept, node)
     stages = {arm.stage for _, arm in kept}
     stage = stages.pop() if len(stages) == 1 else UNKNOWN
     if all(_is_flag(arm) for _, arm in kept):
@@ -165,6 +171,17 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
             found = _blur(ev, found, node)
         ev.memo[key] = found
     return found
+
+
+def _abridged(ev: Evaluator, given: Arms, node: ast.AST) -> Arms:
+    """The same arms, each under one test that stands for its condition."""
+    logic, rest = ev.logic, TRUE
+    found: Arms = []
+    for cond, arm in given[:-1]:
+        test = ev.symbols.stand_in(cond, node)
+        found.append((logic.both(rest, test), arm))
+        rest = logic.without(rest, test)
+    return [*found, (rest, given[-1][1])]
 
 
 def _is_flag(value: Value) -> bool:

@@ -68,6 +68,10 @@ class Evaluator:
         """The latest value of each `def` or `class` that ran inside a function."""
         self.epoch = 0
         """Counts the regions, loops and calls begun, to tell what was made inside one."""
+        self.steps = self.earlier_steps = 0
+        """Statements run for the current entry point, and for those before it."""
+        self.traces = 0
+        """Counts the entry points and kernels begun."""
         self.begin()
 
     def begin(self) -> None:
@@ -86,7 +90,9 @@ class Evaluator:
         """Such a function is being run anyway, at a time when its variables may be gone."""
         self.tracing = False
         self.asides = 0
+        self.earlier_steps += self.steps
         self.steps = 0
+        self.traces += 1
         self.effects = 0
         """Counts what a summary of a call could not repeat, such as a change to an older object."""
         self.repeating = -1

@@ -172,6 +172,7 @@ def compare(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) 
     if name in ("Is", "IsNot", "Eq", "NotEq") and Nothing in (type(left), type(right)):
         cond = symbols.is_none(right if type(left) is Nothing else left)
         return symbols.flag(logic.negate(cond) if negated else cond, node)
+    left, right = _unless_involved(ev, left, node), _unless_involved(ev, right, node)
     if type(left) is Choice:
         return choices.each(ev, left, node, lambda arm: compare(ev, name, arm, right, node))
     if type(right) is Choice:
@@ -196,6 +197,13 @@ def compare(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) 
         cond = _less(ev, right, left, node) if swapped else _less(ev, left, right, node)
         negated = name in ("LtE", "GtE")
     return symbols.flag(logic.negate(cond) if negated else cond, node, stage)
+
+
+def _unless_involved(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+    """A test on each of many unknowns would be a long formula that tells nothing."""
+    if type(value) is Choice and sum(type(arm) is Sym for _, arm in value.arms) > 2:
+        return choices.summarise(ev, value, node) if _is_plain(value) else value
+    return value
 
 
 def _opaque(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -> Cond:

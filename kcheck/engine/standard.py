@@ -151,7 +151,7 @@ def _divmod(ev: Evaluator, name: str, call: Call) -> Value | None:
     if len(call.args) != 2:
         return None
     a, b = call.args
-    if ev.is_number(a):
+    if ev.is_number(a) and (ev.is_number(b) or choices.kind_of(b) == "int"):
         ev.demand(a, call.node_of(a), name)
     return ev.seq(
         "tuple", [operators.binary(ev, op, a, b, call.node) for op in ("FloorDiv", "Mod")]

@@ -1,12 +1,18 @@
-"""Answers a call from an earlier one whose arguments had the same stages and types."""
+"""Answers a call from an earlier one whose arguments had the same stages and types.
+
+Following every call would run the helpers of a large kernel many times over, mostly to find
+the same again. So once a module has had its share of steps, a function is run for each new
+pattern of arguments, and for a repeated one only while that is cheap or tells something new.
+"""
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
+from kcheck.engine import containers
 from kcheck.engine.conditions import Cond
+from kcheck.engine.frames import Call
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
@@ -27,83 +33,150 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
+FREE_STEPS = 1000
+"""Until a module has taken this many, every call is run."""
+_CHEAP = 8
+"""A call of up to this many steps is run again unless its result is known."""
+_RUNS_PER_PATTERN = 2
+_LONG = 40
+"""A call of more steps than this is run once for each pattern."""
+
 
 class Summary(NamedTuple):
     result: Value
-    unknowns: list[Value]
-    """The arguments whose identity the key leaves out."""
+    particulars: list[object]
+    """What the pattern leaves out of the arguments."""
     pc: Cond | None
     """The path that it was run on, if that decided one of its tests."""
+    steps: int
+    trace: int | None
+    """If it had effects: the value of `Evaluator.traces` then."""
 
 
-class _Unlike(Exception):
-    """An argument is followed one by one, so no other call is like this one."""
+def run_or_recall(
+    ev: Evaluator,
+    function: Function,
+    bound: dict[str, Value],
+    call: Call,
+    run: Callable[[], Value | None],
+) -> Value | None:
+    if not ev.tracing or function.role == "kernel" or ev.steps + ev.earlier_steps < FREE_STEPS:
+        return run()
+    particulars: list[object] = [function]
+    key = function.node, *bound, *[_pattern(value, particulars) for value in bound.values()]
+    earlier = [s for s in ev.summaries.get(key, ()) if s.trace is None or s.trace == ev.traces]
+    for summary in earlier:
+        same = summary.particulars == particulars and not function.scope.frame
+        if summary.trace is None or summary.steps > _CHEAP:
+            valid = summary.pc is None or (same and ev.logic.implies(ev.pc, summary.pc))
+            if (result := _again(ev, summary.result, same, valid)) is not None:
+                return _instead(ev, summary, function, bound, call, result)
+    if earlier and earlier[-1].steps > (_CHEAP if len(earlier) >= _RUNS_PER_PATTERN else _LONG):
+        return _instead(ev, earlier[-1], function, bound, call, _vaguely(ev, earlier, call))
+    steps, effects, pruned = ev.steps, ev.effects, ev.pruned
+    result = run()
+    if result is not None and len(earlier) < _RUNS_PER_PATTERN:
+        pc = None if ev.pruned == pruned else ev.pc
+        trace = None if ev.effects == effects else ev.traces
+        summary = Summary(result, particulars, pc, ev.steps - steps, trace)
+        ev.summaries[key] = [*earlier, summary]
+    return result
 
 
-def key_of(function: Function, bound: dict[str, Value], unknowns: list[Value]) -> Hashable | None:
-    """What a call has in common with those that behave alike. Fills in `unknowns`."""
-    if function.scope.frame or function.role == "kernel":
-        return None
-    try:
-        return function, *bound, *[_outline(value, unknowns) for value in bound.values()]
-    except _Unlike:
-        return None
+def _instead(
+    ev: Evaluator,
+    summary: Summary,
+    function: Function,
+    bound: dict[str, Value],
+    call: Call,
+    result: Value,
+) -> Value:
+    """The call is not run, so what it would have done to its arguments is not known."""
+    ev.pruned += summary.pc is not None
+    for value in (function, *bound.values()):
+        if summary.trace is not None or isinstance(value, Staged):
+            containers.lose_track(ev, value, call.node)
+    ev.effects += summary.trace is not None
+    return result
 
 
-def _outline(value: Value, unknowns: list[Value]) -> Hashable:
+def _pattern(value: Value, particulars: list[object]) -> Hashable:
     if isinstance(value, Staged):
-        if value.storage and not getattr(value.storage, "settled", False):
-            raise _Unlike
-        if value.tag or value.stage != RUNTIME:
-            unknowns.append(value)
+        if value.tag or value.stage != RUNTIME or value.limit is not None:
+            particulars.append(value)
         element = value.element if type(value.element) is External else None
         detail = value.detail if type(value.detail) is str else None
-        return value.type, value.stage, element, detail, value.limit
+        followed = bool(value.storage) and not getattr(value.storage, "settled", False)
+        return value.type, value.stage, element, detail, followed
+    if type(value) is Const:
+        if type(value.value) is not int:
+            return value
+        particulars.append(value)
+        return int
     if type(value) is Sym:
-        unknowns.append(value)
-        return value.stage, value.kind, value.limit
+        particulars.append(value)
+        return Sym
     if type(value) is Nothing:
         return None
     if type(value) is Seq:
-        return value.kind, value.open, *[_outline(item, unknowns) for item in value.items]
+        return value.kind, value.open, *[_pattern(item, particulars) for item in value.items]
     if type(value) is Map:
-        return value.open, *[(k, _outline(item, unknowns)) for k, item in value.items.items()]
-    if type(value) is Choice:
-        unknowns.append(value)
-        return tuple([_outline(arm, unknowns) for _, arm in value.arms])
+        return value.open, *[(k, _pattern(item, particulars)) for k, item in value.items.items()]
     if type(value) is Instance:
-        return value, value.version
-    if type(value) is Partial or (type(value) is Function and value.scope.frame):
-        raise _Unlike
-    return value
+        particulars += value, value.version
+        return value.cls
+    particulars.append(value)
+    if type(value) is Choice:
+        return frozenset([_pattern(arm, []) for _, arm in value.arms])
+    if type(value) is Partial:
+        return _pattern(value.callee, [])
+    return (
+        value.node if type(value) is Function else value if type(value) is External else type(value)
+    )
 
 
-def recall(ev: Evaluator, key: Hashable, unknowns: list[Value]) -> Value | None:
-    for summary in ev.summaries.get(key, ()):
-        same = summary.unknowns == unknowns
-        if summary.pc is None or (same and ev.logic.implies(ev.pc, summary.pc)):
-            if (result := _again(ev, summary.result, same)) is not None:
-                return result
-    return None
-
-
-def _again(ev: Evaluator, result: Value, same: bool) -> Value | None:
+def _again(ev: Evaluator, result: Value, same: bool, valid: bool) -> Value | None:
     """The result of another such call, if the earlier one tells it."""
-    if type(result) is Const or type(result) is External:
-        return result
+    if not valid:
+        return None
     if type(result) is Nothing:
         return Nothing(result.module, result.node, ev.pc, result.reason)
     if isinstance(result, Staged):
-        if result.storage or result.tag or not isinstance(result.detail, str | None):
+        if result.storage or not isinstance(result.detail, str | None):
             return None
-        return result.but(born=ev.epoch, sources=result.sources | MURKY, element=result.element if type(result.element) is External else None, shape=None)
+        return _renewed(ev, result) if same or result.stage else None
     if type(result) is Seq and result.kind == "tuple" and not result.open:
-        items = [_again(ev, item, same) for item in result.items]
+        items = [_again(ev, item, same, valid) for item in result.items]
         return None if None in items else ev.seq("tuple", [item for item in items if item])
-    if type(result) is Sym and same:
+    if same and isinstance(result, Sym | Const | External):
         return result
-    if type(result) is Sym and result.sources & MURKY:
-        fresh = ev.symbols.unknown(result.text, result.stage)
-        fresh.kind, fresh.nullable = result.kind, result.nullable
-        return fresh
+    if type(result) is Sym and result.sources & MURKY and result.stage:
+        return ev.symbols.unknown(result.text)
     return None
+
+
+def _renewed(ev: Evaluator, value: Staged) -> Staged:
+    """Another value of the same type and stage."""
+    made = Staged(value.type, value.stage, value.origin, value.sources | MURKY, ev.epoch)
+    if type(value.element) is External:
+        made.element = value.element
+    if type(value.detail) is str:
+        made.detail = value.detail
+    return made
+
+
+def _vaguely(ev: Evaluator, earlier: list[Summary], call: Call) -> Value:
+    """What the results of the earlier calls have in common."""
+
+    def common(values: list[Value]) -> Value:
+        first = values[0]
+        if type(first) is Seq and first.kind == "tuple":
+            rows = [v.items for v in values if type(v) is Seq and not v.open]
+            if len(rows) == len(values) and len({len(row) for row in rows}) == 1:
+                return ev.seq("tuple", [common(list(column)) for column in zip(*rows, strict=True)])
+        if isinstance(first, Staged) and first.stage == RUNTIME:
+            if all(_pattern(value, []) == _pattern(first, []) for value in values):
+                return _renewed(ev, first)
+        return ev.symbols.unknown(call.node)
+
+    return common([summary.result for summary in earlier])

@@ -24,7 +24,7 @@ from kcheck.engine.values import (
 MURKY = 1
 # That of a question about the type of an unknown value, which may tell that of others too.
 TYPE_TEST = 2
-_MAX_TESTS_IN_FLAG = 10
+_MAX_TESTS_IN_FLAG = 8
 
 
 class Atom(NamedTuple):
@@ -160,7 +160,12 @@ class Symbols:
         """`cond`, or a single test that stands for it if it is too involved to work with."""
         if self.logic.support[cond].bit_count() <= _MAX_TESTS_IN_FLAG:
             return cond
-        return self.truth(self.flag(cond, node), node)
+        return self.stand_in(cond, node)
+
+    def stand_in(self, cond: Cond, node: str | ast.AST) -> Cond:
+        return self.atom(
+            self.term(cond, (), node, "bool", STATIC, self.sources_of(cond) | MURKY), "true"
+        )
 
     def truth(self, value: Value, node: str | ast.AST) -> Cond:
         """When a value is true. Whether Python may ask that is the caller's concern."""
