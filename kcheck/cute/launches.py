@@ -90,10 +90,10 @@ class Launches:
                 self._check_stream(fact, fact.launch, fact.launched_in)
                 self._check_wait(trace, fact, fact.launch)
 
-    def _add(self, fact: Fact, kernel: KernelCall, when: Cond) -> None:
+    def _add(self, fact: Fact, kernel: KernelCall, when: Cond, given: Cond = TRUE) -> None:
         assert kernel.launched_in
         fact.frame, fact.regions = kernel.launched_in, kernel.regions
-        fact.reach = fact.since = kernel.reach
+        fact.reach = fact.since = self.ev.logic.both(kernel.reach, given)
         fact.when = self.ev.logic.both(kernel.reach, when)
         if fact.when:
             self.ev.facts.append(fact)
@@ -137,7 +137,8 @@ class Launches:
         if ev.logic.both(when, fact.reach) and not self._may_wait_unseen():
             at = launch.node_of(flag, "use_pdl")
             found = NoWait(at, fact.kernel, trace.signals, bool(trace.waits), dependent != TRUE)
-            self._add(found, fact, when)
+            # A flag that is passed as `use_pdl` is there to be set.
+            self._add(found, fact, when, TRUE if trace.waits else dependent)
 
     def _may_wait_unseen(self) -> bool:
         """Whether a method that was not followed is named like one that waits."""
