@@ -5,9 +5,11 @@ from kcheck.cute.rules import RULES as CUTE_RULES
 from kcheck.diagnostics.rule import Rule
 from kcheck.guard.rules import RULES as GUARD_RULES
 from kcheck.runner.rules import RULES as RUNNER_RULES
+from kcheck.tilelang.rules import RULES as TILELANG_RULES
 
 RULES: tuple[Rule, ...] = (
     *CUTE_RULES,
+    *TILELANG_RULES,
     *API_RULES,
     *GUARD_RULES,
     *RUNNER_RULES,

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from kcheck.analysis.dialects import Run, run_cute
+from kcheck.analysis.dialects import Run, run_cute, run_tilelang
 from kcheck.analysis.options import Options, Outcome
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
@@ -39,7 +39,10 @@ class Analyzer:
         diagnostics = list(check_module(module, project, options))
         functions = incomplete = 0
         dialects = []
-        drivers: list[tuple[Target, Driver, str]] = [(options.cute, run_cute, "cutlass")]
+        drivers: list[tuple[Target, Driver, str]] = [
+            (options.cute, run_cute, "cutlass"),
+            (options.tilelang, run_tilelang, "tilelang"),
+        ]
         for target, driver, package in drivers:
             runs = _for_each_behaviour(target, lambda r, d=driver: d(project, module, options, r))  # type: ignore[misc]
             newest = runs[0][1]

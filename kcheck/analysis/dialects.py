@@ -73,3 +73,22 @@ def run_cute(project: Project, module: Module, options: Options, release: str) -
             if diagnostic.code and diagnostic.code.isupper():
                 run.diagnostics[key] = replace(diagnostic, code=None)
     return run
+
+
+def run_tilelang(project: Project, module: Module, options: Options, release: str) -> Run:
+    text, run = module.source.text, Run()
+    if not any(word in text for word in ("tilelang", "prim_func", ".macro", ".Kernel(")):
+        return run  # `T` may come from a module of the project, so more than the package counts
+    from kcheck.tilelang import capabilities
+    from kcheck.tilelang.driver import Settings, TileEvaluator
+    from kcheck.tilelang.entries import TileEntries
+    from kcheck.tilelang.rules import CHECKS
+
+    settings = Settings(release, options.tilelang.assumed, dict(options.capabilities))
+    ev = TileEvaluator(project, module, settings)
+    entries = TileEntries(ev, lambda: run.collect(ev, CHECKS))
+    entries.run_all()
+    run.finish(entries)
+    own, consulted = capabilities.of(release), ev.consulted
+    run.behaves_alike = lambda other: consulted.isdisjoint(own ^ capabilities.of(other))
+    return run
