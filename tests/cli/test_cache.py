@@ -8,7 +8,7 @@ import pytest
 
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.runner import cache
-from tests.cli.samples import CALLEE, CALLER, CLEAN, COMMAND, EARLY_EXIT, RECEIVER
+from tests.cli.samples import CALLEE, CALLER, CLEAN, COMMAND, EARLY_EXIT, RECEIVER, spawn
 
 RESULTS = ".kcheck_cache/results"
 
@@ -172,7 +172,7 @@ def test_where_the_cache_goes(project):
 def test_warm_run_imports_nothing_heavy(project):
     project.write({"a.py": EARLY_EXIT, "b.py": CLEAN + "# kcheck: ignore\n"})
     project.write({"kcheck.toml": 'ignore = ["region-local-name"]'})
-    project.check()
+    spawn("check")
     command = [sys.executable, "-X", "importtime", "-m", "kcheck", "check"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert "early-exit" in done.stdout
