@@ -5,6 +5,7 @@ import ast
 from kcheck.cute.launches import DroppedStream, NoWait
 from kcheck.cute.rules.registry import CHECKS, describe
 from kcheck.diagnostics.model import Edit, Fix
+from kcheck.project.modules import Module
 from kcheck.rules.finding import Finding, Mark
 
 DROPPED_STREAM = describe(
@@ -57,23 +58,34 @@ NO_WAIT = describe(
 
 @CHECKS.on(DroppedStream)
 def _stream(fact: DroppedStream) -> Finding:
-    name, module, node = fact.parameter.arg, fact.frame.module, fact.node
+    name = fact.parameter.arg
     is_near = fact.holder is fact.frame
-    fix = None
-    if is_near and isinstance(node, ast.Call) and node.keywords:
-        given = next((keyword for keyword in node.keywords if keyword.arg == "stream"), None)
-        code = f"stream={name}" if given else f"$0, stream={name}"
-        edit = Edit("replace", module.span(given or node.keywords[-1]), code)
-        fix = Fix(f"launch on `{name}`", (edit,), safe=False)
     return Finding(
         DROPPED_STREAM,
         f"`{fact.kernel.name}` is launched on the default stream, not on `{name}`",
         "launched without a stream",
         [Mark(fact.holder.module, fact.parameter, "the caller's stream")],
         f"add `stream={name}`" if is_near else f"pass `{name}` down to this launch",
-        fix=fix,
+        fix=_add_stream(fact.frame.module, fact.node, name) if is_near else None,
         calls=not is_near,
     )
+
+
+def _add_stream(module: Module, call: ast.AST, name: str) -> Fix | None:
+    if not isinstance(call, ast.Call) or not call.keywords:
+        return None
+    if given := next((keyword for keyword in call.keywords if keyword.arg == "stream"), None):
+        edit = Edit("replace", module.span(given.value), name)
+    else:
+        whole, last = module.span(call), module.span(call.keywords[-1])
+        lines = list(module.source.lines[whole.line - 1 : whole.end_line])
+        lines[-1] = lines[-1][: whole.end_column - 1]
+        at, end = last.end_line - whole.line, last.end_column - 1
+        indent = lines[last.line - whole.line][: last.column - 1]
+        gap = f"\n{indent}" if indent.isspace() else " "
+        lines[at] = f"{lines[at][:end]},{gap}stream={name}{lines[at][end:]}"
+        edit = Edit("replace", whole, "\n".join(lines)[whole.column - 1 :])
+    return Fix(f"launch on `{name}`", (edit,), safe=False)
 
 
 @CHECKS.on(NoWait)
