@@ -88,7 +88,7 @@ class Examiner:
         except Exception as error:
             vars(self).pop("analyzer", None)  # Its state can no longer be trusted.
             outcome = Outcome((_crash(task.path, error),))
-        self._tidy()
+        self.tidy()
         outcome = outcome._replace(depends_on=tuple(sorted({task.path, *outcome.depends_on})))
         crashed = any(found.rule == "internal-error" for found in outcome.diagnostics)
         return Result(outcome, None if crashed else self.stamps.of(outcome.depends_on))
@@ -101,7 +101,7 @@ class Examiner:
         broken_cells = map(_refusal, source.cell_errors)
         return outcome._replace(diagnostics=(*outcome.diagnostics, *broken_cells))
 
-    def _tidy(self) -> None:
+    def tidy(self) -> None:
         if "analyzer" in vars(self):
             self.analyzer.trim()
         self.sources.release()

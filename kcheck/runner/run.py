@@ -58,14 +58,14 @@ def default_cache_folder() -> str | None:
 def run(request: Request, progress: Progress | None = None) -> Report:
     """Raises `UsageError`."""
     with tuned_interpreter():
-        return _Run(request).report(progress)
+        return Run(request).report(progress)
 
 
-class _Run:
-    def __init__(self, request: Request) -> None:
+class Run:
+    def __init__(self, request: Request, examiner: Examiner | None = None) -> None:
         self.request = request
-        self.sources = Sources(request.overlays)
-        self.examiner = Examiner(self.sources)
+        self.examiner = examiner or Examiner(Sources(request.overlays))
+        self.sources = self.examiner.sources
         self.cache = Cache(request.cache_folder, self.examiner.stamps)
         self.settings = Resolver(request.flags, cache(lambda: rule_severities(self.cache)))
         self.discovery = Discovery(self.settings, request.overlays)
