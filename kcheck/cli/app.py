@@ -10,7 +10,9 @@ import typer
 from kcheck.cli.check import check
 from kcheck.cli.compile import compile_entry
 from kcheck.cli.explain import explain
+from kcheck.cli.reveal import reveal
 from kcheck.cli.run import CONTEXT, run
+from kcheck.cli.server import server
 from kcheck.version import __version__
 
 app = typer.Typer(
@@ -42,5 +44,7 @@ def _root(
 
 app.command("check")(check)
 app.command("explain")(explain)
+app.command("reveal")(reveal)
+app.command("server")(server)
 app.command("compile")(compile_entry)
 app.command("run", context_settings=CONTEXT)(run)

@@ -1,0 +1,47 @@
+"""Runs a file's entry points, and those of its callers, for the staging of that file."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kcheck.project.source import SourceError
+from kcheck.reveal import cute, tilelang
+from kcheck.reveal.model import Function, Staging
+from kcheck.reveal.observer import extent
+from kcheck.reveal.sightings import Sightings, place_of
+from kcheck.runner.examine import Task
+from kcheck.runner.run import Progress, Run
+
+_DRIVERS = (cute.observe, tilelang.observe)
+
+
+def survey(
+    run: Run, path: str, callers: Sequence[Task], progress: Progress | None = None
+) -> Staging:
+    """For the newest release of each target. Raises `SourceError` if `path` does not parse."""
+    sightings = Sightings(path)
+    _observe(run, path, sightings)
+    done, total = 0, sum(caller.size for caller in callers)
+    for caller in callers:
+        with suppress(SourceError):
+            _observe(run, caller.path, sightings)
+        run.examiner.tidy()
+        done += caller.size
+        if progress:
+            progress(done, total)
+    return sightings.staging()
+
+
+def _observe(run: Run, path: str, sightings: Sightings) -> None:
+    options = run.settings.options(os.path.dirname(path))
+    project = run.examiner.analyzer.project(options)
+    if (module := project.module(path)) is None:
+        return
+    for driver in _DRIVERS:
+        entries = driver(project, module, options, sightings)
+        for definition in entries.staged if path == sightings.path else ():
+            node = definition.node
+            function = Function(
+                definition.name, extent(module, node), node not in entries.incomplete
+            )
+            sightings.functions[place_of(node)] = function

@@ -1,0 +1,1 @@
+"""The language server. Only `app`, `protocol` and `actions` need the `lsp` extra."""

@@ -1,0 +1,217 @@
+"""The runner's work for one open file at a time, keeping what an edit leaves valid.
+
+A `Session` belongs to one thread. Only `interrupt` is for the others.
+"""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from kcheck.analysis.analyzer import Analyzer
+from kcheck.analysis.options import Options, Outcome
+from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.project.modules import Module
+from kcheck.project.project import Project, Symbol
+from kcheck.project.source import Source, SourceError, Sources, read_bytes
+from kcheck.reveal.model import Staging
+from kcheck.reveal.survey import survey
+from kcheck.runner.discovery import File
+from kcheck.runner.examine import Examiner, Result, Task
+from kcheck.runner.run import Progress, Request, Run
+from kcheck.server.text import Text
+
+
+class Interrupted(BaseException):
+    """The work is stale. It is no `Exception`, or the analysis would report it as a crash."""
+
+
+class Findings(NamedTuple):
+    diagnostics: list[Diagnostic]
+    texts: dict[str, Text]
+    """Each file that they point into, as it was analysed."""
+    complete: bool
+    """False if kernels elsewhere may call into the file and were left out."""
+
+
+class Revealed(NamedTuple):
+    staging: Staging
+    text: Text
+    complete: bool
+
+
+class _Survey(NamedTuple):
+    """A staging with all its callers, which holds while what it was made from is unchanged."""
+
+    staging: Staging
+    asked: tuple[Options, list[Task]]
+    read: list[str]
+    stamp: str
+
+
+class Session:
+    def __init__(self, cache_folder: str | None) -> None:
+        self.cache_folder = cache_folder
+        self.interrupt = threading.Event()
+        self.modules: dict[str, Module] = {}
+        self.results: dict[str, tuple[Task, Result]] = {}
+        self._surveys: dict[str, _Survey] = {}
+        self._sound: dict[str, str] = {}
+        """Of each open file, the latest text that parsed."""
+
+    def checkpoint(self) -> None:
+        if self.interrupt.is_set():
+            raise Interrupted
+
+    def findings(self, path: str, buffers: Mapping[str, Text], with_callers: bool) -> Findings:
+        """What `kcheck check` reports for the file. Raises `UsageError`."""
+        run = self._run(path, buffers, buffers[path].content, with_callers)
+        if self._parses(run, path):
+            self._sound[path] = buffers[path].content
+        else:
+            run.with_callers = None
+        found = run.report(None).diagnostics
+        texts = {path: buffers[path]}
+        for other in {span.path for one in found for span in spans_of(one)} - {path}:
+            content = run.sources.overlays.get(other)
+            texts[other] = Text(content if isinstance(content, str) else _on_disk(run, other))
+        return Findings(found, texts, not run.left_out_callers)
+
+    def staging(self, path: str, buffers: Mapping[str, Text], with_callers: bool) -> Revealed:
+        """That of the latest text that parsed. Raises `UsageError`."""
+        content = buffers[path].content
+        run = self._run(path, buffers, content, with_callers)
+        if not self._parses(run, path) and path in self._sound:
+            content = self._sound[path]
+            run = self._run(path, buffers, content, with_callers)
+        if not self._parses(run, path) or run.settings.excludes(path):
+            return Revealed(Staging(path), Text(content), True)
+        stamps, own = run.examiner.stamps, run.settings.options(os.path.dirname(path))
+        run.with_callers = True
+        callers = run.callers(frozenset([path]))
+        kept = self._surveys.get(path)
+        if not (kept and kept.asked == (own, callers) and kept.stamp == stamps.of(kept.read)):
+            complete = with_callers or not callers
+            staging = survey(run, path, callers if complete else [])
+            if not complete:
+                return Revealed(staging, Text(content), False)
+            read = sorted({name for project in run.analyzer.projects for name in project.touched})
+            kept = self._surveys[path] = _Survey(staging, (own, callers), read, stamps.of(read))
+        return Revealed(kept.staging, Text(content), True)
+
+    def _run(
+        self, path: str, buffers: Mapping[str, Text], content: str, with_callers: bool
+    ) -> "_Round":
+        """Half-typed code in another file would make all that it defines unknown."""
+        self._sound = {name: text for name, text in self._sound.items() if name in buffers}
+        self._surveys = {name: kept for name, kept in self._surveys.items() if name in buffers}
+        overlays = {**{name: text.content for name, text in buffers.items()}, **self._sound}
+        return _Round(self, path, {**overlays, path: content}, with_callers)
+
+    def _parses(self, run: "_Round", path: str) -> bool:
+        try:
+            return run.analyzer.project(Options()).module(path) is not None
+        except SourceError:
+            return False
+
+
+def spans_of(found: Diagnostic) -> list[Span]:
+    edits = found.fix.edits if found.fix else ()
+    return [found.span, *(label.span for label in found.labels), *(edit.span for edit in edits)]
+
+
+def _on_disk(run: Run, path: str) -> str:
+    source = run.sources.read(path)
+    try:
+        text = source.text if source else ""
+    except SourceError:
+        return ""
+    return text.replace("\n", "\r\n") if source and b"\r\n" in source.data else text
+
+
+class _KeptSources(Sources):
+    """Gives a file that has not changed the tree that it had."""
+
+    def __init__(self, session: Session, overlays: Mapping[str, str]) -> None:
+        super().__init__(overlays)
+        self._session = session
+
+    def read(self, path: str) -> Source | None:
+        self._session.checkpoint()
+        kept = self._session.modules.get(path)
+        return kept.source if kept and kept.source.data == self.data(path) else super().read(path)
+
+
+class _StoppableProject(Project):
+    """A trace keeps meeting new globals, which makes their look-up a place to stop."""
+
+    session: Session
+
+    def lookup(
+        self, module: Module, name: str, seen: frozenset[tuple[str, str]] = frozenset()
+    ) -> Symbol | None:
+        self.session.checkpoint()
+        return super().lookup(module, name, seen)
+
+
+class _KeptAnalyzer(Analyzer):
+    def __init__(self, session: Session, sources: Sources) -> None:
+        super().__init__(sources)
+        self._session, self._parsed = session, session.modules
+        self.projects: list[Project] = []
+
+    def project(self, options: Options) -> Project:
+        project = _StoppableProject(self.sources, options.source_roots, self._parsed)
+        project.session = self._session
+        self.projects.append(project)
+        return project
+
+
+class _HurriedExaminer(Examiner):
+    def tidy(self) -> None:
+        """Garbage can wait until the answer is out."""
+        self.analyzer.trim()
+
+
+class _Round(Run):
+    def __init__(
+        self, session: Session, path: str, overlays: Mapping[str, str], with_callers: bool
+    ) -> None:
+        # What is not saved stays out of the cache, whose entries it would displace.
+        folder = session.cache_folder if all(map(_is_saved, overlays.items())) else None
+        sources = _KeptSources(session, overlays)
+        examiner = Examiner(sources) if with_callers else _HurriedExaminer(sources)
+        self.analyzer = examiner.analyzer = _KeptAnalyzer(session, sources)
+        super().__init__(Request((path,), overlays=overlays, cache_folder=folder), examiner)
+        self.session = session
+        self.with_callers: bool | None = with_callers
+        """None if they have nothing to add."""
+        self.left_out_callers = False
+
+    def tasks(self, files: Iterable[File]) -> list[Task]:
+        """The syntax of a file that holds no kernel is left to the editor's Python support."""
+        return super().tasks(file._replace(named=False) for file in files)
+
+    def callers(self, checked: frozenset[str]) -> list[Task]:
+        self.left_out_callers = self.with_callers is False
+        return super().callers(checked) if self.with_callers else []
+
+    def outcomes(self, tasks: list[Task], progress: Progress | None) -> dict[str, Outcome]:
+        return {task.path: self._outcome(task) for task in tasks}
+
+    def _outcome(self, task: Task) -> Outcome:
+        stamps, results = self.examiner.stamps, self.session.results
+        asked, result = results.get(task.path, (None, None))
+        if not (result and asked == task and result.stamp == stamps.of(result.outcome.depends_on)):
+            if hit := self.cache.outcome(task):
+                result = Result(hit, stamps.of(hit.depends_on))
+            else:
+                result = self.examiner.examine(task)
+                self.cache.remember(task, result)
+            results[task.path] = task, result
+        return result.outcome
+
+
+def _is_saved(buffer: tuple[str, str]) -> bool:
+    path, content = buffer
+    return read_bytes(path) == content.encode(errors="backslashreplace")
