@@ -68,7 +68,7 @@ def run_cute(project: Project, module: Module, options: Options, release: str) -
     run.finish(entries)
     own, consulted = capabilities.of(release), ev.consulted
     run.behaves_alike = lambda other: consulted.isdisjoint(own ^ capabilities.of(other))
-    if "error-codes" not in own:
+    if not settings.overrides.get("error-codes", "error-codes" in own):
         for key, diagnostic in run.diagnostics.items():
             if diagnostic.code and diagnostic.code.isupper():
                 run.diagnostics[key] = replace(diagnostic, code=None)

@@ -33,8 +33,7 @@ if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
 _MAX_DEPTH = 30
-_MAX_HOST_STEPS = 600
-_MAX_STEPS = 60_000
+_MAX_STEPS = 30_000
 """Statements run for one entry point, after which calls are no longer followed."""
 
 
@@ -224,9 +223,7 @@ def _default(ev: Evaluator, function: Function, name: str) -> Value:
 
 
 def _may_follow(ev: Evaluator, function: Function) -> bool:
-    if ev.frame.depth > _MAX_DEPTH or ev.steps > (
-        _MAX_STEPS if ev.tracing or ev.asides else _MAX_HOST_STEPS
-    ):
+    if ev.frame.depth > _MAX_DEPTH or ev.steps > (_MAX_STEPS if ev.tracing else ev.plain_limit):
         return False
     frame: Frame | None = ev.frame
     while frame:

@@ -234,6 +234,9 @@ def kind_of(value: Value) -> str | None:
 
 def _blur(ev: Evaluator, choice: Choice, node: ast.AST) -> Value:
     """Forget which of too many values it is, but not when it is None."""
+    if traps := [(cond, arm) for cond, arm in choice.arms if arm.lazy]:
+        usable = merge(ev, [(cond, arm) for cond, arm in choice.arms if not arm.lazy], node)
+        return Phi(*traps[0], usable)
     absent: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is Nothing]
     present: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is not Nothing]
     stages = {arm.stage for _, arm in present}

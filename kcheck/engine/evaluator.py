@@ -35,6 +35,7 @@ from kcheck.engine.values import (
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
 
+_PLAIN_STEPS = 700
 _Fact = TypeVar("_Fact", bound=Fact)
 
 
@@ -92,6 +93,8 @@ class Evaluator:
         self.asides = 0
         self.earlier_steps += self.steps
         self.steps = 0
+        self.plain_limit = _PLAIN_STEPS
+        """The step after which calls outside a trace are no longer followed."""
         self.traces += 1
         self.effects = 0
         """Counts what a summary of a call could not repeat, such as a change to an older object."""
@@ -133,11 +136,16 @@ class Evaluator:
         self.frame = self.new_frame(scope)
         self.frame.depth = 0
         self.epoch, self.unrolled = 0, 1
+        steps, limit = self.steps, self.plain_limit
+        if not self.asides:
+            self.plain_limit = steps + _PLAIN_STEPS
         self.asides += 1
         try:
             yield
         finally:
             self.asides -= 1
+            if not self.asides:
+                self.steps, self.plain_limit = steps, limit
             self.frame, self.pc, self.regions, self.facts, self.tracing, self.repeating = state
             self.epoch, self.effects, self.unrolled = counts
 

@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
 
+_MAX_PENDING = 6
+"""Conditional assignments to a name, after which they are merged so that reading stays cheap."""
+
+
 class Unbound(Trap):
     def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
         if type(node) is ast.Name:
@@ -51,7 +55,15 @@ def assign(ev: Evaluator, name: str, value: Value, node: ast.AST) -> None:
         env, base = scope.env, scope.frame.base
     else:
         frame.sites[name] = node
-    env[name] = value if ev.pc == base else updated(ev.pc, value, env.get(name, UNBOUND))
+    if ev.pc == base:
+        env[name] = value
+        return
+    old = env.get(name, UNBOUND)
+    if type(old) is Phi and old.depth > _MAX_PENDING:
+        pc, ev.pc = ev.pc, base
+        old = ev.merge(ev.arms(old), node)
+        ev.pc = pc
+    env[name] = updated(ev.pc, value, old)
 
 
 def updated(pc: Cond, value: Value, old: Value) -> Phi:

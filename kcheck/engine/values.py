@@ -276,6 +276,7 @@ class Phi(Value):
     """What a variable holds after a conditional assignment. It is resolved when read."""
 
     lazy = True
+    depth = 1
     read_at: Cond = -1
     read_as: Value
 
@@ -283,6 +284,8 @@ class Phi(Value):
         self.cond = cond
         self.then = then
         self.otherwise = otherwise
+        if type(otherwise) is Phi:
+            self.depth = otherwise.depth + 1
 
 
 class Trap(Value):

@@ -34,12 +34,14 @@ def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
     )
 
 
-def none_used(rule: Rule, fact: NoneUsed) -> Finding:
+def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
     subject = quoted(fact.node) if isinstance(fact.node, ast.expr) else "a value"
     marks = []
     if source := fact.source:
         marks.append(Mark(source.module, source.node, source.reason or "None comes from here"))
     is_local = source is not None and (source.kept or holds(fact.frame, source.module, source.node))
+    if not (is_local or fact.dead_arm or fact.when == fact.reach):
+        return None  # callers relate their optional arguments in ways that the code seldom states
     if fact.dead_arm:
         marks.append(
             region_mark(fact.dead_arm, "both arms of this `if` are traced, whatever its test is")
@@ -53,8 +55,7 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding:
         cause=fact.dead_arm.node
         if fact.dead_arm
         else source and (source.node, fact.frame.function and fact.frame.function.node),
-        # Callers relate their optional arguments in ways that the code seldom states.
-        plausible=lambda verdict: bool(fact.dead_arm) or (is_local and not verdict.needs_none),
+        plausible=lambda verdict: bool(fact.dead_arm) or not verdict.needs_none,
         calls=True,
     )
 

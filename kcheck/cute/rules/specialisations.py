@@ -90,8 +90,8 @@ CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
 
 
 @CHECKS.on(NoneUsed)
-def _none_used(fact: NoneUsed) -> Finding:
+def _none_used(fact: NoneUsed) -> Finding | None:
     finding = specialisations.none_used(NONE_USED, fact)
-    if fact.dead_arm:
+    if finding and fact.dead_arm:
         finding.help, finding.fix = "wrap the test in `const_expr`", make_static(fact.dead_arm)
     return finding
