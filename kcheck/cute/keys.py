@@ -66,6 +66,8 @@ class Key:
             for assignment in flow.assignments.get(node.id, ()):
                 if self._keeps(assignment.value):
                     self._mention(assignment.value)
+                else:  # the key has the setting that an input comes to in the end
+                    self._whole.update(_passed_on(assignment.value, node.id))
             if node.id not in flow.parameters:
                 self._mention_choice(flow.assignments.get(node.id, []))
 
@@ -182,6 +184,13 @@ class Key:
         return any(
             field not in fields or value.id in names_in(fields[field]) for field in self._fields
         )
+
+
+def _passed_on(value: ast.expr, target: str) -> list[str]:
+    """The names of which `target` is a normal form: `x` in `d if x is None else x`."""
+    arms = [value.body, value.orelse] if type(value) is ast.IfExp else []
+    named = [name for name in names_in(value) if f"_{name}_" in f"_{target}_"]
+    return [*named, *(arm.id for arm in arms if type(arm) is ast.Name)]
 
 
 def _aspect(node: ast.expr) -> str | None:

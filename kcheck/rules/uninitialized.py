@@ -62,6 +62,8 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         if name and not fact.buffer.shared:
             edit = Edit("insert-after", frame.module.span(made), clear.replace("NAME", name))
             fix = Fix(f"clear `{name}` after allocating it", (edit,), safe=False)
+    # What is read too early may be thrown away, unless it is added to.
+    surely_wrong = fact.why == "never" or (fact.accumulates and fact.why not in ("one arm", "flag"))
     subject = f"`{name}`" if name else "shared memory" if fact.buffer.shared else "a buffer"
     return Finding(
         rule,
@@ -71,7 +73,7 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         remedy,
         fix=fix,
         at=(frame.module, read),
-        severity="warning" if fact.why in ("one arm", "flag") else None,
+        severity=None if surely_wrong else "warning",
         cause=(allocation.node, made, name),
     )
 

@@ -125,6 +125,12 @@ CASES = {
             if key not in CACHE:
                 CACHE[key] = cute.compile(Norm(n), x, flag)
     """,
+    "the setting that an option comes to": """
+        def get(x, n, flag):
+            effective = n > 1 if flag is None else flag
+            if (n, effective) not in CACHE:
+                CACHE[n, effective] = cute.compile(Norm(n, flag), x)
+    """,
     "a cache for each value": """
         def get(x, n, flag):
             cache = CACHE.setdefault(flag, {})
