@@ -87,7 +87,7 @@ def assign(ev: TileEvaluator, name: str, value: Value, node: ast.AST) -> None:
     if not ev.frame.rewritten or not isinstance(node, ast.stmt):
         names.assign(ev, name, value, node)
         return
-    fresh = name == "_" or isinstance(node, ast.For | ast.With)
+    fresh = name == "_" or isinstance(node, ast.With)
     pc = ev.pc
     binds = FALSE
     for cond, old in ev.arms(ev.frame.env.get(name, names.UNBOUND)):
@@ -104,11 +104,15 @@ def _stores(ev: TileEvaluator, name: str, old: Value, value: Value, node: ast.AS
     """Carry out an assignment that leaves the name as it is, if it is one."""
     if not _is_scalar(ev, value):
         return False
-    if isinstance(old, Ref) or _is_var(old):
+    if isinstance(node, ast.For):
+        if not _is_var(old) or ev.has("rebinds-expired-names"):
+            return False
+        emitting.store(ev, unwrap(ev, old, node), value, node)
+    elif isinstance(old, Ref) or _is_var(old):
         emitting.store(ev, unwrap(ev, old, node), value, node)
     elif isinstance(old, Expired):
-        revives = isinstance(value, Expr) and not _is_var(old.value)
-        return not revives and not is_unknown(value) and not ev.has("rebinds-expired-names")
+        stays = _is_var(old.value) or all(_is_python_value(arm) for _, arm in ev.arms(value))
+        return stays and not is_unknown(value) and not ev.has("rebinds-expired-names")
     elif is_unknown(old) and old in ev.may_be_variables:
         emitting.store(ev, old, value, node)
     else:
@@ -178,9 +182,11 @@ def _note_carried(ev: TileEvaluator, loop: Block, name: str, value: Value, node:
     read_at, read_when = loop.inherited[name]
     if loop.indices and all(number(index.extent) == 1 for index in loop.indices):
         return
+    # Deeper in the body, a bind that does not build on the old value only reuses the name.
+    is_update = ev.block is loop or name in names_read(ev.frame.module, node)
     for cond, new in ev.arms(value):
         is_static = _is_python_value(new)
-        if is_static or (isinstance(new, Expr) and not loop.is_parallel):
+        if is_static or (isinstance(new, Expr) and is_update and not loop.is_parallel):
             for also, old in ev.arms(loop.assigned[name].before):
                 if not _same(old, new) and (_is_python_value(old) or isinstance(old, Expr)):
                     when = ev.logic.both(ev.logic.both(cond, also), read_when)
@@ -220,9 +226,8 @@ def end_arm(ev: TileEvaluator, block: Block) -> None:
 
 
 def _mark_changed(ev: TileEvaluator, changed: Changed, before: Value) -> None:
-    if changed.block.is_loop:  # any pass leaves the same, and `NotCarried` covers a running count
-        if not isinstance(changed.value, Expr):
-            return
+    if changed.block.is_loop and not isinstance(changed.value, Expr):
+        return  # any pass leaves the same, and `NotCarried` covers a running count
     pc = ev.pc
     for cond, old in ev.arms(before):
         if isinstance(old, Changed):
@@ -275,6 +280,6 @@ def run_expression(ev: TileEvaluator, node: ast.Expr) -> None:
     if ev.frame.rewritten:
         emitting.evaluate(ev, value, node)
     elif isinstance(value, Operation) and ev.tracing and not ev.speculating:
-        if value.writes or value.op.startswith("sync_"):
+        if value.writes or value.op == "sync_threads":
             ev.record(Discarded(node.value, value))
         containers.lose_track(ev, ev.seq("tuple", list(value.operands)), node)

@@ -36,7 +36,7 @@ _TABLE = {
         "a `for` over a Python object unrolls, and `range` outside a `for` is Python's", "0.1.15"
     ),
     "rebinds-expired-names": _Capability(
-        "a name whose region has ended may be given a constant, or be bound afresh", "0.1.15"
+        "a loop's target, and a name whose block has ended, are always bound afresh", "0.1.15"
     ),
     "refuses-dropped-code": _Capability(
         "`for ... else`, and `return` in runtime control flow, are errors", "0.1.15"

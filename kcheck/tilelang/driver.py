@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kcheck.api.table import Entry, table
-from kcheck.engine.buffers import Buffers, UninitializedRead
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.facts import Fact
@@ -21,6 +20,7 @@ from kcheck.tilelang import (
     control,
     exchange,
     functions,
+    initialisation,
     library,
     memory,
     ownership,
@@ -29,7 +29,7 @@ from kcheck.tilelang import (
     scalars,
     tmem,
 )
-from kcheck.tilelang.facts import ExpiredRead, NotCarried, Refused, TraceTimeRead, UnsetRead
+from kcheck.tilelang.facts import ExpiredRead, NotCarried, Refused, TraceTimeRead
 from kcheck.tilelang.program import Block, Statement
 from kcheck.tilelang.values import GLOBAL, OPAQUE, Buffer, Expr, Memory
 
@@ -82,7 +82,7 @@ class TileEvaluator(Evaluator):
     def _begin_program(self) -> None:
         self.block = Block("with", self.module.tree, self.frame, self.pc, self.epoch)
         """Where statements are being emitted."""
-        self.buffers = Buffers(self)
+        self.buffers = initialisation.TileBuffers(self)
         self.memories: dict[object, Memory] = {}
         """By `storage`."""
         self.additive: set[ast.AST] = set()
@@ -113,24 +113,10 @@ class TileEvaluator(Evaluator):
         for examine in _PASSES:
             examine(self, statements)
         self.facts[first:] = _without_echoes(self.facts[first:])
-        self.facts += self._unset_reads()
+        self.facts += initialisation.unset_reads(self)
         self.uncalled.clear()
         self._begin_program()
         self.steps, self.tracing, self.repeating = steps, False, repeating
-
-    def _unset_reads(self) -> Iterator[Fact]:
-        caller, self.frame.caller = self.frame.caller, None
-        reads = self.buffers.conclude()
-        self.frame.caller = caller
-        for read in reads:
-            assert isinstance(read, UninitializedRead)
-            found, by_extern = self.memories[read.buffer], read.node in self.extern_calls
-            if by_extern and (len(found.mentions) > 1 or read.why != "never"):
-                continue  # it is used afterwards, so the call may have written it by reference
-            fact = UnsetRead(read.node, read, found, read.node in self.additive, by_extern)
-            fact.frame, fact.regions = read.frame, read.regions
-            fact.when, fact.reach, fact.since = read.when, read.reach, read.since
-            yield fact
 
     def report(self, fact: Fact, statement: Statement, when: Cond = TRUE) -> None:
         """Record what a pass has found about a statement."""

@@ -20,6 +20,7 @@ from kcheck.tilelang.values import (
     Buffer,
     Expr,
     Load,
+    Memory,
     Operation,
     differs_by_thread,
     is_unknown,
@@ -30,6 +31,9 @@ from kcheck.tilelang.values import (
 
 if TYPE_CHECKING:
     from kcheck.tilelang.driver import TileEvaluator
+
+_LAZY = ("select", "And", "Or")
+_MAX_DEPTH = 8
 
 
 def emit(ev: TileEvaluator, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
@@ -62,13 +66,23 @@ def store(ev: TileEvaluator, target: Value, value: Value, node: ast.AST) -> None
             compute(ev, index)
         if target.memory.space == REDUCER:
             _read(ev, target, target, accumulates=True)
-        ev.buffers.write(target, node)
+        is_derived = target.memory.space == REDUCER or _always_loads(value, target.memory)
+        ev.buffers.update(target, node, is_derived)
         if target.memory.space in (LOCAL, VAR) and differs_by_thread(value):
             target.memory.per_thread = True
     else:
         compute(ev, value)
         ev.buffers.masked()
     emit(ev, "store" if isinstance(target, Load) else "unknown", [value], node).target = target
+
+
+def _always_loads(value: Value, memory: Memory, depth: int = 0) -> bool:
+    if not isinstance(value, Expr) or memory not in value.inputs or depth > _MAX_DEPTH:
+        return False
+    if isinstance(value, Load | Operation | Bound):
+        return isinstance(value, Load) and value.memory is memory
+    operands = value.operands[:1] if value.op in _LAZY else value.operands
+    return any(_always_loads(operand, memory, depth + 1) for operand in operands)
 
 
 def _added_to(target: Load, value: Value) -> Load | None:
@@ -101,7 +115,7 @@ def compute(ev: TileEvaluator, value: Value, accumulator: Load | None = None) ->
                 for inner in _indices(operand) if operand in handled else [operand]:
                     visit(inner)
             _apply(ev, part)
-        elif part.op in ("select", "And", "Or") and len(part.operands) > 1:
+        elif part.op in _LAZY and len(part.operands) > 1:
             test, *arms = part.operands
             visit(test)
             region = Region("if", part.node, part.frame, ev.pc, ev.epoch)
@@ -155,7 +169,8 @@ def _apply(ev: TileEvaluator, operation: Operation) -> None:
     frame, ev.frame = ev.frame, operation.frame
     for value in operation.writes:
         if any(isinstance(unbound(part), Load | Buffer) for _, part in parts(value)):
-            ev.buffers.write(unbound(value), operation.node)
+            is_derived = value is operation.accumulator and operation.cleared is ev.symbols.false
+            ev.buffers.update(unbound(value), operation.node, is_derived)
         else:
             containers.lose_track(ev, value, operation.node)
     for value in operation.escapes:

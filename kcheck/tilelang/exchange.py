@@ -39,7 +39,7 @@ def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
 
 
 def _examine(ev: TileEvaluator, branch: Block, thread: Expr, body: list[Statement]) -> None:
-    if any(s.kind == "unknown" or getattr(s.operation, "op", "")[:5] == "sync_" for s in body):
+    if any(statement.may_synchronise for statement in body):
         return
     touches = [
         (statement, access.target, access.writes)

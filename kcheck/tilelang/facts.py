@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from kcheck.engine.buffers import UninitializedRead
 from kcheck.engine.facts import Fact
@@ -88,6 +88,8 @@ class UnsetRead(Fact):
     clears: bool
     """Zero is the value to start from."""
     by_extern: bool
+    is_doubtful: bool
+    """It takes a specialisation that may well be impossible."""
 
 
 @dataclass(eq=False)
@@ -103,8 +105,10 @@ class Repeated(Fact):
     """The `if` or the pipelined loop that makes the compiler replay it."""
     capability: str = ""
     """That of the releases that do, unless all do."""
-    is_assumed: bool = field(default=False)
+    is_assumed: bool = False
     """No release was named, and the newest does not."""
+    is_specialised: bool = False
+    """The module compiles only for architectures on which the loop is warp-specialised."""
 
 
 @dataclass(eq=False)
@@ -113,6 +117,8 @@ class Race(Fact):
     loop: Block
     index: Expr
     accumulates: bool
+    may_be_serial: bool
+    """It adds to a fragment whose layout can give all those iterations to one thread."""
 
 
 @dataclass(eq=False)

@@ -145,9 +145,14 @@ def run_annotated(ev: TileEvaluator, node: ast.AnnAssign) -> None:
 
 def call_function(ev: TileEvaluator, function: Function, call: Call) -> Value:
     owner = function.owner
-    if owner and not function.role and any(d.endswith("meta_class") for d in owner.decorators):
-        if not function.name.startswith("__") and _stores(function.module, function.node):
-            function.role, function.rewritten = MACRO, True
+    is_meta = (
+        owner and not function.role and any(d.endswith("meta_class") for d in owner.decorators)
+    )
+    if is_meta and not function.name.startswith("__") and _stores(function.module, function.node):
+        function.role, function.rewritten = MACRO, True
+    outer = function.scope.frame
+    if outer and outer.rewritten and isinstance(function.node, ast.FunctionDef) and not owner:
+        ev.record(Refused(call.node, "nested function"))
     if function.role in (PRIM_FUNC, EAGER) or (function.role == LAZY and ev.tracing):
         if function.role == EAGER and not ev.tracing and function.module is ev.module:
             trace(ev, function, _known_arguments(ev, function, call))
@@ -262,9 +267,9 @@ def _lost_annotations(function: Function, node: ast.FunctionDef) -> Iterator[Los
     captured = syntax.free_names(module, node) if late else {}
     for annotation, local in late:
         for name in (part for part in ast.walk(annotation) if type(part) is ast.Name):
-            if name.id not in captured and name.id not in local:
-                if names.defining_scope(function.scope, name.id):
-                    yield LostAnnotation(name, name.id, postponed, name.id in module.bindings)
+            is_seen = name.id in captured or name.id in local
+            if not is_seen and names.defining_scope(function.scope, name.id):
+                yield LostAnnotation(name, name.id, postponed, name.id in module.bindings)
 
 
 def keeps_binds(ev: TileEvaluator, configs: Value | None) -> bool | None:

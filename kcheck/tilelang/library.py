@@ -43,6 +43,9 @@ if TYPE_CHECKING:
 Model = Callable[["TileEvaluator", str, Call], "Value | None"]
 _MODELS: dict[str, Model] = {}
 _LANGUAGE = re.compile(r"tilelang\.(?:\w+\.)?language\.(?:kernel\.)?(\w+)")
+_BARRIER = re.compile(
+    r"sync_\w+|\w*barrier_(?:arrive|wait)\w*|cluster_(?:sync|wait)|tvm_storage_sync"
+)
 _LOOPS = {"Serial": "serial", "Unroll": "unroll", "Vectorized": "vectorized"}
 
 
@@ -102,11 +105,11 @@ def _with_names(ev: TileEvaluator, dotted: str, call: Call) -> Call:
 def _other(ev: TileEvaluator, name: str, call: Call) -> Value:
     """A function that is not modelled may write to all that it is given."""
     found = calls.unknown_result(ev, ev.symbols.unknown(name), call)
-    if "sync" in name or "barrier" in name or "wait" in name:
-        made = Operation(ev, f"sync_{name}", [], call.node)
-        made.inputs = frozenset((OPAQUE,))
-        return made if not name.startswith(("get_", "alloc_", "create_")) else found
-    return found
+    if not _BARRIER.fullmatch(name):
+        return found
+    made = Operation(ev, name, [], call.node)
+    made.inputs, made.synchronises = frozenset((OPAQUE,)), True
+    return made
 
 
 def _operation(ev: TileEvaluator, name: str, call: Call) -> Value | None:
@@ -132,6 +135,9 @@ def _operation(ev: TileEvaluator, name: str, call: Call) -> Value | None:
         made.is_tile = False
     if name.startswith("atomic_"):
         _atomic(ev, made, given)
+    if f"{name}_".startswith(operations.SELF_EMITTING):
+        emitting.evaluate(ev, made, call.node)
+        return ev.symbols.unknown(call.node, STATIC)
     return made
 
 
@@ -223,8 +229,9 @@ def _jump(ev: TileEvaluator, name: str, call: Call) -> Value:
 def _index(ev: TileEvaluator, name: str, call: Call) -> Value | None:
     launch = next((block for block in ev.block.outwards() if block.construct == "Kernel"), None)
     on_threads = "thread" in name
-    if launch and on_threads and ev.has("threadless-cpu"):
-        if launch.options.get("is_cpu") is ev.symbols.true or ev.targets_cpu:
+    if launch and on_threads:
+        is_cpu = launch.options.get("is_cpu") is ev.symbols.true or ev.targets_cpu
+        if ev.has("threadless-cpu") and is_cpu:
             ev.record(ThreadOnCpu(call.node, launch))
 
     def index(axis: int) -> Value:

@@ -55,6 +55,9 @@ EFFECTS = {
 IN_PLACE = {"cumsum": "src", "cummax": "src", "finalize_reducer": "reducer"}
 """What is written when `dst` is left out."""
 
+SELF_EMITTING = ("reduce_", "cum")
+"""Prefixes of the operations that may be macros, which need no statement to emit them."""
+
 SHUFFLES = {
     *("shfl_xor", "shfl_up", "shfl_down", "shfl_sync"),
     *("tvm_warp_shuffle", "tvm_warp_shuffle_up", "tvm_warp_shuffle_down"),

@@ -28,7 +28,8 @@ from kcheck.tilelang.values import (
 if TYPE_CHECKING:
     from kcheck.tilelang.driver import TileEvaluator
 
-_WARP = 32
+_SPREAD_FROM = 32
+"""The compiler gives each thread a copy of a smaller fragment."""
 Touch = tuple[Statement, Access]
 
 
@@ -107,8 +108,8 @@ def _loops_of(index: Value) -> list[Block]:
 def _check_serial(ev: TileEvaluator, memory: Memory, touches: list[Touch]) -> None:
     """A fragment that is spread over threads is walked by a loop that each thread runs whole.
 
-    Any other access that needs every element in every thread makes the compiler replicate the
-    fragment, and then the loop is right.
+    Only a store does that. Any other access that needs every element in every thread, such as a
+    bind or a test, makes the compiler replicate the fragment, and then the loop is right.
     """
     spread: Statement | None = None
     product: Statement | None = None
@@ -134,7 +135,7 @@ def _check_serial(ev: TileEvaluator, memory: Memory, touches: list[Touch]) -> No
             replicated |= len(serial) == len(loops) or bool(serial)
             if len(loops) == len(target.operands):
                 inner_walks += [(statement, s) for s in serial if _is_whole(s, target, parallel)]
-        elif serial and not differs_by_thread(target) and len(loops) == len(target.operands):
+        elif statement.kind == "store" and _is_walk(target, serial):
             walks.append((statement, access, serial[-1]))
         else:
             replicated = True
@@ -147,10 +148,17 @@ def _check_serial(ev: TileEvaluator, memory: Memory, touches: list[Touch]) -> No
         assert spread and isinstance(access.target, Load)
         size = access.target.buffer.size
         is_constant = access.writes and not inputs_of(statement.values[0])
-        if (size is None or size >= _WARP) and not is_constant:
+        is_large = size >= _SPREAD_FROM if size else len(access.target.operands) > 1
+        if is_large and not is_constant:
             ev.report(
                 WrongLoop(statement.node, "serial", loop, memory, spread), statement, spread.when
             )
+
+
+def _is_walk(element: Load, loops: list[Block]) -> bool:
+    if not loops or differs_by_thread(element) or len(loops) < len(element.operands):
+        return False
+    return all(loop.construct != "vectorized" for loop in loops)
 
 
 def _is_whole(loop: Block, element: Load, parallel: Block) -> bool:

@@ -105,6 +105,10 @@ class Statement:
         return value if isinstance(value, Expr) else None
 
     @property
+    def may_synchronise(self) -> bool:
+        return self.kind == "unknown" or getattr(self.operation, "synchronises", False)
+
+    @property
     def stored(self) -> Memory | None:
         return memory_of(self.target) if self.kind == "store" else None
 
@@ -158,8 +162,3 @@ class Assignment(NamedTuple):
     when: Cond = TRUE
     is_raw: bool = False
     """It is an augmented assignment that TileLang leaves to Python."""
-
-
-def blocks_around(statement: Statement) -> list[Block]:
-    """Innermost first."""
-    return list(statement.block.outwards())

@@ -90,8 +90,19 @@ def _examine(
         ):
             index = next(index for index in indices[::-1] if point[index] != other[index])
             accumulates = target.memory in inputs_of(value)
-            ev.report(Race(target.node, target.memory, index.block, index, accumulates), store)
+            serial = accumulates and target.memory.space == FRAGMENT and not _spreads(loop, index)
+            fact = Race(target.node, target.memory, index.block, index, accumulates, serial)
+            ev.report(fact, store)
             return
+
+
+def _spreads(loop: Statement, index: Expr) -> bool:
+    """Whether the layout of some fragment ties an index of the loop to threads."""
+    return any(
+        access.target.memory.space == FRAGMENT and index in inputs_of(access.target)
+        for statement in loop.walk()
+        for access in statement.accesses
+    )
 
 
 def _is_plain(value: Value, private: set[Memory | None]) -> bool:

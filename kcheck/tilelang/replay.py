@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +23,6 @@ from kcheck.tilelang.values import (
     Expr,
     Load,
     Memory,
-    Operation,
     effects_of,
     is_unknown,
     parts,
@@ -99,9 +99,9 @@ def _replayed(
             fault = _per_statement(ev, block, uses) if uses else _vanishes(bind, pasted)
             fault = fault and (fault[0], ev.logic.both(fault[1], pasted[bind]))
     test = uses[0].statement if len(uses) == 1 and capability == IN_IF else home
-    if not fault and test.inner and _applies(ev, IN_TEST):
-        if after := _after_barrier(ev, test.inner):
-            capability, block, fault, uses = IN_TEST, test.inner, ("test", TRUE), [Use(after, TRUE)]
+    after = _after_barrier(ev, test.inner) if test.inner and not fault else None
+    if test.inner and after and _applies(ev, IN_TEST):
+        capability, block, fault, uses = IN_TEST, test.inner, ("test", TRUE), [Use(after, TRUE)]
     if fault:
         fact = Repeated(
             bind.node if isinstance(bind, Bound) else home.node,
@@ -112,8 +112,15 @@ def _replayed(
             block,
             capability,
             not ev.has(capability),
+            capability == IN_PIPELINE and _is_specialised(ev.module),
         )
         ev.report(fact, home, fault[1])
+
+
+def _is_specialised(module: Module) -> bool:
+    text = module.source.text
+    named = [int(number) for number in re.findall(r"\bsm_(\d+)", text)]
+    return bool(named) and min(named) >= 90 and not re.search("(?i)disable_(warp_spec|tma)", text)
 
 
 def _roots(statement: Statement) -> list[Value]:
@@ -177,9 +184,9 @@ def _miscount(ev: TileEvaluator, home: Block, uses: list[Use]) -> tuple[str, Con
         statement = use.statement
         if use.is_checked:
             return "index", use.when
-        if statement.inner and statement.inner.is_loop:
-            if statement.inner.kind == "for" or use.through:
-                return "bound", use.when
+        kind = statement.inner.kind if statement.inner else ""
+        if kind == "for" or (kind == "while" and use.through):
+            return "bound", use.when
         runs = logic.both(use.when, branch(use)) if use.is_skippable else use.when
         inner = statement
         for outer in statement.around() if home in statement.block.outwards() else ():
@@ -197,10 +204,8 @@ def _miscount(ev: TileEvaluator, home: Block, uses: list[Use]) -> tuple[str, Con
     if twice:
         return "uses", logic.negate(logic.regardless(logic.negate(twice), runtime))
     sometimes = logic.negate(logic.regardless(logic.negate(once), runtime))
-    if any(use.through for use in uses):
-        if when := logic.without(sometimes, logic.regardless(once, runtime)):
-            return "condition", when
-    return None
+    when = logic.without(sometimes, logic.regardless(once, runtime))
+    return ("condition", when) if when and any(use.through for use in uses) else None
 
 
 def _vanishes(bind: Bound, pasted: Pasted) -> tuple[str, Cond] | None:
@@ -282,7 +287,7 @@ def _after_barrier(ev: TileEvaluator, block: Block) -> Statement | None:
     }
     for position, piece in enumerate(pieces(ev, block)):
         statements = [inner for part in piece for inner in part.walk()]
-        if any(s.kind == "unknown" or _synchronises(s) for s in statements):
+        if any(statement.may_synchronise for statement in statements):
             pending = set()
             continue
         own = {(a.target.memory, a.writes) for s in statements for a in s.accesses}
@@ -292,10 +297,6 @@ def _after_barrier(ev: TileEvaluator, block: Block) -> Statement | None:
             pending = set()
         pending |= own
     return None
-
-
-def _synchronises(statement: Statement) -> bool:
-    return isinstance(statement.operation, Operation) and statement.operation.op.startswith("sync_")
 
 
 def is_switched_off(function: Function) -> bool:
@@ -319,7 +320,7 @@ def _switches(module: Module, tree: ast.Module) -> list[ast.stmt | None]:
             elif type(node) is ast.Assign:
                 pairs.append((node.targets[0], node.value))
             for key, value in pairs:
-                if key and KEEP_BINDS in ast.unparse(key).lower():
-                    if type(value) is not ast.Constant or not value.value:
-                        found.append(top if "Kernel(" in module.text_of(top) else None)
+                is_on = type(value) is ast.Constant and value.value
+                if key and KEEP_BINDS in ast.unparse(key).lower() and not is_on:
+                    found.append(top if "Kernel(" in module.text_of(top) else None)
     return found

@@ -140,6 +140,7 @@ class Operation(Expr):
     """A call that does something to buffers, once it is emitted."""
 
     is_tile = False
+    synchronises = False
     returns = False
     """It is an atomic that gives the previous value."""
     is_broken = False

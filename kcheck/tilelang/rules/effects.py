@@ -78,6 +78,8 @@ def _severity(fact: Repeated) -> Severity:
     is_sure = op in DRAWS or (op.startswith("atomic_") and op != "atomic_load")
     if not fact.capability:
         return "error" if is_sure else "note"
+    if fact.is_specialised:
+        return "note"
     if fact.is_assumed:
         return "warning" if is_sure or (op in SHUFFLES and fact.how == "condition") else "note"
     return "error" if is_sure and fact.how != "statements" else "warning"

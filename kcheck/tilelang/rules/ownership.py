@@ -15,7 +15,8 @@ RACE = describe(
     The iterations are spread over threads, in no order. kcheck reports a store only when it has
     found two iterations that pass its guards and reach the same element. It says nothing when an
     index or a guard depends on data that differs between them. A fragment's result depends on the
-    layout that the compiler picks, so that is a warning.
+    layout that the compiler picks, so that is a warning, or only a note for a sum that the layout
+    is free to keep within one thread.
     """,
     """
     for i, j in T.Parallel(64, 64):
@@ -137,7 +138,7 @@ _ATOMICS = {
 
 @CHECKS.on(Race)
 def _race(fact: Race) -> Finding:
-    loop = fact.loop
+    loop, is_fragment = fact.loop, fact.memory.space == FRAGMENT
     names = getattr(
         getattr(loop.node, "target", None), "elts", [getattr(loop.node, "target", None)]
     )
@@ -151,7 +152,7 @@ def _race(fact: Race) -> Finding:
         "use an atomic or a `T.reduce_*`, or a serial loop for that index"
         if fact.accumulates
         else "let one iteration store it, or use a serial loop for that index",
-        severity="warning" if fact.memory.space == FRAGMENT else None,
+        severity="note" if fact.may_be_serial else "warning" if is_fragment else None,
         calls=True,
     )
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
 from kcheck.rules import specialisations
+from kcheck.rules.finding import Finding, holds
 from kcheck.tilelang.rules.registry import CHECKS, describe
 
 UNBOUND = describe(
@@ -60,5 +61,16 @@ MISMATCH = describe(
 )
 
 CHECKS.on(UnboundRead)(partial(specialisations.unbound_name, UNBOUND))
-CHECKS.on(NoneUsed)(partial(specialisations.none_used, NONE_USED))
 CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
+
+
+@CHECKS.on(NoneUsed)
+def _none_used(fact: NoneUsed) -> Finding | None:
+    """A caller that passes None usually knows the factory's flags better than the code states."""
+    finding, source = specialisations.none_used(NONE_USED, fact), fact.source
+    if finding and source and fact.reach != source.pc:
+        is_own = (
+            holds(fact.frame, source.module, source.node) and source.reason != "None by default"
+        )
+        finding.severity = None if is_own else "note"
+    return finding

@@ -51,4 +51,6 @@ def _unset(fact: UnsetRead) -> Finding:
         finding.notes = ["the generated CUDA zeroes such a variable, but only once, even in a loop"]
     if memory.space == VAR or fact.by_extern:
         finding.severity = "warning"
+    if fact.is_doubtful:
+        finding.severity = "note"
     return finding

@@ -13,7 +13,7 @@ UNSUPPORTED = describe(
     These are: `else` on a loop, which releases before 0.1.15 drop silently; a `while` whose test
     is a true Python value; a whole buffer as a test, as the target of `+=` or as what a loop runs
     over; a macro call that a runtime `and`, `or` or conditional expression may skip; assigning an
-    attribute; and a store or a device loop in a function that is not a `T.macro`.
+    attribute; a nested `def`; and a store or a device loop in a function that is not a `T.macro`.
 
     Before 0.1.15 a `for` cannot run over a Python object, and `range` is always a device loop.
     Before 0.1.13 `atomic_max` and `atomic_min` give invalid CUDA for `return_prev=True`.
@@ -63,6 +63,10 @@ _WORDS = {
     "lazy macro": (
         "a macro cannot be called in an operand that a runtime test may skip",
         "use an `if` statement, or bind the macro's result first",
+    ),
+    "nested function": (
+        "a function that is defined within a kernel or a macro cannot be called",
+        "define it outside, as a `@T.macro`",
     ),
     "plain store": ("plain Python cannot store to a buffer", _MACRO),
     "plain loop": ("plain Python cannot run a device loop", _MACRO),
