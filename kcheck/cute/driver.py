@@ -105,8 +105,8 @@ class CuteEvaluator(Evaluator):
         self.effects_on_buffers = Effects(self)
         self.on_host = False
         """What runs outside a trace surely is host code, not a helper of some traced function."""
-        self.concrete = False
-        """The entry point takes no arguments, so what it compiles is one real specialisation."""
+        self.loop_head: ast.AST | None = None
+        """What the latest rewritten `for` loops over."""
         self.crossing = False
         """The next jit function to be entered is called from the host."""
         self.next_frontend = False
@@ -172,6 +172,11 @@ class CuteEvaluator(Evaluator):
         if unmodelled and not _holds_in_next_frontend(fact, self.frame):
             when = FALSE
         return super().record(fact, when, since)
+
+    def assume(self, cond: Cond) -> None:
+        """A `raise` in a region is refused, not run, so it rules nothing out."""
+        if cond or not any(r.frame is self.frame and r.kind != "with" for r in self.regions):
+            super().assume(cond)
 
     def conclude(self) -> list[Fact]:
         for fact in self.facts:
@@ -365,11 +370,13 @@ class CuteEvaluator(Evaluator):
                 and self.frame.function.role == "kernel"
             ):
                 self.record(Refused(node, "tensor loop"))
-        elif value.maker == "builtins.range":
-            super().iterate(value, node)
-        elif self.tracing and not (
-            value.maker == "cutlass.range_constexpr"
-            and (self.frame.rewritten or self.has("plain-range-constexpr"))
+        elif (
+            value.maker != "builtins.range"
+            and self.tracing
+            and not (
+                value.maker == "cutlass.range_constexpr"
+                and (self.frame.rewritten or self.has("plain-range-constexpr"))
+            )
         ):
             self.record(PythonRange(node, value.maker))
 

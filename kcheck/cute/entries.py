@@ -3,9 +3,11 @@
 import ast
 from functools import partial
 
+from kcheck.cute import numeric
 from kcheck.cute.driver import CuteEvaluator
 from kcheck.engine import syntax
 from kcheck.engine.entries import Definition, Entries
+from kcheck.engine.values import RUNTIME, Staged, Value
 
 _HOST_WORDS = {"compile", "from_dlpack"}
 
@@ -73,7 +75,10 @@ class CuteEntries(Entries):
         helper = function.role == "jit" and not (
             ev.crossing or launches or function.name == "__call__"
         )
-        self.run_body(function, self.unseen_call(function, helper=helper))
+        call = self.unseen_call(function, helper=helper)
+        if function.role == "jit" and launches and not ev.crossing:
+            call.args = [_as_given_by_host(value) for value in call.args]
+        self.run_body(function, call)
 
     def _check_decorators(self, definition: Definition) -> None:
         function = self.value_of(definition)
@@ -97,3 +102,9 @@ def _is_script(node: ast.stmt) -> bool:
         )
         == "compile"
     )
+
+
+def _as_given_by_host(value: Value) -> Value:
+    """A function that launches is most likely compiled, which makes its typed scalars runtime."""
+    is_scalar = isinstance(value, Staged) and numeric.is_scalar(value.type)
+    return value.but(stage=RUNTIME) if isinstance(value, Staged) and is_scalar else value

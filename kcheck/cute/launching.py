@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
 LAUNCHER = carrying.LAUNCHER
+_SMALL_MODULE = 300
+"""Lines, up to which tracing an entry point once more for each caller costs next to nothing."""
 _PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
 
 
@@ -129,7 +131,8 @@ def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
     ev.entry_points.add(entry.node)
     if ev.next_frontend:
         ev.next_frontend_entries.add(entry.node)
-    if not ev.concrete and not _converts_python_number(ev, entry, call):
+    is_small = entry.module is ev.module and len(ev.module.source.lines) <= _SMALL_MODULE
+    if not (ev.concrete or is_small or _converts_python_number(ev, entry, call)):
         return
     kept, ev.entered, ev.summaries = (ev.entered, ev.summaries), set(), {}
     ev.tracing = ev.crossing = True

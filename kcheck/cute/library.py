@@ -314,6 +314,14 @@ def _range(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     return Range(name, call.args, call.node)
 
 
+@_models("builtins.range")
+def _python_range(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+    """Only at the head of a rewritten `for` is it not Python's own."""
+    for bound in call.args if call.node is not ev.loop_head else ():
+        ev.demand(bound, call.node, "range")
+    return None
+
+
 @_models("builtins.print")
 def _print(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     for argument in call.args if ev.tracing else ():

@@ -65,10 +65,11 @@ def run_if(ev: CuteEvaluator, node: ast.If) -> bool:
 def run_for(ev: CuteEvaluator, node: ast.For) -> bool:
     if not ev.frame.rewritten:
         return loops.run_for(ev, node)
+    ev.loop_head = node.iter
     iterable = ev.eval(node.iter)
     plan = ev.plan.regions.get(node)
     spelled = loop_kind(node) == "runtime"
-    if plan is None or not (spelled or _is_runtime_range(ev, iterable, node)):
+    if plan is None or not (spelled or _is_runtime_range(ev, iterable)):
         unpacking.prepare(ev, iterable, node.iter)
         return loops.run_for(ev, node, iterable)
     if plan.exits:
@@ -93,12 +94,9 @@ def run_for(ev: CuteEvaluator, node: ast.For) -> bool:
     return False
 
 
-def _is_runtime_range(ev: CuteEvaluator, iterable: Value, node: ast.For) -> bool:
+def _is_runtime_range(ev: CuteEvaluator, iterable: Value) -> bool:
     if type(iterable) is not Range or iterable.maker == "cutlass.range_constexpr":
         return False
-    if iterable.maker == "builtins.range" and iterable.node is not node.iter:
-        for bound in iterable.bounds:
-            ev.demand(bound, iterable.node, "range")
     return ev.has("range-by-value")
 
 
@@ -230,8 +228,6 @@ def _carry(
     if blocked:
         region.blocked.add(name)
         return value
-    if not write and getattr(value, "cls", None) and carrying.treatment(ev, value) == "frozen":  # type: ignore[arg-type]
-        return value
     if type(value) is Sym and name in region.rebinds and not value.kind:
         return ev.symbols.unknown(name)
     verb = "assigned" if name in region.rebinds else "written" if write else "has a method called"
@@ -244,7 +240,12 @@ def _carry(
         cause,
         region,
     )
-    return carrying.promote(ev, value, origin)
+
+    def promote(arm: Value) -> Value:
+        left_out = not write and type(arm) is Instance and carrying.treatment(ev, arm) == "frozen"
+        return arm if left_out else carrying.promote(ev, arm, origin)
+
+    return choices.each(ev, value, touch.node, promote) if value.lazy else promote(value)
 
 
 def _resolves(ev: CuteEvaluator, value: Value, path: list[str]) -> bool:
@@ -354,16 +355,8 @@ def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
         if name in region.rebinds:
             after = ev.merge(arms, site)
             if after is not entered:
-                _blend_buffers(ev, [entered, after], site)
+                containers.blend_buffers(ev, [entered, after], site)
                 region.leaving[name] = carrying.settle(ev, region.leaving.get(name, entered), after)
-
-
-def _blend_buffers(ev: CuteEvaluator, values: list[Value], node: ast.AST) -> None:
-    """If a name views one buffer on entering and another on leaving, neither can be followed."""
-    views = [arm for value in values for _, arm in ev.arms(value) if isinstance(arm, Staged)]
-    if len({id(view.storage) for view in views}) > 1:
-        for view in views:
-            containers.lose_track(ev, view, node)
 
 
 def _resized(before: Value, after: Value) -> int:

@@ -14,6 +14,7 @@ from kcheck.engine.conditions import Cond
 from kcheck.engine.frames import Frame, Region, Scope
 from kcheck.engine.values import (
     RUNTIME,
+    STATIC,
     Class,
     Const,
     External,
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 
 
 class CuteRegion(Region):
+    carries_unknown = False
+    """It carries something that may hold any object."""
     plan: RegionPlan
     sites: dict[str, ast.AST]
     """Where each name was last assigned before the region."""
@@ -88,7 +91,8 @@ class Fresh(names.Unbound):
         self.name, self.region, self.site = name, region, site
 
     def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
-        if self.name in ev.frame.sites or ev.frame is not self.region.frame:
+        above = getattr(self.site, "lineno", 0) < getattr(node, "lineno", 0)
+        if above or self.name in ev.frame.sites or ev.frame is not self.region.frame:
             return super().spring(ev, node, when)
         ev.record(RegionLocalRead(node, self.name, self.region, self.site, False), when)
         return None
@@ -158,6 +162,12 @@ def note_carried(ev: Evaluator, region: CuteRegion, value: Value, depth: int = 4
             region.objects.add(value.detail)
         return
     inner: list[Value] = []
+    hidden = getattr(value, "seed", None) or (
+        isinstance(value, Mutable) and (value.open or not depth)
+    )
+    region.carries_unknown |= bool(hidden) or (
+        type(value) is Sym and not value.kind and value.stage != STATIC
+    )
     if value.lazy:
         inner = [arm for _, arm in ev.arms(value) if not arm.lazy]
     elif isinstance(value, Mutable) and value not in region.objects:
@@ -171,12 +181,14 @@ def note_carried(ev: Evaluator, region: CuteRegion, value: Value, depth: int = 4
 
 
 def left_behind(ev: Evaluator, identity: object, born: int) -> list[CuteRegion]:
-    """The open regions, innermost first, that began after an object was made and do not carry it."""
-    return [
-        region
-        for region in reversed(ev.regions)
-        if isinstance(region, CuteRegion) and born < region.epoch and identity not in region.objects
-    ]
+    """The open regions, innermost first, that lie between an object and the last to carry it."""
+    found = []
+    for region in reversed(ev.regions):
+        assert isinstance(region, CuteRegion)
+        if born >= region.epoch or identity in region.objects or region.carries_unknown:
+            break
+        found.append(region)
+    return found
 
 
 def note_read(ev: Evaluator, owner: Instance, name: str) -> None:

@@ -108,6 +108,14 @@ def lose_track(ev: Evaluator, value: Value, node: ast.AST, depth: int = 3) -> No
         lose_track(ev, item, node, depth - 1)
 
 
+def blend_buffers(ev: Evaluator, values: list[Value], node: ast.AST) -> None:
+    """If a name views one buffer before a body and another after it, neither can be followed."""
+    views = [arm for value in values for _, arm in ev.arms(value) if isinstance(arm, Staged)]
+    if len({id(view.storage) for view in views}) > 1:
+        for view in views:
+            lose_track(ev, view, node)
+
+
 def load_item(ev: Evaluator, owner: Value, index: Value, node: ast.Subscript) -> Value:
     if type(owner) is Choice:
         return ev.spread(owner, node, lambda arm: load_item(ev, arm, index, node))

@@ -13,7 +13,7 @@ from kcheck.engine.frames import Call, Scope
 from kcheck.engine.values import STATIC, Class, Function, Instance, Value
 from kcheck.project.modules import Module
 
-_DEFINITION = re.compile(r"(?:def|class) ")
+_DEFINITION = re.compile(r"(?:def|class)\s")
 
 
 class Definition(NamedTuple):
@@ -95,10 +95,7 @@ class Entries:
         ev = self.ev
         with ev.aside(Scope(self.module)):
             for parent in definition.parents:
-                if (
-                    type(parent) is ast.FunctionDef
-                    and " import " in f" {self.module.text_of(parent)}"
-                ):
+                if type(parent) is ast.FunctionDef and "import" in self.module.text_of(parent):
                     for node in syntax.statements(parent.body):
                         if isinstance(node, ast.Import | ast.ImportFrom):
                             names.run_import(ev, node)

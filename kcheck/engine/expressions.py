@@ -32,6 +32,7 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
+_MAX_TESTS_IN_CHAIN = 10
 _KINDS = {ast.Tuple: "tuple", ast.List: "list", ast.Set: "set"}
 
 
@@ -131,7 +132,12 @@ def split_test(
 
 
 def _chain(
-    ev: Evaluator, name: str, steps: list[Callable[[], Value]], at: list[Any], node: ast.AST
+    ev: Evaluator,
+    name: str,
+    steps: list[Callable[[], Value]],
+    at: list[Any],
+    node: ast.AST,
+    outer: Cond,
 ) -> Value:
     """`and` or `or`. A static operand may cut it short; after a runtime one, all are evaluated."""
     value = steps[0]()
@@ -145,7 +151,9 @@ def _chain(
     if not ev.pc:
         ev.pc = pc
         return value
-    rest = _chain(ev, name, steps[1:], at[1:], node)
+    if logic.support[ev.pc].bit_count() > logic.support[outer].bit_count() + _MAX_TESTS_IN_CHAIN:
+        ev.pc = pc  # a path that involved would cost more than it tells
+    rest = _chain(ev, name, steps[1:], at[1:], node, outer)
     ev.pc = pc
     stops = logic.negate(logic.either(goes_on, staged))
     found: Arms = [(goes_on, rest), (stops, value)]
@@ -160,7 +168,7 @@ def _chain(
 
 def _boolean(ev: Evaluator, node: ast.BoolOp) -> Value:
     steps: list[Any] = [lambda operand=operand: ev.eval(operand) for operand in node.values]
-    return _chain(ev, type(node.op).__name__, steps, node.values, node)
+    return _chain(ev, type(node.op).__name__, steps, node.values, node, ev.pc)
 
 
 def _compare(ev: Evaluator, node: ast.Compare) -> Value:
@@ -173,7 +181,7 @@ def _compare(ev: Evaluator, node: ast.Compare) -> Value:
         return operators.compare(ev, name, operands[-2], operands[-1], node)
 
     count = len(node.ops)
-    return link() if count == 1 else _chain(ev, "And", [link] * count, [node] * count, node)
+    return link() if count == 1 else _chain(ev, "And", [link] * count, [node] * count, node, ev.pc)
 
 
 def _conditional(ev: Evaluator, node: ast.IfExp) -> Value:

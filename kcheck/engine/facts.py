@@ -37,6 +37,8 @@ class UnboundRead(Fact):
     name: str
     bound_at: ast.AST | None
     """An assignment that other specialisations pass."""
+    skipped: bool = False
+    """The assignment is above the read, but in an arm that constants rule out."""
     in_region: bool = False
     """Or one in a region that does not hold the read."""
 

@@ -25,6 +25,8 @@ class Verdict(NamedTuple):
     """It takes a specialisation that may well be impossible."""
     needs_none: bool = False
     """It takes an input that is None."""
+    culprits: Cond = TRUE
+    """What it takes, beyond reaching the place."""
     when: str = ""
     """One that fails, as in "`a` is true and `b` is None"."""
 
@@ -79,7 +81,7 @@ class Judge:
             if self._symbols.atoms[index].test == "none":
                 present = logic.without(present, logic.variable(index))
         described = self._describe(logic.simplify(when, since), present or witness)
-        return Verdict(False, not sure, not present, described)
+        return Verdict(False, not sure, not present, needed, described)
 
     def _subjects(self, cond: Cond) -> set[Sym]:
         return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}

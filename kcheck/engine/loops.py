@@ -103,6 +103,9 @@ def _first_pass(ev: Evaluator, iterable: Value, item: Value, node: ast.AST) -> C
         start = bounds[0] if len(bounds) > 1 else ev.symbols.const(0)
         if type(start) is Const and (len(bounds) < 3 or getattr(bounds[2], "value", 0) > 0):
             ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, "<", start)))
+            if type(stop := bounds[len(bounds) > 1]) is Sym and type(start.value) is int:
+                empty = ev.symbols.atom(stop, "<", ev.symbols.const(start.value + 1))
+                ev.assume(ev.logic.negate(empty))  # what holds only if it never runs is left alone
             return ev.symbols.atom(item, "==", start)
     return ev.symbols.truth(ev.symbols.input(""), node)
 
@@ -150,6 +153,8 @@ def _repeat(
     after, ev.pc = ev.pc, pc
     own = ev.logic.support[first] | -1 << serial
     for name, old in before.items():
+        if old is not names.UNBOUND:
+            containers.blend_buffers(ev, [old, frame.env.get(name, old)], node)
         value = _after_loop(ev, frame.env.get(name, names.UNBOUND), own, name, node)
         frame.env[name] = value if pc == frame.base else Phi(pc, value, old)
     ev.pc = after

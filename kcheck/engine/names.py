@@ -35,8 +35,18 @@ _MAX_PENDING = 6
 
 class Unbound(Trap):
     def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+        frame = ev.frame
         if type(node) is ast.Name:
-            ev.record(UnboundRead(node, node.id, ev.frame.sites.get(node.id)), when, ev.frame.since)
+            fact = UnboundRead(node, node.id, frame.sites.get(node.id))
+            if (
+                not fact.bound_at
+                and frame.function
+                and type(frame.function.node) is ast.FunctionDef
+            ):
+                first = syntax.assigned(frame.module, frame.function.node).get(node.id)
+                if first and first.lineno < node.lineno:
+                    fact.bound_at, fact.skipped = first, True
+            ev.record(fact, when, frame.since)
         return None
 
 

@@ -133,6 +133,11 @@ def _instance_attribute(ev: Evaluator, owner: Instance, name: str, node: ast.AST
     if stored is None and owner.pending and type(find(ev, cls.mro, name)) is not Function:
         construct_unseen(ev, owner)
         stored = owner.fields.get(name)
+    if type(stored) is Nothing and stored.kept and not ev.concrete and ev.tracing:
+        if name in _set_later(
+            cls, frozenset(b.statement for c in cls.mro for b in c.bindings.get("__init__", ()))
+        ):
+            stored = owner.fields[name] = ev.symbols.unknown(node)  # a placeholder
     if stored is not None:
         if ev.regions:
             ev.load_field(owner, name)
@@ -151,7 +156,7 @@ def unset_field(
     """An attribute that no assignment was seen to give to `owner`."""
     cls, seed = owner.cls, owner.seed
     if seed and is_record(cls) and (field := fields(cls).get(name)):
-        value = ev.symbols.attribute(seed, name, node)
+        value = ev.symbols.attribute(seed, name, node, own=True)
         return annotations.declare(ev, value, field_declaration(ev, field))
     # A subclass, or code that was not followed, is expected to replace a placeholder.
     if default is not None and not (seed and (type(default) is Nothing or name in _set_later(cls))):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import choices, containers, objects, operators, unpacking
 from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.facts import WrongType
 from kcheck.engine.frames import Call
 from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import (
@@ -82,7 +83,14 @@ def _computed(ev: Evaluator, function: Callable[..., Any], values: list[Value]) 
 
 
 def call_constant_method(ev: Evaluator, owner: Const, name: str, call: Call) -> Value:
-    if name in _STRING_METHODS and hasattr(owner.value, name):
+    if not hasattr(owner.value, name):
+        problem = f"is a Python `{type(owner.value).__name__}`, which has no `{name}`"
+        ev.record(
+            WrongType(getattr(getattr(call.node, "func", None), "value", call.node), problem),
+            since=ev.frame.since,
+        )
+        return ev.symbols.unknown(call.node)
+    if name in _STRING_METHODS:
         if found := _computed(ev, getattr(owner.value, name), call.args):
             return found
     return ev.symbols.term(name, (owner, *call.values), call.node, None, STATIC)

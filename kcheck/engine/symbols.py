@@ -115,12 +115,14 @@ class Symbols:
         murky = isinstance(value, Instance | Map | External)
         return self.term("itself", (value,), node, sources=MURKY * murky)
 
-    def attribute(self, owner: Sym, name: str, node: str | ast.AST) -> Sym:
-        """An attribute of an unknown object. Those of an input are inputs themselves."""
+    def attribute(self, owner: Sym, name: str, node: str | ast.AST, own: bool = False) -> Sym:
+        """An attribute of an unknown object. Those of an input are inputs themselves, but one may
+        follow from another unless it is known to be a field that is set on its `own`."""
         found = self.terms.get((owner, name))
         if found is None:
             if owner.free:
                 found = self.input(node, owner.stage)
+                found.sources |= 0 if own else self.attribute(owner, "", node, True).sources
             else:
                 found = Sym(owner.stage, owner.sources, node)
             self.terms[owner, name] = found

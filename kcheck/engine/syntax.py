@@ -81,7 +81,7 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
     if isinstance(node, ast.FunctionDef):
         names.update(assigned(module, node))
         text = module.text_of(node)
-        if "global " in text or "nonlocal " in text:
+        if "global" in text or "nonlocal" in text:
             for inner in statements(node.body):
                 if isinstance(inner, ast.Global | ast.Nonlocal):
                     names.difference_update(inner.names)
@@ -133,7 +133,7 @@ def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """The attributes that a method assigns on its first parameter."""
     receiver = next(iter(outline(module, node).positional), None)
     found = set()
-    if re.search(rf"(?m)^[\s(]*{receiver}\.\w+\s*[-+*/|&:,=]", module.text_of(node)):
+    if re.search(rf"(?m)^[\s(]*{receiver}\s*\.\s*\w+\s*[-+*/|&:,=]", module.text_of(node)):
         for inner in statements(node.body):
             targets = list(getattr(inner, "targets", None) or [getattr(inner, "target", None)])
             for target in targets:

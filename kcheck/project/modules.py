@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kcheck.diagnostics.model import Span
 from kcheck.project.source import Source
 
-_GLOBAL_STATEMENT = re.compile(r"global ([\w, ]+)")
+_GLOBAL_STATEMENT = re.compile(r"global[ \t\\][\w, \t\\]*(?:[;#]|$)", re.MULTILINE)
 
 
 class Import(NamedTuple):
@@ -122,8 +122,18 @@ class Module:
     @cached_property
     def reassigned(self) -> frozenset[str]:
         """Names that a function may rebind through `global`."""
-        lists = _GLOBAL_STATEMENT.findall(self.source.text)
-        return frozenset(name.strip() for names in lists for name in names.split(","))
+        if not _GLOBAL_STATEMENT.search(self.source.text):
+            return frozenset()
+        found: set[str] = set()
+        pending = list(self.tree.body)
+        for node in pending:
+            if isinstance(node, ast.Global):
+                found.update(node.names)
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                pending += node.body
+            elif type(node) is not ast.Assign and type(node) is not ast.Expr:
+                pending += [inner for block in blocks(node) for inner in block]
+        return frozenset(found)
 
     @cached_property
     def postponed(self) -> ast.stmt | None:

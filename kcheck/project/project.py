@@ -163,12 +163,19 @@ class Project:
     def _starred(
         self, module: Module, name: str, seen: frozenset[tuple[str, str]]
     ) -> Symbol | None:
-        for binding in reversed(module.bindings.get("*", ())):
-            assert binding.imported
-            package = self.find(module.folder, binding.imported.module, binding.imported.level)
-            other = self.load(package) if package else None
-            if other and (found := self.lookup(other, name, seen)):
-                return found
+        pending, visited = [module], {module.path}
+        while pending:
+            current = pending.pop()
+            if name in current.bindings:
+                if found := self.lookup(current, name, seen):
+                    return found
+                continue
+            for binding in current.bindings.get("*", ()):
+                assert binding.imported
+                package = self.find(current.folder, binding.imported.module, binding.imported.level)
+                if (other := self.load(package) if package else None) and other.path not in visited:
+                    visited.add(other.path)
+                    pending.append(other)
         return None
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from kcheck.project.source import Source, Sources
 
 # A file that names neither DSL can still get `cute` or `T` from a module of its project.
-_KERNEL_WORDS = re.compile(rb"@[\w.]*(?:jit|kernel|prim_func|macro)\b")
+_KERNEL_WORDS = re.compile(rb"@[\w. \t]*(?:jit|kernel|prim_func|macro)\b")
 _IMPORT = re.compile(
     r"(?:from +(\.*) *([\w.]*) +)?import +(\([^)]*\)|(?:[^\n#;\\]|\\\n)*)",
 )

@@ -41,6 +41,8 @@ class Finding:
     """If lower than the rule's."""
     cause: Hashable = None
     """Of the findings with one cause, only the first is reported."""
+    per_specialisation: bool = False
+    """One report stands for all such findings in the function that the same flags bring about."""
     plausible: Callable[[Verdict], bool] = lambda verdict: True
     """A further test that a fault of only some specialisations must pass to be more than a note."""
     calls: bool = False
@@ -74,7 +76,7 @@ class Checks:
                 if (finding := check(fact)) is None:
                     continue
                 place = finding.at[1] if finding.at else fact.node
-                key = (finding.rule.name, finding.cause or place)
+                key: Hashable = (finding.rule.name, finding.cause or place)
                 if key in certain:
                     continue
                 if verdict := judge.verdict(fact.when, fact.reach, fact.since, fact.brittle):
@@ -82,6 +84,8 @@ class Checks:
                         verdict = verdict._replace(doubtful=True)
                     if verdict.certain and not verdict.doubtful:
                         certain.add(key)
+                    if verdict.when and finding.per_specialisation and fact.frame.function:
+                        key = (verdict.culprits, fact.frame.function.node)
                     yield key, _diagnostic(finding, fact, verdict)
 
 

@@ -31,6 +31,9 @@ def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
         "condition that binds it",
         "NameError",
         cause=(frame.function and frame.function.node, fact.name),
+        # Constants left its binding out, and the flag that guards the read may follow from them.
+        severity="note" if fact.skipped and fact.reach != fact.since else None,
+        per_specialisation=True,
     )
 
 
@@ -40,8 +43,10 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
     if source := fact.source:
         marks.append(Mark(source.module, source.node, source.reason or "None comes from here"))
     is_local = source is not None and (source.kept or holds(fact.frame, source.module, source.node))
-    if not (is_local or fact.dead_arm or fact.when == fact.reach):
-        return None  # callers relate their optional arguments in ways that the code seldom states
+    # Callers relate their optional arguments to flags in ways that the code seldom states.
+    guarded = not is_local and not fact.dead_arm and source is not None and fact.reach != fact.since
+    if guarded and fact.when != fact.reach:
+        return None
     if fact.dead_arm:
         marks.append(
             region_mark(fact.dead_arm, "both arms of this `if` are traced, whatever its test is")
@@ -55,6 +60,8 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
         cause=fact.dead_arm.node
         if fact.dead_arm
         else source and (source.node, fact.frame.function and fact.frame.function.node),
+        per_specialisation=not fact.dead_arm,
+        severity="note" if guarded else None,
         plausible=lambda verdict: bool(fact.dead_arm) or not verdict.needs_none,
         calls=True,
     )

@@ -183,6 +183,7 @@ def _join(fact: JoinMismatch) -> Finding:
         "TYPE_UNSTABLE_JOIN" if fact.path == fact.name else "CONTAINER_STRUCTURE_CHANGED",
         fix,
         cause=(fact.bound_at or region.node, fact.name),
+        per_specialisation=fact.before == "None",
         calls=isinstance(fact.bound_at, ast.arg),
     )
 

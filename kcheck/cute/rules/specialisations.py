@@ -50,7 +50,7 @@ NONE_USED = describe(
 
 WRONG_TYPE = describe(
     "wrong-type-used",
-    "A value is unpacked or subscripted in a specialisation in which it has another form",
+    "A value is used in a specialisation in which it has another type or length",
     """
     A helper that returns a pair under one flag and a single number under another needs the same
     flag around each use of its result.
