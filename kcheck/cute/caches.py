@@ -59,10 +59,11 @@ def candidates(module: Module, definitions: list[Definition]) -> list[Definition
 
 
 def check(ev: CuteEvaluator, definition: Definition) -> None:
-    flow = Dependencies(ev.module, definition)
+    whole = Dependencies(ev.module, definition)
     for store in _stores(ev.module, definition.node):
-        if not flow.outlives_call(store.cache) or not _is_looked_up(flow, store):
+        if not whole.outlives_call(store.cache) or not _is_looked_up(whole, store):
             continue
+        flow = whole.at(store.statement)
         if not (baked := _baked(ev, flow, store.value, _MAX_HELPERS)):
             continue
         tests = flow.tests_around(store.statement)

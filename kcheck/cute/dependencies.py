@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -100,6 +101,24 @@ class Dependencies:
                     text = ast.unparse(asked)
                     found[text] = min(asked.lineno, found.get(text, asked.lineno))
         return found
+
+    def at(self, statement: ast.stmt) -> "Dependencies":
+        """The same, with only the assignments that a statement may see."""
+        narrowed, tests = copy(self), self._tests[statement]
+        narrowed.assignments = {}
+        for name, assignments in self.assignments.items():
+            seen: list[Assignment] = []
+            for assignment in assignments:
+                own = self._tests[assignment.statement]
+                if assignment.statement.lineno > statement.lineno:
+                    break
+                replaces = type(assignment.statement) is ast.Assign and own == tests[: len(own)]
+                if replaces and name not in names_in(assignment.value):
+                    seen = []
+                seen.append(assignment)
+            if seen:
+                narrowed.assignments[name] = seen
+        return narrowed
 
     def tests_around(self, statement: ast.stmt) -> tuple[ast.expr, ...]:
         """The tests that decide whether a statement runs."""

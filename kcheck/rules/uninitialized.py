@@ -4,7 +4,7 @@ import ast
 
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.buffers import UninitializedRead, place_in
+from kcheck.engine.accesses import UninitializedRead, place_in
 from kcheck.engine.frames import Frame
 from kcheck.rules.finding import Finding, Mark
 

@@ -131,6 +131,14 @@ CASES = {
             if (n, effective) not in CACHE:
                 CACHE[n, effective] = cute.compile(Norm(n, flag), x)
     """,
+    "a name that is used again for another kernel": """
+        def get(x, n, flag):
+            if n not in CACHE:
+                width = n * 2
+                CACHE[n] = cute.compile(Norm(width), x)
+            if flag:
+                width = 1
+    """,
     "a cache for each value": """
         def get(x, n, flag):
             cache = CACHE.setdefault(flag, {})

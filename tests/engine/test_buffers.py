@@ -160,6 +160,15 @@ CASES = {
         elsewhere.store(s.iterator.llvm_ptr, r.iterator.toint())
         x[0] = s[0] + r[0]
     """,
+    "loaded only for its shape": """
+        pattern = r.load()
+        r.store(cute.full_like(pattern, cute.size(pattern.shape)))
+        x[0] = r[0]
+    """,
+    "loaded into a name that is used": """
+        values = r.load()  # <- nothing writes
+        x.store(values + cute.zeros_like(values))
+    """,
     "copied but not used under the flag": """
         if const_expr(a):
             s[tid] = x[tid]

@@ -1,0 +1,194 @@
+"""What is logged of a buffer, and which of its writes can come before a read."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic
+from kcheck.engine.facts import Fact
+from kcheck.engine.frames import Frame, Region
+from kcheck.engine.guards import Formulas, Guard, Path, loops_of, shared_length
+
+
+@dataclass(eq=False)
+class Access:
+    node: ast.AST
+    frame: Frame
+    time: int
+    when: Cond
+    path: Path
+    repeated: bool
+    """It is in a Python loop that is run once for all its passes."""
+    varying: int
+    """The static tests in `when` that tie it to some of those passes."""
+    escapes: bool = False
+    accumulates: bool = False
+    """It is the read, or the write, of an operation that adds to what is there."""
+    used: Cond = TRUE
+    """When what it reads is looked at. Less than always only for a copy to another buffer."""
+    gets_out: bool = False
+    """The next store to global memory after this read is under no further test."""
+
+
+class Buffer:
+    settled = False
+    """Nothing that is done to it from now on matters."""
+    last_read: ast.AST | None = None
+    name: str | None = None
+    """What to call it, if not by the name that the allocation is assigned to."""
+
+    def __init__(self, allocation: Access, shared: bool) -> None:
+        self.allocation = allocation
+        self.shared = shared
+        self.writes: list[Access] = []
+        self.suspects: list[Access] = []
+        """The reads that the writes before them do not excuse."""
+        self.copies: list[Access] = []
+        """The suspect reads that were copied into this buffer."""
+        self.written: Cond = FALSE
+        """The specialisations in which every later read is excused."""
+
+
+@dataclass(eq=False)
+class UninitializedRead(Fact):
+    buffer: Buffer
+    accumulates: bool
+    why: str
+    """`never`, `later`, `other arm`, `not first`, `one arm` or `flag`: where the write is."""
+    write: Access | None
+    branch: Region | None = None
+    """For `one arm`, the `if`."""
+
+
+class Order:
+    def __init__(self, logic: Logic, formulas: Formulas) -> None:
+        self._logic = logic
+        self._formulas = formulas
+
+    def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
+        """Why a write cannot come before the first time that a read runs, if that is sure."""
+        formulas, earlier = self._formulas, write.time < read.time
+        if write.escapes and (earlier or buffer.shared):
+            return None
+        common = shared_length(write.path, read.path)
+        writer, reader = write.path[common:], read.path[common:]
+        exclusive = bool(writer and reader and writer[0].region is reader[0].region)
+        loops = loops_of(read.path[:common])
+        if earlier and not exclusive:
+            skipped = any(formulas.taken_at_first(guard, loops) is False for guard in writer)
+            return "not first" if skipped and formulas.runs_at_once(read.path, 0) else None
+        if buffer.shared and _divides(writer) and _divides(reader) and not write.accumulates:
+            return None
+        if loops and not formulas.runs_at_once(read.path, common):
+            return None
+        if read.varying and write.repeated:
+            return None
+        return "other arm" if exclusive else "later"
+
+    def unwritten(self, buffer: Buffer, read: Access) -> Cond:
+        """The specialisations in which a read surely comes first."""
+        logic = self._logic
+        when = logic.both(read.when, buffer.allocation.when)
+        for write in buffer.writes:
+            if logic.both(when, write.when) and not self._too_late(buffer, write, read):
+                when = logic.without(when, write.when)
+        return when
+
+    def only_guard(self, buffer: Buffer, read: Access) -> Guard | None:
+        """The arm of an `if` that holds all the earlier writes, if the read is under no test."""
+        if buffer.shared:
+            return None
+        found: set[Guard] = set()
+        for write in buffer.writes:
+            if write.time < read.time:
+                common = shared_length(write.path, read.path)
+                if write.escapes or common == len(write.path) or _divides(read.path[common:]):
+                    return None
+                found.add(write.path[common])
+        if len(found) != 1 or (guard := found.pop()).kind != "if":
+            return None
+        sure = isinstance(self._formulas.at_first(guard.test, loops_of(read.path)), int)
+        return None if sure or self._formulas.picks_one(guard.test) else guard
+
+    def judge(self, buffer: Buffer, read: Access) -> UninitializedRead | None:
+        logic = self._logic
+        if _is_discarded(read):
+            return None
+        fact = UninitializedRead(read.node, buffer, read.accumulates, "never", None)
+        fact.frame, fact.reach, fact.since = read.frame, read.when, buffer.allocation.when
+        fact.regions = tuple(guard.region for guard in read.path if guard.region)
+        fact.when = self.unwritten(buffer, read)
+        if fact.when:
+            others = [write for write in buffer.writes if write.node is not read.node]
+            for write in others:
+                elsewhere = logic.both(write.when, read.when) and not logic.both(
+                    write.when, fact.when
+                )
+                if write.time < read.time and elsewhere:
+                    fact.why, fact.write = "flag", write
+                    fact.when = logic.both(fact.when, read.used)
+                    return fact
+            for write in others:
+                if logic.both(write.when, fact.when) and not write.escapes:
+                    fact.why, fact.write = self._too_late(buffer, write, read) or "later", write
+                    break
+            return fact
+        guard = self.only_guard(buffer, read) if read.gets_out else None
+        if guard and guard.region and not _is_repeated(guard.region, buffer.allocation):
+            fact.when, fact.why, fact.branch = read.when, "one arm", guard.region
+            fact.write = buffer.writes[0]
+            return fact
+        return None
+
+
+def _is_repeated(region: Region, allocation: Access) -> bool:
+    """Whether a loop that does not hold the allocation holds the region."""
+    for frame in callers(region.frame):
+        inner = place_in(frame, region.frame, region.node)
+        made = place_in(frame, allocation.frame, allocation.node)
+        for loop in ast.walk(frame.function.node) if frame.function else ():
+            if isinstance(loop, ast.For | ast.While):
+                body = set(ast.walk(loop))
+                if inner in body and made not in body:
+                    return True
+        if made:
+            break
+    return False
+
+
+def _is_discarded(read: Access) -> bool:
+    """Whether what is read goes to a name of which only the shape and type are asked."""
+    nodes = list(ast.walk(read.frame.function.node)) if read.frame.function else []
+    name, described = None, set()
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name() as target], value) if value is read.node:
+                name = target.id
+                described.add(target)
+            case ast.Attribute(ast.Name() as owner, "shape" | "dtype" | "element_type"):
+                described.add(owner)
+            case ast.Call(ast.Attribute(_, callee), [ast.Name() as first, *_]):
+                described.update([first] if callee.endswith("_like") else [])
+    uses = (node for node in nodes if type(node) is ast.Name and node.id == name)
+    return name is not None and described.issuperset(uses)
+
+
+def _divides(path: Path) -> bool:
+    """Whether the guards may keep some threads out."""
+    return any(guard.kind != "for" for guard in path)
+
+
+def callers(frame: Frame | None) -> Iterator[Frame]:
+    while frame:
+        yield frame
+        frame = frame.caller
+
+
+def place_in(outer: Frame, frame: Frame, node: ast.AST) -> ast.AST | None:
+    """The call in `outer` that leads to a node of `frame`, or the node if they are one frame."""
+    place: ast.AST | None = node
+    for current in callers(frame):
+        if current is outer:
+            return place
+        place = current.call
+    return None
