@@ -124,7 +124,7 @@ class Effects:
         """A view goes to code that is not followed."""
         storage = tensor.storage
         if type(storage) is _Struct:
-            storage.settled = True
+            storage.settled = storage.whole.settled = True
             for buffer in storage.fields.values():
                 self.buffers.release(buffer, node)
         elif not storage.settled:
@@ -140,7 +140,10 @@ class Effects:
         made = Staged(None, UNKNOWN, None, owner.sources, owner.born)
         if not struct.settled:
             made.detail = _FIELD
-            made.storage = struct.fields.setdefault(name, Buffer(struct.whole.allocation, True))
+            if name not in struct.fields:
+                struct.fields[name] = self.buffers.allocate(node, True)
+                struct.fields[name].allocation = struct.whole.allocation
+            made.storage = struct.fields[name]
             made.storage.name = name
         return made
 

@@ -23,6 +23,7 @@ class Extended(CuteEvaluator):
         self._launches = Launches(self)
         self._widenings = widening.Widenings(self, self._buffers.formulas)
         self._hidden = postponed.Hidden(self)
+        self._calls_run = 0
 
     def conclude(self) -> list[Fact]:
         if not self.frame.caller:  # else the run was cut short
@@ -47,6 +48,7 @@ class Extended(CuteEvaluator):
             self._widenings.computed(operator, result, node)
 
     def enter(self, frame: Frame, call: Call) -> None:
+        self._calls_run += 1
         role = frame.function.role if frame.function else None
         if role != "kernel" and not (role and self.crossing):
             super().enter(frame, call)
@@ -61,9 +63,11 @@ class Extended(CuteEvaluator):
     def call_function(self, function: Function, call: Call) -> Value:
         launches = self._launches
         if function.role != "kernel":
+            before = self._calls_run
             result = super().call_function(function, call)
-            if launches.current and function.node not in self.ran:
-                launches.blind = True
+            if self._calls_run == before:
+                self._buffers.skipped([function, *call.values], call.node)
+                launches.blind |= bool(launches.current) and function.node not in self.ran
             return result
         outer, trace = launches.current, KernelTrace()
         launches.current = trace

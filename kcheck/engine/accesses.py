@@ -1,13 +1,20 @@
 """What is logged of a buffer, and which of its writes can come before a read."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
 
-from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic
+from kcheck.engine.conditions import FALSE, TRUE, Cond, members
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Frame, Region
 from kcheck.engine.guards import Formulas, Guard, Path, loops_of, shared_length
+
+if TYPE_CHECKING:
+    from kcheck.engine.evaluator import Evaluator
 
 
 @dataclass(eq=False)
@@ -58,16 +65,19 @@ class UninitializedRead(Fact):
     write: Access | None
     branch: Region | None = None
     """For `one arm`, the `if`."""
+    unlisted: bool = False
+    """It takes a selector to have a value that the code names nowhere."""
 
 
 class Order:
-    def __init__(self, logic: Logic, formulas: Formulas) -> None:
-        self._logic = logic
-        self._formulas = formulas
+    """The part of `Buffers` that judges what was logged."""
+
+    ev: Evaluator
+    formulas: Formulas
 
     def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
         """Why a write cannot come before the first time that a read runs, if that is sure."""
-        formulas, earlier = self._formulas, write.time < read.time
+        formulas, earlier = self.formulas, write.time < read.time
         if write.escapes and (earlier or buffer.shared):
             return None
         common = shared_length(write.path, read.path)
@@ -85,16 +95,16 @@ class Order:
             return None
         return "other arm" if exclusive else "later"
 
-    def unwritten(self, buffer: Buffer, read: Access) -> Cond:
+    def _unwritten(self, buffer: Buffer, read: Access) -> Cond:
         """The specialisations in which a read surely comes first."""
-        logic = self._logic
+        logic = self.ev.logic
         when = logic.both(read.when, buffer.allocation.when)
         for write in buffer.writes:
             if logic.both(when, write.when) and not self._too_late(buffer, write, read):
                 when = logic.without(when, write.when)
         return when
 
-    def only_guard(self, buffer: Buffer, read: Access) -> Guard | None:
+    def _only_guard(self, buffer: Buffer, read: Access) -> Guard | None:
         """The arm of an `if` that holds all the earlier writes, if the read is under no test."""
         if buffer.shared:
             return None
@@ -107,17 +117,28 @@ class Order:
                 found.add(write.path[common])
         if len(found) != 1 or (guard := found.pop()).kind != "if":
             return None
-        sure = isinstance(self._formulas.at_first(guard.test, loops_of(read.path)), int)
-        return None if sure or self._formulas.picks_one(guard.test) else guard
+        sure = isinstance(self.formulas.at_first(guard.test, loops_of(read.path)), int)
+        return None if sure or self.formulas.picks_one(guard.test) else guard
 
-    def judge(self, buffer: Buffer, read: Access) -> UninitializedRead | None:
-        logic = self._logic
+    def _listed(self, fact: UninitializedRead) -> Cond:
+        """Each selector that decides on the write has a value that it is compared with."""
+        logic, symbols = self.ev.logic, self.ev.symbols
+        deciding = members(logic.support[logic.simplify(fact.when, fact.reach)])
+        subjects = {symbols.atoms[i].subject for i in deciding if symbols.atoms[i].test == "=="}
+        found = TRUE
+        for subject in subjects:
+            tests = (c for a, c in symbols.tested.items() if a[0] is subject and a[1] == "==")
+            found = logic.both(found, reduce(logic.either, tests))
+        return found
+
+    def _judge(self, buffer: Buffer, read: Access) -> UninitializedRead | None:
+        logic = self.ev.logic
         if _is_discarded(read):
             return None
         fact = UninitializedRead(read.node, buffer, read.accumulates, "never", None)
         fact.frame, fact.reach, fact.since = read.frame, read.when, buffer.allocation.when
         fact.regions = tuple(guard.region for guard in read.path if guard.region)
-        fact.when = self.unwritten(buffer, read)
+        fact.when = self._unwritten(buffer, read)
         if fact.when:
             others = [write for write in buffer.writes if write.node is not read.node]
             for write in others:
@@ -127,13 +148,14 @@ class Order:
                 if write.time < read.time and elsewhere:
                     fact.why, fact.write = "flag", write
                     fact.when = logic.both(fact.when, read.used)
+                    fact.unlisted = not logic.both(fact.when, self._listed(fact))
                     return fact
             for write in others:
                 if logic.both(write.when, fact.when) and not write.escapes:
                     fact.why, fact.write = self._too_late(buffer, write, read) or "later", write
                     break
             return fact
-        guard = self.only_guard(buffer, read) if read.gets_out else None
+        guard = self._only_guard(buffer, read) if read.gets_out else None
         if guard and guard.region and not _is_repeated(guard.region, buffer.allocation):
             fact.when, fact.why, fact.branch = read.when, "one arm", guard.region
             fact.write = buffer.writes[0]

@@ -13,6 +13,7 @@ makes one `Buffers` per entry point (in `begin`) and tells it, in the order that
 - `computed(operator, operands, result, node)`, for each operator on runtime scalars, named as in
   `Evaluator.operate`, or `cast`. For `select`, `node` is the conditional expression or a call
   with the three operands as its arguments.
+- `skipped(values, node)`, for the callee and arguments of a call that was not run.
 - `masked()`, in place of `write`, for a store under a predicate that is no region.
 - `conclude()` gives the `UninitializedRead` facts, for `kcheck.rules.uninitialized`.
 
@@ -24,29 +25,43 @@ kind `with` is a block that some of the threads run.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from kcheck.engine import names, syntax
 from kcheck.engine.accesses import Access, Buffer, Order, UninitializedRead, callers, place_in
 from kcheck.engine.conditions import FALSE, TRUE, Cond, members
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Region
 from kcheck.engine.guards import Formulas, Guard, loops_of, shared_length
 from kcheck.engine.symbols import MURKY
-from kcheck.engine.values import STATIC, Choice, Const, Staged, Sym, Value
+from kcheck.engine.values import (
+    STATIC,
+    Choice,
+    Const,
+    Function,
+    Instance,
+    Map,
+    Nothing,
+    Partial,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+)
 
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
-__all__ = ["Buffer", "Buffers", "UninitializedRead"]
+__all__ = ["Access", "Buffer", "Buffers", "UninitializedRead"]
 
 _MAX_SUSPECTS = 8
 _MAX_WRITES = 64
 _MAX_TERMS = 6
 
 
-class Buffers:
+class Buffers(Order):
     def __init__(
         self,
         ev: Evaluator,
@@ -55,16 +70,20 @@ class Buffers:
         """`is_carried` tells a value from before a loop that stands for a variable of the loop."""
         self.ev = ev
         self.formulas = Formulas(is_carried)
-        self._order = Order(ev.logic, self.formulas)
         self._suspected: list[Buffer] = []
         self._recent: list[Access] = []
         """The suspect reads since the last store to global memory."""
         self._time = 0
+        self._open: list[Buffer] = []
+        """Every buffer that is not settled, and some that are."""
+        self._bare: dict[Value, int] = {}
+        """The objects that were found to hold no buffer, with their `version` then."""
 
     def allocate(self, node: ast.AST, shared: bool) -> Buffer:
         """`shared` memory may be written by other threads, in a branch that comes later."""
         self.ev.effects += 1
-        return Buffer(self._access(node), shared)
+        self._open.append(buffer := Buffer(self._access(node), shared))
+        return buffer
 
     def read(
         self, value: Value, node: ast.AST, accumulates: bool = False, unless: Value | None = None
@@ -81,7 +100,7 @@ class Buffers:
                 continue
             if any((s.when, s.path) == (read.when, read.path) for s in buffer.suspects):
                 continue
-            if self._order.unwritten(buffer, read) or self._order.only_guard(buffer, read):
+            if self._unwritten(buffer, read) or self._only_guard(buffer, read):
                 ev.effects += 1
                 self._suspected += [] if buffer.suspects else [buffer]
                 buffer.suspects.append(read)
@@ -123,6 +142,41 @@ class Buffers:
             write.escapes = True
             self._log(buffer, write)
 
+    def skipped(self, values: Iterable[Value], node: ast.AST) -> None:
+        """A call was not run, so it may write to any buffer that it can reach."""
+        while self._open and self._open[-1].settled:
+            self._open.pop()
+        pending, seen = list(values) if self._open else [], set()
+        for value in pending:
+            if type(value) is Sym or type(value) is Const or value in seen:
+                continue
+            seen.add(value)
+            if isinstance(value, Staged):
+                if value.storage and not getattr(value.storage, "settled", True):
+                    self.ev.escape(value, node)
+            elif type(value) is not Instance:
+                pending += self._held_by(value)
+            elif self._bare.get(value) != value.version:
+                held = [field for field in value.fields.values() if _may_hold(field)]
+                pending += held
+                self._bare[value] = -1 if held else value.version
+
+    def _held_by(self, value: Value) -> Iterable[Value]:
+        if value.lazy:
+            return [arm for _, arm in self.ev.arms(value) if not arm.lazy]
+        if isinstance(value, Seq | Map):
+            return value.items if isinstance(value, Seq) else value.items.values()
+        if type(value) is Partial:
+            return value.callee, *value.args, *value.kwargs.values()
+        if type(value) is Function and value.scope.frame:
+            scopes = (
+                (name, names.defining_scope(value.scope, name))
+                for name in syntax.free_names(value.module, value.node)
+            )
+            captured = (scope.env.get(name) for name, scope in scopes if scope)
+            return *filter(None, captured), *value.defaults.values()
+        return ()
+
     def masked(self) -> None:
         """What was just read may be discarded, as by a store under a predicate."""
         self._recent = []
@@ -151,7 +205,7 @@ class Buffers:
     def conclude(self) -> list[Fact]:
         if self.ev.frame.caller:  # the run was cut short, so writes may be missing
             return []
-        found = (self._order.judge(b, read) for b in self._suspected for read in b.suspects)
+        found = (self._judge(b, read) for b in self._suspected for read in b.suspects)
         return [fact for fact in found if fact and fact.when]
 
     def _buffers(self, value: Value) -> Iterator[tuple[Cond, Buffer]]:
@@ -243,3 +297,9 @@ class Buffers:
             buffer.written = logic.either(buffer.written, write.when)
             if not buffer.suspects and not buffer.copies:
                 buffer.settled = logic.implies(buffer.allocation.when, buffer.written)
+
+
+def _may_hold(value: Value) -> bool:
+    if isinstance(value, Staged):
+        return bool(value.storage)
+    return not isinstance(value, Sym | Const | Nothing)

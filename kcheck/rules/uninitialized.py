@@ -73,7 +73,7 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         remedy,
         fix=fix,
         at=(frame.module, read),
-        severity=None if surely_wrong else "warning",
+        severity="note" if fact.unlisted else None if surely_wrong else "warning",
         cause=(allocation.node, made, name),
     )
 

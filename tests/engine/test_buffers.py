@@ -169,6 +169,31 @@ CASES = {
         values = r.load()  # <- nothing writes
         x.store(values + cute.zeros_like(values))
     """,
+    "a selector with one supported value": """
+        if const_expr(m == 2):
+            r.fill(0.0)
+        x[0] = r[0]
+    """,
+    "a selector with a value that does not fill it": """
+        if const_expr(m == 2):
+            r.fill(0.0)
+        elif const_expr(m == 3):
+            x[1] = 0.0
+        x[0] = r[0]  # <- when `m` is
+    """,
+    "a closure that is called too often to be run each time": """
+        def filler(target):
+            def fill():
+                target[0] = x[0]
+                target[1] = x[1]
+            return fill
+
+"""
+    + "        filler(x)()\n" * 400
+    + """
+        filler(r)()
+        x[0] = r[0]
+    """,
     "copied but not used under the flag": """
         if const_expr(a):
             s[tid] = x[tid]
