@@ -1,6 +1,7 @@
 """Code actions: a finding's fix, a comment that suppresses it, and all the safe fixes at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from lsprotocol import types
 
@@ -56,12 +57,9 @@ class Actions:
 
     def _edit(self, path: str, python: str) -> types.WorkspaceEdit | None:
         translator, uri = self._translator, self._translator.uri_of(path)
-
-        def start_of(row: int) -> types.Position:
-            return translator.position(path, row + 1, 1) if row else types.Position(0, 0)
-
+        at = partial(translator.position, path)
         edits = [
-            types.TextEdit(types.Range(start_of(start), start_of(end)), text)
+            types.TextEdit(types.Range(at(*start), at(*end)), text)
             for start, end, text in translator.texts[path].replacements(python)
         ]
         if not edits:

@@ -25,7 +25,7 @@ from kcheck.version import __version__
 
 _STACK_BYTES = 256 * 2**20
 """The analysis recurses deeply, and a thread's own stack may be as small as 512 kB."""
-_WATCHED = "**/*.{py,toml,txt,json,lock}"
+_WATCHED = "**/*.{py,toml}"
 
 
 class Server(LanguageServer):

@@ -1,13 +1,14 @@
 """Findings and staging in the protocol's terms."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 
 from lsprotocol import types
 
 from kcheck.diagnostics.model import Diagnostic, Label, Span
 from kcheck.reveal import wording
-from kcheck.reveal.model import Block, Name
+from kcheck.reveal.model import Block, Name, Staging
 from kcheck.server.session import Revealed
 from kcheck.server.text import Moves, Text
 
@@ -17,6 +18,7 @@ _SEVERITIES = {
     "note": types.DiagnosticSeverity.Information,
 }
 _MAX_HINT = 48
+_COLON = re.compile(r"[) \t]*:")
 
 
 class Translator:
@@ -102,34 +104,34 @@ class Translator:
         return types.Hover(types.MarkupContent(kind, content.lstrip()), self.range(span))
 
     def hints(self, revealed: Revealed, shown: types.Range) -> Iterator[types.InlayHint]:
-        """After each name that is bound, and after the header of each block."""
-        staging, moves = revealed.staging, Moves(revealed.text, self.texts[self.path])
-        labels = [
-            (name.span, f": {label}", types.InlayHintKind.Type)
-            for name in staging.names
-            if name.binds and name.text not in ("_", "self", "cls")
-            if (label := wording.label(name.readings)) != "unknown"
-        ]
-        blocks = [(block.header, wording.block_label(block), None) for block in staging.blocks]
-        for span, label, kind in (*labels, *blocks):
-            line = moves.line(span.end_line)
-            if line is None or not shown.start.line < line <= shown.end.line + 1:
-                continue
-            column = span.end_column
-            if kind is None:
-                column += _past_colon(self.texts[self.path].lines[line - 1][column - 1 :])
-            position = self.position(self.path, line, column)
-            if shown.start <= position <= shown.end:
+        """At each name that is bound, and after the header of each block."""
+        moves, lines = Moves(revealed.text, self.texts[self.path]), revealed.text.python.split("\n")
+        for line, column, label, side in _hints(revealed.staging, lines):
+            now = moves.line(line)
+            if now and shown.start <= (at := self.position(self.path, now, column)) <= shown.end:
                 cut = len(label) > _MAX_HINT
                 yield types.InlayHint(
-                    position,
+                    at,
                     label[: _MAX_HINT - 3] + "..." if cut else label,
-                    kind,
+                    None if side == "left" else types.InlayHintKind.Type,
                     tooltip=label.removeprefix(": ") if cut else None,
-                    padding_left=kind is None,
+                    padding_left=side == "left",
+                    padding_right=side == "right",
                 )
 
 
-def _past_colon(rest: str) -> int:
-    closed = rest.lstrip(") \t")
-    return len(rest) - len(closed) + 1 if closed.startswith(":") else 0
+def _hints(staging: Staging, lines: list[str]) -> Iterator[tuple[int, int, str, str]]:
+    """The line, the column, the label, and the side on which it needs a space."""
+    for span, text, binds, readings in staging.names:
+        stage = wording.stage_of(readings)
+        if not binds or text in ("_", "self", "cls") or stage == "unknown":
+            continue
+        if lines[span.line - 1][span.end_column - 1 :].startswith(":") and "." not in text:
+            yield span.line, span.column, stage, "right"  # Its annotation gives the type.
+        else:
+            plain = [reading._replace(values=(), partly_typed=False) for reading in readings]
+            yield span.line, span.end_column, f": {wording.label(plain)}", ""
+    for block in staging.blocks:
+        line, column = block.header.end_line, block.header.end_column
+        colon = _COLON.match(lines[line - 1], column - 1)
+        yield line, colon.end() + 1 if colon else column, wording.block_label(block), "left"

@@ -18,7 +18,7 @@ from kcheck.server.text import Moves, Text
 DEBOUNCE_SECONDS = 0.05
 """Short, because starting too early costs little: the next key stops the analysis."""
 _SECONDS_FOR_CALLERS = 1.0
-"""How long a request waits for the callers, once the file's own staging is known."""
+"""How long requests wait for the callers, once the file's own staging is known."""
 _MOST_YOUNG_OBJECTS = 1_500_000
 _IDLE_SECONDS = 10.0
 _ROUNDS_BETWEEN_FULL_COLLECTIONS = 30
@@ -47,6 +47,7 @@ class Document:
     """Those of them that need no caller."""
     revealed: Revealed | None = None
     """None after any change, until it is asked for."""
+    revealed_at = 0.0
 
 
 class Listener(Protocol):
@@ -107,7 +108,8 @@ class Scheduler:
         first = document.revealed
         with suppress(asyncio.TimeoutError):
             settled = self._until(document, lambda: Job.ALL_STAGING not in document.jobs)
-            await asyncio.wait_for(settled, _SECONDS_FOR_CALLERS)
+            left = document.revealed_at + _SECONDS_FOR_CALLERS - time.monotonic()
+            await asyncio.wait_for(settled, max(left, 0.001))
         return document.revealed or first if document.text is text else None
 
     def _ask(self, document: Document, job: Job) -> None:
@@ -180,6 +182,7 @@ class Scheduler:
             self._found(document, result, job)
         else:
             earlier, document.revealed = document.revealed, result
+            document.revealed_at = time.monotonic()
             if earlier and earlier.staging != result.staging:
                 self._listener.staging_changed()
 

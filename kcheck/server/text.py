@@ -1,11 +1,14 @@
 """One version of a file: positions in it as an editor counts them, and its lines in the next."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 
 from kcheck.diagnostics.model import Span
+
+Place = tuple[int, int]
+"""A line and a column, as in a `Span`."""
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 """Python and the protocol agree on these. `str.splitlines` knows more."""
@@ -39,7 +42,7 @@ class Text:
         before = self.lines[row][: max(column, 1) - 1 + self._unseen(row)]
         return row, _units(before, encoding)
 
-    def place(self, row: int, character: int, encoding: str) -> tuple[int, int]:
+    def place(self, row: int, character: int, encoding: str) -> Place:
         """The reverse of `position`. Half a character counts as its start."""
         text, column = self.lines[row] if row < len(self.lines) else "", 0
         while column < len(text) and (character := character - _units(text[column], encoding)) >= 0:
@@ -49,14 +52,16 @@ class Text:
     def _unseen(self, row: int) -> int:
         return row == 0 and self.content.startswith(_BOM)
 
-    def replacements(self, python: str) -> Iterator[tuple[int, int, str]]:
-        """The runs of whole lines, from 0, to replace so that `python` is what the text says."""
-        lines = (_BOM * self._unseen(0) + python).split("\n")
-        old, new = _with_ends(self.lines, self.newline), _with_ends(lines, self.newline)
+    def replacements(self, python: str) -> Iterator[tuple[Place, Place, str]]:
+        """The narrowest edits that turn `self.python` into `python`, so that a cursor stays put."""
+        old, new = _with_ends(self.python), _with_ends(python)
         done = made = 0
-        for start, new_start, size in (*_common(old, new), (len(old), len(new), 0)):
-            if (start, new_start) != (done, made):
-                yield done, start, "".join(new[made:new_start])
+        for start, new_start, size in _common(old, new):
+            before, after = "".join(old[done:start]), "".join(new[made:new_start])
+            if before != after:
+                head, tail = _shared_ends(before, after)
+                first, last = (_past(done + 1, before[:n]) for n in (head, len(before) - tail))
+                yield first, last, after[head : len(after) - tail].replace("\n", self.newline)
             done, made = start + size, new_start + size
 
 
@@ -82,15 +87,25 @@ def _units(text: str, encoding: str) -> int:
     return len(text.encode(codec, "surrogatepass")) // size
 
 
-def _with_ends(lines: list[str], newline: str) -> list[str]:
-    return [*(line + newline for line in lines[:-1]), lines[-1]]
+def _with_ends(python: str) -> list[str]:
+    *lines, last = python.split("\n")
+    return [*(f"{line}\n" for line in lines), last]
+
+
+def _past(line: int, text: str) -> Place:
+    """Where `text` ends if it starts a line."""
+    return line + text.count("\n"), len(text) - text.rfind("\n")
+
+
+def _shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    most = min(len(old), len(new))
+    head = next((n for n in range(most) if old[n] != new[n]), most)
+    return head, next((n for n in range(most - head) if old[-1 - n] != new[-1 - n]), most - head)
 
 
 def _common(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     """The runs of equal lines: the start of each in `old` and in `new`, and its length."""
-    most = min(len(old), len(new))
-    head = next((n for n in range(most) if old[n] != new[n]), most)
-    tail = next((n for n in range(most - head) if old[-1 - n] != new[-1 - n]), most - head)
+    head, tail = _shared_ends(old, new)
     old_end, new_end = len(old) - tail, len(new) - tail
     middle = SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_matching_blocks()
     inner = [(head + a, head + b, size) for a, b, size in middle[:-1]]

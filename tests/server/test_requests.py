@@ -63,7 +63,7 @@ async def test_hover_uses_callers_and_hints_are_refreshed_when_they_change(edito
 
     async def settled():
         while "still being" in (text := (await editor.hover("callee.py", "skip")).contents.value):
-            pass
+            await asyncio.sleep(0.05)
         return text
 
     assert "runtime Boolean" in await settled()
@@ -78,8 +78,8 @@ async def test_hover_uses_callers_and_hints_are_refreshed_when_they_change(edito
 async def test_inlay_hints(editor):
     editor.open("k.py", LOOP)
     assert await editor.hints("k.py", 4, 7) == [
-        (4, 12, ": runtime Tensor"),
-        (5, 9, ": static float = 0.0"),
+        (4, 11, "runtime"),
+        (5, 9, ": static float"),
         (6, 9, ": runtime Int32"),
         (6, 22, "runtime region, carries total"),
     ]

@@ -75,11 +75,18 @@ def test_positions_go_there_and_back(encoding, content):
 
 @given(texts, texts)
 def test_replacements_give_the_new_text(old, new):
-    text, python = Text(old.replace("\r", "")), Text(new.replace("\ufeff", "")).python
-    lines = [*(line + "\n" for line in text.lines[:-1]), text.lines[-1]]
-    for start, end, replacement in reversed(list(text.replacements(python))):
-        lines[start:end] = [replacement]
-    assert Text("".join(lines)).python == python
+    text, python = Text(old), Text(new).python
+    result = text.python
+    lines = result.split("\n")
+    for *places, replacement in reversed(list(text.replacements(python))):
+        start, end = (sum(map(len, lines[: row - 1])) + row + column - 2 for row, column in places)
+        result = result[:start] + replacement.replace(text.newline, "\n") + result[end:]
+    assert result == python
+
+
+def test_a_replacement_is_as_narrow_as_can_be():
+    edits = Text("a\r\nb\r\nc\r\n").replacements("a  # one\nb\nnew\nc\n")
+    assert list(edits) == [((1, 2), (1, 2), "  # one"), ((3, 1), (3, 1), "new\r\n")]
 
 
 def test_lines_move_between_distant_edits():
