@@ -1,0 +1,152 @@
+"""Reproduce the accuracy figures: fixtures, mutants and the standard corpus.
+
+Runs `kcheck check` as a user does. No compiler is needed, since its verdicts are recorded; the
+first run downloads the corpus. For generated kernels see differential.py.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import corpus
+import fixture_set
+import mutants
+from mutants import Found
+
+from kcheck.releases import KNOWN
+
+PARTS = ("fixtures", "mutants", "corpus")
+
+
+class Trial(NamedTuple):
+    group: str
+    name: str
+    faulty: bool
+    caught: bool
+    alarms: list[Found]
+    """Findings that are not due."""
+
+
+def check(paths: Iterable[str], targets: Iterable[str], folder: Path) -> dict[str, Any]:
+    command = [sys.executable, "-m", "kcheck", "check", "--isolated", "--no-cache"]
+    command += ["--output-format", "json", *(f"--target={target}" for target in targets), *paths]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode not in (0, 1) or not done.stdout:
+        listed = json.loads(done.stdout)["diagnostics"] if done.stdout else []
+        crashes = [f"{d['path']}: {d['message']}" for d in listed if d["rule"] == "internal-error"]
+        sys.exit("\n".join([*crashes, f"{done.stderr}kcheck exited with {done.returncode}"]))
+    report = json.loads(done.stdout)
+    report["diagnostics"] = [d for d in report["diagnostics"] if d["severity"] != "note"]
+    return report
+
+
+def lint(paths: list[str], target: str, folder: Path) -> list[Found]:
+    return [
+        (d["path"], d["line"], d["rule"]) for d in check(paths, [target], folder)["diagnostics"]
+    ]
+
+
+def fixture_trials(every: int) -> Iterator[Trial]:
+    """One for each fixture on each release whose verdict tells what is due."""
+    for dialect, known in KNOWN.items():
+        root, record = fixture_set.ROOT / dialect, fixture_set.load(dialect)
+        batches = defaultdict(list)
+        for fixture in fixture_set.find(dialect)[::every]:
+            for release in (verdicts := record.get(fixture.name, {})):
+                if (faulty := fixture.is_faulty(release, verdicts)) is not None:
+                    batches[release].append((fixture, faulty))
+        for release in sorted(batches, key=fixture_set.number):
+            target = f"{dialect}=={fixture_set.nearest(release, known)}"
+            found = lint([str(fixture.path) for fixture, _ in batches[release]], target, root)
+            for fixture, faulty in batches[release]:
+                files, marks = set(fixture.files), fixture.marks() if faulty else ()
+                own = [one for one in found if root / one[0] in files]
+                due = [o for o in own if o[2] == fixture.rule and (str(root / o[0]), o[1]) in marks]
+                alarms = [one for one in own if one not in due]
+                yield Trial(f"{dialect} {release}", fixture.name, faulty, bool(due), alarms)
+
+
+def mutant_trials(every: int) -> Iterator[Trial]:
+    for mutant, added in mutants.judge(mutants.load()[::every], lint):
+        name = f"{mutant['id']} ({mutant['file']}:{mutant['edits'][0]['line']})"
+        faulty = mutant["verdict"] == "rejected"
+        yield Trial(mutant["operator"], name, faulty, faulty and bool(added), added * (not faulty))
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |")
+    print()
+
+
+def print_trials(title: str, trials: Iterable[Trial]) -> None:
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for trial in trials:
+        tally = groups[trial.group]
+        tally.update(faults=int(trial.faulty), caught=int(trial.caught))
+        tally.update(sound=int(not trial.faulty), alarms=int(bool(trial.alarms) > trial.faulty))
+        if trial.faulty and not trial.caught:
+            print(f"missed: {trial.name} [{trial.group}]")
+        for path, line, rule in trial.alarms:
+            print(f"not due: {trial.name} [{trial.group}]: {rule} at {path}:{line}")
+    tallies = [*groups.items(), ("total", sum(groups.values(), Counter()))]
+    print_table(
+        [title, "Faults caught", "False alarms"],
+        [
+            [group, f"{t['caught']} of {t['faults']}", f"{t['alarms']} of {t['sound']}"]
+            for group, t in tallies
+        ],
+    )
+
+
+def print_corpus(packages: Iterable[str]) -> None:
+    targets = [f"{dialect}=={known[-1]}" for dialect, known in KNOWN.items()]
+    columns = ("files", "functions", "incomplete", "error", "warning")
+    tallies = {}
+    for package in packages:
+        report = check(["."], targets, corpus.unpack(package))
+        tally = tallies[package] = Counter({key: report["summary"][key] for key in columns[:3]})
+        for d in report["diagnostics"]:
+            tally[d["severity"]] += 1
+            print(
+                f"{package}: {d['path']}:{d['line']}: {d['severity']}[{d['rule']}] {d['message']}"
+            )
+    tallies["total"] = sum(tallies.values(), Counter())
+    header = ["Package", "Files", "DSL functions", "Incomplete", "Errors", "Warnings", "Per 1,000"]
+    rows = []
+    for package, tally in tallies.items():
+        rate = 1000 * (tally["error"] + tally["warning"]) / (tally["functions"] or 1)
+        rows.append([package, *(f"{tally[key]:,}" for key in columns), f"{rate:.1f}"])
+    print_table(header, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
+    parser.add_argument(
+        "--every", type=int, default=1, metavar="N", help="take only every Nth fixture and mutant"
+    )
+    parser.add_argument(
+        "--package", action="append", metavar="NAME==VERSION", help="in place of the corpus"
+    )
+    options = parser.parse_args()
+    parts = options.parts or PARTS
+    if unknown := sorted(set(parts) - set(PARTS)):
+        parser.error(f"no part is named {unknown[0]}: choose from {', '.join(PARTS)}")
+    if options.every < 1:
+        parser.error("--every must be at least 1")
+    if "fixtures" in parts:
+        print_trials("Fixtures on", fixture_trials(options.every))
+    if "mutants" in parts:
+        print_trials("Mutants by edit", mutant_trials(options.every))
+    if "corpus" in parts:
+        print_corpus(options.package or corpus.STANDARD)
+
+
+if __name__ == "__main__":
+    main()
