@@ -21,6 +21,7 @@ _OPERATION = re.compile(r"cutlass\.cute\.nvgpu\.(?:(warp|warpgroup)\.Mma\w+|MmaU
 _WRAPPERS = {"cutlass.cute.make_mma_atom", "cutlass.cute.make_tiled_mma"}
 _ACCUMULATE = "warpgroup.Field.ACCUMULATE"
 _SLICES = {"get_slice", "get_thread_slice"}
+ATOM_METHODS = {"set", *_SLICES}
 
 
 class _Setting(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.cute import numeric, tensors
-from kcheck.cute.accumulators import Accumulators
+from kcheck.cute.accumulators import ATOM_METHODS, Accumulators
 from kcheck.cute.state import CuteRegion
 from kcheck.cute.tensors import POINTER
 from kcheck.engine import containers, objects
@@ -103,7 +103,8 @@ class Effects:
         """A function of the library, by canonical name, or a method of `receiver` was called."""
         if name in _INSPECTIONS:
             return
-        self._accumulators.note(name, receiver, call, result)
+        if "mma" in name or "Mma" in name or name in ATOM_METHODS:
+            self._accumulators.note(name, receiver, call, result)
         if receiver is None:
             effect = _FUNCTIONS.get(name)
         else:

@@ -6,6 +6,7 @@ import ast
 import re
 import sys
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from kcheck.cute.facts import KernelCall
@@ -70,9 +71,9 @@ class Launches:
         if type(callee) is Sym:
             self.blind |= callee.kind != "dtype" and not _is_conversion(call)
             return
-        if name.partition(".")[0] not in _MODELLED:
-            self.blind = True
-        if _INSTRUCTION in name.lower() or "asm" in name or "ptx" in name:
+        is_foreign, may_wait = _classify(name)
+        self.blind |= is_foreign
+        if may_wait:
             texts = [name, *map(_text, call.values)]
             said = " ".join(texts).lower()
             if _INSTRUCTION in said:
@@ -146,6 +147,13 @@ class Launches:
             return True
         texts = [m.source.text for m in self.ev.globals if _INSTRUCTION in m.source.text]
         return any(f"def {name}(" in text for text in texts for name in self.unfollowed)
+
+
+@cache
+def _classify(name: str) -> tuple[bool, bool]:
+    """Whether a function is of an unknown library, and whether it can emit the instruction."""
+    emits = _INSTRUCTION in name.lower() or "asm" in name or "ptx" in name
+    return name.partition(".")[0] not in _MODELLED, emits
 
 
 def _text(value: Value) -> str:

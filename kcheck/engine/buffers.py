@@ -74,6 +74,7 @@ class Buffers(Order):
         self._recent: list[Access] = []
         """The suspect reads since the last store to global memory."""
         self._time = 0
+        self._varying: dict[tuple[Cond, int], int] = {}
         self._open: list[Buffer] = []
         """Every buffer that is not settled, and some that are."""
         self._bare: dict[Value, int] = {}
@@ -272,6 +273,8 @@ class Buffers(Order):
     def _tests_of_passes(self, cond: Cond) -> int:
         """The tests in `cond` that may differ between the passes of the open Python loops."""
         ev, sources = self.ev, MURKY
+        if (known := self._varying.get((cond, ev.repeating))) is not None:
+            return known
         for frame in callers(ev.frame):
             for name, site in frame.sites.items():
                 if type(site) is ast.For and name in frame.env:
@@ -280,7 +283,8 @@ class Buffers(Order):
                             sources |= 1 << index.sources.bit_length() - 1
         atoms = ev.symbols.atoms
         tests = members(ev.logic.support[cond])
-        return sum(1 << test for test in tests if atoms[test].subject.sources & sources)
+        found = sum(1 << test for test in tests if atoms[test].subject.sources & sources)
+        return self._varying.setdefault((cond, ev.repeating), found)
 
     def _log(self, buffer: Buffer, write: Access) -> None:
         ev, logic = self.ev, self.ev.logic

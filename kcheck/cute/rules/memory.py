@@ -5,7 +5,7 @@ import ast
 from kcheck.cute import numeric
 from kcheck.cute.rules.registry import CHECKS, describe
 from kcheck.cute.widening import LateWidening
-from kcheck.engine.buffers import UninitializedRead
+from kcheck.engine.accesses import UninitializedRead, callers
 from kcheck.engine.syntax import quoted
 from kcheck.rules import uninitialized
 from kcheck.rules.finding import Finding, Mark
@@ -58,7 +58,12 @@ LATE_WIDENING = describe(
 
 @CHECKS.on(UninitializedRead)
 def _uninitialized(fact: UninitializedRead) -> Finding:
-    return uninitialized.finding(UNINITIALIZED, fact, "NAME.fill(0)")
+    finding = uninitialized.finding(UNINITIALIZED, fact, "NAME.fill(0)")
+    in_kernel = any(f.function and f.function.role == "kernel" for f in callers(fact.frame))
+    if fact.why == "flag" and fact.reach != fact.since and not in_kernel:
+        # The flags around the read and the write come from a caller that was not seen.
+        finding.severity = "note"
+    return finding
 
 
 @CHECKS.on(LateWidening)
