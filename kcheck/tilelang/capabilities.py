@@ -31,6 +31,9 @@ _TABLE = {
     "packs-tensor-memory": _Capability(
         "tensor-memory buffers share allocations, and their total is checked", "0.1.14"
     ),
+    "checks-parallel-locals": _Capability(
+        "a `T.Parallel` index may not address a local buffer", "0.1.14"
+    ),
     "reducer-epochs": _Capability("a reducer is started by `T.reducer_init`", "0.1.14"),
     "python-iterables": _Capability(
         "a `for` over a Python object unrolls, and `range` outside a `for` is Python's", "0.1.15"

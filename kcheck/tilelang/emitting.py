@@ -23,6 +23,7 @@ from kcheck.tilelang.values import (
     Memory,
     Operation,
     differs_by_thread,
+    effects_of,
     is_unknown,
     memory_of,
     parts,
@@ -38,6 +39,8 @@ _MAX_DEPTH = 8
 
 def emit(ev: TileEvaluator, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
     ev.effects += 1
+    if kind == "unknown" or any(is_unknown(value) or effects_of(value) for value in values):
+        ev.buffers.formulas.broadcasts = True
     statement = Statement(kind, values, node, ev.frame, ev.pc, ev.block)
     ev.block.body.append(statement)
     return statement

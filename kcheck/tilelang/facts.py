@@ -86,7 +86,7 @@ class UnsetRead(Fact):
     read: UninitializedRead
     memory: Memory
     clears: bool
-    """Zero is the value to start from."""
+    """Zeroing it once, where it is allocated, is the remedy."""
     by_extern: bool
     is_doubtful: bool
     """It takes a specialisation that may well be impossible."""

@@ -87,7 +87,8 @@ def _check_in_parallel(ev: TileEvaluator, statement: Statement, element: Load) -
         return
     for index in (i for operand in element.operands for i in _spelled_indices(operand)):
         if index.block.is_parallel and memory.space == LOCAL:
-            ev.report(WrongLoop(statement.node, "local", index.block, memory), statement)
+            if ev.has("checks-parallel-locals"):
+                ev.report(WrongLoop(statement.node, "local", index.block, memory), statement)
         elif index.block.is_parallel and _is_dynamic(index.extent):
             ev.report(WrongLoop(statement.node, "dynamic", index.block, memory), statement)
     constants = [number(operand) for operand in element.operands]

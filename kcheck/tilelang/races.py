@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from math import prod
 from typing import TYPE_CHECKING
 
 from kcheck.engine.values import Choice, Value
@@ -67,6 +68,12 @@ def _examine(
     private = {inner.stored for inner in loop.walk()}
     if guards is None or not all(_is_plain(v, private) for v in target.operands):
         return
+    updates = target.memory.space != FRAGMENT and _updates(target, value)
+    if updates and not guards and _is_crowded(target, indices):
+        ev.report(
+            Race(target.node, target.memory, indices[-1].block, indices[-1], True, False), store
+        )
+        return
     for block in store.block.outwards():
         if block.kind == "for" and not block.is_parallel and loop.inner in [*block.outwards()]:
             assert block.statement
@@ -74,11 +81,10 @@ def _examine(
                 return
     if not all(_is_plain(test, private) for test, _ in guards):
         return
-    updates = target.memory.space != FRAGMENT and _updates(target, value)
     seen: dict[Hashable, tuple[dict[Expr, int], Hashable, list[Hashable]]] = {}
     for point in _points(indices):
         sample = Sample(point)
-        outcomes = [_outcome(sample, test, wanted) for test, wanted in guards]
+        outcomes = [_outcome(sample, test, wanted, updates) for test, wanted in guards]
         if False in outcomes:
             continue
         place, stored = tuple(map(sample.of, target.operands)), sample.of(value)
@@ -94,6 +100,13 @@ def _examine(
             fact = Race(target.node, target.memory, index.block, index, accumulates, serial)
             ev.report(fact, store)
             return
+
+
+def _is_crowded(target: Load, indices: list[Expr]) -> bool:
+    """Whether data chooses the element, among fewer than there are iterations."""
+    size, iterations = target.buffer.size, prod(number(index.extent) or 1 for index in indices)
+    by_data = any(isinstance(s, Memory) for index in target.operands for s in inputs_of(index))
+    return by_data and size is not None and size < iterations
 
 
 def _spreads(loop: Statement, index: Expr) -> bool:
@@ -134,17 +147,23 @@ def _updates(target: Load, value: Value) -> bool:
     return sample.of(target) in map(sample.of, value.operands)
 
 
-def _outcome(sample: Sample, test: Value, wanted: bool) -> Hashable:
-    """True or False, or else a term. A bounds check against an unknown size is taken to pass."""
+def _outcome(sample: Sample, test: Value, wanted: bool, counts: bool) -> Hashable:
+    """True or False, or else a term. A bounds check against an unknown size is taken to pass.
+
+    So is a threshold on data that guards a count or a sum, which would be pointless for one item.
+    """
     found = sample.of(test)
     if isinstance(found, int):
         return bool(found) == wanted
     plain = unbound(test)
     if isinstance(plain, Expr) and wanted:
         if plain.op == "And":
-            outcomes = [_outcome(sample, operand, True) for operand in plain.operands]
+            outcomes = [_outcome(sample, operand, True, counts) for operand in plain.operands]
             return tuple(outcomes) if False not in outcomes else False
-        if plain.op in ("Lt", "Gt") and not any(isinstance(s, Memory) for s in plain.inputs):
+        is_data = any(isinstance(source, Memory) for source in plain.inputs)
+        if counts and is_data and plain.op in ("Lt", "LtE", "Gt", "GtE", "NotEq"):
+            return True
+        if plain.op in ("Lt", "Gt") and not is_data:
             large = plain.operands[plain.op == "Lt"]
             if all(getattr(s, "op", "") == "symbol" for s in inputs_of(large)):
                 return True

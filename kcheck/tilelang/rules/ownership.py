@@ -13,8 +13,8 @@ RACE = describe(
     "Iterations of a `T.Parallel` loop store different values to one element",
     """
     The iterations are spread over threads, in no order. kcheck reports a store only when it has
-    found two iterations that pass its guards and reach the same element. It says nothing when an
-    index or a guard depends on data that differs between them. A fragment's result depends on the
+    found two iterations that pass its guards and reach the same element. When data chooses
+    the writer or the element, it reports only counts and sums. A fragment's result depends on the
     layout that the compiler picks, so that is a warning, or only a note for a sum that the layout
     is free to keep within one thread.
     """,
@@ -32,7 +32,8 @@ WRONG_LOOP = describe(
     "wrong-loop-kind",
     "A buffer or an operation is used in a kind of loop that does not fit it",
     """
-    A local buffer is private to a thread, so `T.Parallel` cannot index it. A fragment is spread
+    A local buffer is private to a thread, so `T.Parallel` cannot index it (from 0.1.14). A
+    fragment is spread
     over threads, so a serial loop, which each thread runs whole, finds only its own elements: that
     compiles, and gives wrong numbers. In `T.Parallel`, a fragment cannot be indexed by a loop of
     dynamic extent or by a constant other than 0, and there can be no tile operation, pipelined

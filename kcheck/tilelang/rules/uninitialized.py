@@ -43,7 +43,7 @@ def _unset(fact: UnsetRead) -> Finding:
     if not fact.clears or memory.reduction not in ("", "sum"):
         finding.fix = None
         if fact.read.accumulates:
-            finding.help = "fill it first, with the value that the operation should start from"
+            finding.help = "give it its starting value before each run of updates"
     if is_epoch:
         finding.help = "start the reducer with `T.reducer_init` first"
     if memory.space == VAR:
