@@ -44,6 +44,7 @@ class Dependencies:
         self.checks: list[ast.expr] = []
         """What assertions, and each `if` that raises, make sure of."""
         self._tests: dict[ast.stmt, tuple[ast.expr, ...]] = {}
+        self._passed: tuple[ast.expr, ...] = ()
         self._visit(self.function.body, ())
 
     def _visit(self, body: list[ast.stmt], tests: tuple[ast.expr, ...]) -> None:
@@ -105,7 +106,7 @@ class Dependencies:
     def at(self, statement: ast.stmt) -> "Dependencies":
         """The same, with only the assignments that a statement may see."""
         narrowed, tests = copy(self), self._tests[statement]
-        narrowed.assignments = {}
+        narrowed.assignments, narrowed._passed = {}, tests
         for name, assignments in self.assignments.items():
             seen: list[Assignment] = []
             for assignment in assignments:
@@ -123,6 +124,11 @@ class Dependencies:
     def tests_around(self, statement: ast.stmt) -> tuple[ast.expr, ...]:
         """The tests that decide whether a statement runs."""
         return self._tests[statement]
+
+    def deciding(self, assignments: list[Assignment], one: Assignment) -> list[ast.expr]:
+        """The tests that decide whether a name has its value from `one` or from another."""
+        tests = self._tests[one.statement] if len(assignments) > 1 else ()
+        return [test for test in tests if test not in self._passed]
 
     def values_of(self, node: ast.expr, depth: int = 0) -> Iterator[ast.expr]:
         """What a name may have been assigned, or a tuple may hold."""

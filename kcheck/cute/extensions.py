@@ -69,13 +69,13 @@ class Extended(CuteEvaluator):
                 self._buffers.skipped([function, *call.values], call.node)
                 launches.blind |= bool(launches.current) and function.node not in self.ran
             return result
-        outer, trace = launches.current, KernelTrace()
+        outer, trace, before = launches.current, KernelTrace(), self._calls_run
         launches.current = trace
         launcher = super().call_function(function, call)
         launches.current = outer
         fact = getattr(launcher, "storage", None)
-        if isinstance(fact, KernelCall) and self.tracing and function.node in self.ran:
-            trace.call = fact
+        if isinstance(fact, KernelCall) and self.tracing:
+            trace.call, trace.followed = fact, self._calls_run > before
             launches.traces.append(trace)
         return launcher
 

@@ -154,7 +154,7 @@ class Key:
         found = [name] if name in flow.parameters and not _is_data(flow, name) else []
         assignments = flow.assignments.get(name, [])
         for assignment in assignments:
-            tests = flow.tests_around(assignment.statement) if len(assignments) > 1 else ()
+            tests = flow.deciding(assignments, assignment)
             for part in (assignment.value, *tests):
                 found += self.omits(part, own_fields, (*path, name))
         if not found:

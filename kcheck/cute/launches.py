@@ -49,6 +49,7 @@ class KernelTrace:
     """What was seen between entering a kernel and leaving it."""
 
     call: KernelCall | None = None
+    followed: bool = False
     waits: Cond = FALSE
     signals: bool = False
     indices: dict[Value, tuple[str, int]] = field(default_factory=dict)
@@ -131,7 +132,7 @@ class Launches:
 
     def _check_wait(self, trace: KernelTrace, fact: KernelCall, launch: Call) -> None:
         ev, flag = self.ev, launch.kwargs.get("use_pdl")
-        if flag is None or self.blind:
+        if flag is None or self.blind or not trace.followed:
             return
         dependent = ev.symbols.truth(flag, launch.node)
         when = ev.logic.without(dependent, trace.waits)

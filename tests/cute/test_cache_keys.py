@@ -139,6 +139,17 @@ CASES = {
             if flag:
                 width = 1
     """,
+    "a test that leads away before the cache": """
+        def get(x, n, scale):
+            if scale <= 0:
+                return None
+            if n not in CACHE:
+                if n > 64:
+                    norm = Norm(1)
+                else:
+                    norm = Norm(2)
+                CACHE[n] = cute.compile(norm, x)
+    """,
     "a cache for each value": """
         def get(x, n, flag):
             cache = CACHE.setdefault(flag, {})

@@ -82,3 +82,16 @@ def test_wait(rules, body, dependent, missing):
 )
 def test_stream(rules, options, dropped):
     assert rules(options=options) == ["dropped-stream"] * dropped
+
+
+def test_wait_in_a_kernel_of_another_module(tmp_path):
+    """However many launches there are, and whether or not each has the kernel run again."""
+    head, _, entry = PROGRAM.format(body=WAIT, options="stream=stream, use_pdl=True").partition(
+        "@cute.jit"
+    )
+    (tmp_path / "kernels.py").write_text(head)
+    launch = entry.splitlines(keepends=True)[-1]
+    (path := tmp_path / "launch.py").write_text(
+        f"from kernels import Constexpr, cuda, cute, kernel\n@cute.jit{entry}{launch * 400}"
+    )
+    assert not Analyzer(Sources()).analyse(str(path), Options()).diagnostics
