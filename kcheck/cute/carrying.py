@@ -312,6 +312,8 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
             for k, v in before.items.items()
         ]
     elif type(before) is Instance and type(after) is Instance:
+        families = _family(ev, before, a), _family(ev, after, b)
+        differ = None not in families and families[0] != families[1]
         if before.cls is after.cls and treatment(ev, before) in ("fields", "frozen"):
             members = [
                 (f".{n}", v, after.fields[n])
@@ -326,8 +328,8 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
         if numeric.surely_differ(*elements):
             return Difference(*(f"a tensor of `{numeric.short(name or '')}`" for name in elements))
     elif not (before.tag or after.tag):
-        families = {_family(before, a), _family(after, b)}
-        differ |= len(families) == 2 and None not in families
+        families = _family(ev, before, a), _family(ev, after, b)
+        differ |= None not in families and families[0] != families[1]
     if differ:
         return Difference(describe(before) or "a value", describe(after) or "another", "", b)
     for path, x, y in members if depth < _MAX_DEPTH else ():
@@ -340,7 +342,16 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
     return None
 
 
-def _family(value: Value, name: str | None) -> str | None:
+def _family(ev: CuteEvaluator, value: Value, name: str | None) -> object:
+    """Something that is equal for all values that a region could take for one another."""
+    if type(value) is Instance:
+        return (
+            value.cls.node
+            if not value.seed and treatment(ev, value) in ("fields", "frozen")
+            else None
+        )
+    if type(value) is Map:
+        return "mapping"
     if type(value) is Seq:
         return "sequence"
     if name in ("cutlass.cute.Tensor", "cutlass.cute.TensorSSA"):

@@ -350,6 +350,8 @@ class CuteEvaluator(Evaluator):
         own = self.entry(getattr(value, "type", None) or "")
         if cls in ("builtins.int", "builtins.float", "builtins.bool", "builtins.str"):
             return False if own or value.stage == RUNTIME else None
+        if own and own.name == numeric.NUMERIC and cls in (tensors.TENSOR, tensors.VECTOR):
+            return False
         if own is None or own.name in (numeric.NUMERIC, numeric.FLOAT):
             return None
         if cls == own.name or cls in own.bases:

@@ -11,6 +11,7 @@ from kcheck.cute import launching, numeric, operations, state, tensors
 from kcheck.cute.facts import OnceOnly
 from kcheck.cute.tensors import POINTER, TENSOR, VECTOR
 from kcheck.engine import choices, containers
+from kcheck.engine.facts import WrongType
 from kcheck.engine.frames import Call
 from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import (
@@ -102,7 +103,20 @@ def _cast(ev: CuteEvaluator, name: str | None, call: Call) -> Value:
         return ev.spread(value, call.node, lambda arm: _cast(ev, name, Call(call.node, [arm], {})))
     if type(value) is Nothing:
         ev.touch(value, call.node_of(value), "is converted to a number")
+    elif (
+        choices.kind_of(value) == "str"
+        and type(value) is Const
+        or tensors.is_tensor(value)
+        and not value.tag
+    ):
+        what = "a string" if type(value) is Const else "a tensor"
+        ev.record(
+            WrongType(call.node_of(value), f"is {what}, but is converted to a number"),
+            since=ev.frame.since,
+        )
     made = operations.derived(ev, name or numeric.NUMERIC, [value])
+    if name and type(value) is Const and value.value in range(128):  # what every type holds exactly
+        made.constant = ev.symbols.const(bool(value.value)) if name == numeric.BOOLEAN else value
     ev.computed("cast", [value], made, call.node)
     return made
 

@@ -10,7 +10,8 @@ from kcheck.cute.facts import Refused, TernaryMismatch
 from kcheck.cute.numeric import BOOLEAN, type_of
 from kcheck.engine import choices, expressions
 from kcheck.engine.choices import summarise
-from kcheck.engine.operators import ORDERINGS
+from kcheck.engine.facts import WrongType
+from kcheck.engine.operators import ARITHMETIC, ORDERINGS, compare, operand_nodes
 from kcheck.engine.values import RUNTIME, Const, Map, Nothing, Seq, Staged, Sym, Value, origin_of
 
 if TYPE_CHECKING:
@@ -56,7 +57,15 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
         if any(type(o) is Const and isinstance(o.value, str) for o in operands):
             return None
         vector = any(isinstance(o, Staged) and not numeric.is_scalar(o.type) for o in operands)
-        return derived(ev, None if vector else BOOLEAN, operands)
+        made = derived(ev, None if vector else BOOLEAN, operands)
+        if not made.stage:
+            a, b = (getattr(o, "constant", None) or o for o in operands)
+            if type(a) is Const and type(b) is Const:
+                made.constant = ev.symbols.const(
+                    compare(ev, operator, a, b, node) is ev.symbols.true
+                )
+        return made
+    _check_operands(ev, operator, operands, types, node)
     if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):
         if types[0] == numeric.INT32:
             ev.record(Refused(node, "abs"))
@@ -72,6 +81,29 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
 
 
 _ARITHMETIC = {*numeric.TYPES, numeric.NUMERIC, numeric.FLOAT}
+
+
+def _check_operands(
+    ev: CuteEvaluator, operator: str, operands: list[Value], types: list[str | None], node: ast.AST
+) -> None:
+    if operator not in ARITHMETIC or not any(map(numeric.is_scalar, types)):
+        return
+    for operand, name, at in zip(operands, types, operand_nodes(node), strict=True):
+        problem = None
+        if type(operand) is Const and isinstance(operand.value, str):
+            problem = (
+                None
+                if operator == "Mod" and operand is operands[0]
+                else "is a string, but is used in arithmetic"
+            )
+        elif operator.startswith("Bit") and name in numeric.TYPES and numeric.TYPES[name].is_float:
+            problem = (
+                None
+                if operand.tag or type(operand) is Sym
+                else "is a floating-point value, but is used in a bitwise operation"
+            )
+        if problem:
+            ev.record(WrongType(at, problem), since=ev.frame.since)
 
 
 def run_boolean(ev: CuteEvaluator, node: ast.BoolOp) -> Value:

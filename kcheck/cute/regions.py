@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.cute import carrying, closures, numeric, state
+from kcheck.cute import carrying, closures, numeric, state, tensors
 from kcheck.cute.facts import JoinMismatch, Refused, RuntimeExit, Uncarriable
 from kcheck.cute.scan import RegionPlan, Touch, is_const_expr, loop_kind
 from kcheck.cute.state import CuteRegion, Escaped, Fresh, Gone, Lost
@@ -43,16 +43,19 @@ def run_if(ev: CuteEvaluator, node: ast.If) -> bool:
     if is_const_expr(node.test):
         return statements.run_if(ev, node)
     test = ev.eval(node.test)
-    runtime, holds = split_test(ev, test, node.test)
     ev.tests[node] = test
     plan = ev.plan.regions.get(node)
-    if plan is None:
-        if runtime and node in ev.plan.python_ifs:
-            ev.record(RuntimeExit(ev.plan.python_ifs[node], node, runtime[1]), runtime[0])
-            holds = ev.symbols.truth(ev.symbols.unknown(node.test), node)
-        return statements.branch(ev, holds, node.body, node.orelse)
+    if plan is None:  # it leaves a Python loop, so Python decides it
+        for cond, arm in ev.arms(test):
+            if arm.stage == RUNTIME and not tensors.is_tensor(arm):
+                ev.record(RuntimeExit(ev.plan.python_ifs[node], node, arm), cond)
+        return statements.branch(ev, ev.symbols.truth(test, node.test), node.body, node.orelse)
+    runtime, holds = split_test(ev, test, node.test)
     region = _begin(ev, "if", node, plan)
     region.test = test
+    outer = ev.regions[-1] if ev.regions else None
+    if isinstance(outer, CuteRegion) and getattr(outer.node, "orelse", None) == [node]:
+        region.objects |= outer.objects  # the arms of an `elif` chain all carry the same
     for position, body in enumerate((node.body, node.orelse)):
         region.arm = position
         if not runtime:

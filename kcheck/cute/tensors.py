@@ -242,7 +242,10 @@ def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Va
         made.element = first if name == "to" else receiver.element
         return made
     if receiver.type == VECTOR and name == "reduce":
-        return Staged(None, RUNTIME, receiver.origin, receiver.sources, ev.epoch)
+        whole = getattr(call.get(2, "reduction_profile"), "value", None) == 0
+        return Staged(
+            numeric.NUMERIC if whole else None, RUNTIME, receiver.origin, receiver.sources, ev.epoch
+        )
     return None
 
 

@@ -210,6 +210,7 @@ def _join(
         return a.but(
             element=a.element if a.element == b.element else None,
             shape=a.shape if a.shape is b.shape else None,
+            constant=a.constant if a.constant is b.constant else None,
             limit=a.limit if a.limit == b.limit else None,
             sources=a.sources | b.sources | ev.symbols.sources_of(when_b),
             born=min(a.born, b.born),

@@ -95,12 +95,17 @@ def lose_track(ev: Evaluator, value: Value, node: ast.AST, depth: int = 3) -> No
     elif type(value) is Partial:
         inner = [value.callee, *value.args, *value.kwargs.values()]
     elif type(value) is Function and value.scope.frame:
+        value.escaped = True
         names = syntax.free_names(value.module, value.node)
         inner = [value.scope.env[name] for name in names if name in value.scope.env]
         inner += value.defaults.values()
     elif type(value) is Instance and not value.open:
         value.open = True
-        inner = [field for field in value.fields.values() if isinstance(field, Staged | Seq)]
+        inner = [
+            field
+            for field in value.fields.values()
+            if isinstance(field, Staged | Seq | Function | Partial)
+        ]
         for name, field in value.fields.items():
             if type(field) is Nothing and not value.cls.frozen:
                 value.fields[name] = ev.symbols.unknown(name)

@@ -85,7 +85,7 @@ class Entries:
         ev.speculating = ev.tracing = True
         while ev.uncalled:
             function = ev.uncalled.pop()
-            if function.node not in ev.entered and function.scope.frame:
+            if function.node not in ev.entered and function.escaped:
                 ev.pc = function.pc
                 call = calls.unknown_arguments(ev, function, [], ev.symbols.unknown())
                 calls.invoke(ev, function, call)

@@ -222,7 +222,9 @@ class Evaluator:
         )
         if absent and (fails := logic.both(self.pc, absent)):
             for region in self.regions:
-                if region.holds is not None and not logic.both(fails, region.holds):
+                if region.holds is None or logic.both(fails, region.holds):
+                    continue
+                if logic.both(self.frame.reach or self.pc, region.holds) or not self.frame.reach:
                     self.record(NoneUsed(node, use, source, region), absent)
                     return True
         return False

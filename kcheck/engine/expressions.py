@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import (
     calls,
+    choices,
     containers,
     definitions,
     loops,
@@ -116,13 +117,11 @@ def split_test(
             return (TRUE, value), TRUE
         return None, ev.symbols.truth(value, node)
     logic = ev.logic
+    choices.each(ev, value, node, lambda arm: ev.test_at_runtime(arm, node))
     when = holds = 0
     example = value
     for cond, arm in value.arms:
         if arm.stage == RUNTIME:
-            pc, ev.pc = ev.pc, logic.both(ev.pc, cond)
-            ev.test_at_runtime(arm, node)
-            ev.pc = pc
             when, example = logic.either(when, cond), arm  # type: ignore[assignment]
         else:
             holds = logic.either(holds, logic.both(cond, ev.symbols.truth(arm, node)))

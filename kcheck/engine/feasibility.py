@@ -66,6 +66,7 @@ class Judge:
         if not logic.both(when, possible):
             return None
         if not logic.without(logic.both(reach, possible), when):
+            brittle |= MURKY * (when != reach)
             doubtful = sources_of(guard) & brittle or not logic.both(when, plausible)
             if brittle & MURKY:
                 doubtful = doubtful or self._doubtful(logic.support[guard], logic.support[since])
@@ -185,6 +186,7 @@ def _candidates(atoms: list[Atom]) -> tuple[list[object], list[object]]:
         others, nearby = [True, False], []
     elif any(atom.test == "<" for atom in atoms):
         others = [0]
+        nearby += [-1, 1]
     absent: list[object] = [None] * any(atom.test == "none" for atom in atoms)
     if len(compared) < 2 or not named:
         return [*absent, *named, *nearby, *others], []

@@ -130,7 +130,9 @@ def _repeat(
     """Run the body once, from a state that stands for that before any pass."""
     frame, pc, exits = ev.frame, ev.pc, ev.frame.loops[-1]
     before = {
-        name: frame.env.get(name, names.UNBOUND) for name in syntax.assigned(frame.module, node)
+        name: frame.env.get(name, names.UNBOUND)
+        for name in syntax.assigned(frame.module, node)
+        if name in frame.env or name in frame.locals
     }
     unset = Phi(first, names.UNBOUND, ev.symbols.unknown())
     for name, old in before.items():
@@ -163,7 +165,7 @@ def _repeat(
 def _widen(ev: Evaluator, old: Value, first: Cond, name: str, node: ast.AST) -> Value:
     """What a variable that the body assigns may hold at the start of any pass."""
     later: Arms = []
-    unusable = False
+    particular = False
     for cond, arm in ev.arms(old):
         if isinstance(arm, Staged):
             stage = RUNTIME if arm.stage == RUNTIME else UNKNOWN
@@ -172,12 +174,12 @@ def _widen(ev: Evaluator, old: Value, first: Cond, name: str, node: ast.AST) -> 
             later.append((cond, ev.symbols.unknown(name)))
             containers.lose_track(ev, arm, node)
         elif isinstance(arm, Trap | Nothing | Const | Sym):
-            unusable |= isinstance(arm, Trap | Nothing)
+            particular |= type(arm) is not Sym
             later.append((cond, ev.symbols.unknown(name)))
         else:
             later.append((cond, arm))
     value = ev.merge(later, node)
-    return Phi(first, old, value) if unusable else value
+    return Phi(first, old, value) if particular else value
 
 
 def _after_loop(ev: Evaluator, value: Value, own_tests: int, name: str, node: ast.AST) -> Value:

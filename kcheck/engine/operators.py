@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import choices, containers, objects
 from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.facts import WrongType
 from kcheck.engine.frames import Call
 from kcheck.engine.values import (
     RUNTIME,
@@ -68,7 +69,11 @@ def _fold(ev: Evaluator, name: str, operands: list[Any], node: ast.AST) -> Value
         return ev.symbols.term(name, map(ev.symbols.const, operands), node, "str")
     try:
         result = _PYTHON[name](*operands)
-    except (ArithmeticError, TypeError, ValueError):
+    except TypeError:
+        kinds = " and ".join(f"`{type(operand).__name__}`" for operand in operands)
+        ev.record(WrongType(node, f"cannot be computed from {kinds}"), since=ev.frame.since)
+        return ev.symbols.unknown(node, STATIC)
+    except (ArithmeticError, ValueError):
         return ev.symbols.unknown(node, STATIC)
     if (isinstance(result, int) and result.bit_length() > _MAX_BITS) or (
         isinstance(result, str) and len(result) > _MAX_BITS
@@ -102,7 +107,7 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
         left, right = choices.summarise(ev, left, node), choices.summarise(ev, right, node)
     if type(left) is Nothing or type(right) is Nothing:
         if name != "BitOr" and not (name == "Mod" and choices.kind_of(left) == "str"):
-            first, second = _operand_nodes(node)
+            first, second = operand_nodes(node)
             none, at = (left, first) if type(left) is Nothing else (right, second)
             ev.touch(none, at, "is used in arithmetic")
         return ev.symbols.unknown(node)
@@ -111,7 +116,7 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
     if type(left) is Instance:
         return objects.call_special(ev, left, f"__{ARITHMETIC[name]}__", Call(node, [right], {}))
     if ev.regions and (left.tag or right.tag):
-        for operand, at in zip((left, right), _operand_nodes(node), strict=True):
+        for operand, at in zip((left, right), operand_nodes(node), strict=True):
             ev.touch(operand, at, "is used in arithmetic")
     if isinstance(left, Staged) or isinstance(right, Staged):
         return ev.operate(name, [left, right], node) or ev.symbols.unknown(node)
@@ -128,7 +133,7 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
     return found
 
 
-def _operand_nodes(node: ast.AST) -> tuple[ast.AST, ast.AST]:
+def operand_nodes(node: ast.AST) -> tuple[ast.AST, ast.AST]:
     if type(node) is ast.AugAssign:
         return node.target, node.value
     if type(node) is ast.Compare:
@@ -147,7 +152,7 @@ def _sequences(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AS
         return ev.seq(sequence.kind, [*sequence.items, ev.symbols.unknown(node)], open=True)
     if name != "Mult":
         return ev.symbols.term(name, (left, right), node)
-    ev.demand(other, _operand_nodes(node)[other is right], "repeat")
+    ev.demand(other, operand_nodes(node)[other is right], "repeat")
     count = other.value if type(other) is Const else None
     if isinstance(count, int) and count * len(sequence.items) <= _MAX_REPEAT:
         return ev.seq(sequence.kind, sequence.items * count, sequence.open)
@@ -190,7 +195,7 @@ def compare(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) 
     elif name in ("Eq", "NotEq"):
         cond = equal(ev, left, right, node)
     else:
-        for operand, at in zip((left, right), _operand_nodes(node), strict=True):
+        for operand, at in zip((left, right), operand_nodes(node), strict=True):
             if type(operand) is Nothing:
                 ev.touch(operand, at, "is compared")
         swapped = name in ("Gt", "LtE")
@@ -209,7 +214,8 @@ def _unless_involved(ev: Evaluator, value: Value, node: ast.AST) -> Value:
 def _opaque(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -> Cond:
     """A relation between two unknown values. It is described as it is spelled here."""
     symbols = ev.symbols
-    a, b = symbols.symbol(left, node), symbols.symbol(right, node)
+    first, second = operand_nodes(node)
+    a, b = symbols.symbol(left, first), symbols.symbol(right, second)
     if name == "==" and (name, b, a) in symbols.terms:
         a, b = b, a
     text = ast.Compare(

@@ -16,6 +16,7 @@ from kcheck.engine.values import (
     Nothing,
     Range,
     Seq,
+    Staged,
     Sym,
     Value,
 )
@@ -184,6 +185,8 @@ class Symbols:
             for cond, arm in value.arms:
                 found = self.logic.either(found, self.logic.both(cond, self.truth(arm, node)))
             return self.bounded(found, node)
+        if isinstance(value, Staged) and value.constant and not value.stage:
+            return self.truth(value.constant, node)
         if isinstance(value, Seq | Map) and not value.open:
             return TRUE if value.items else FALSE
         if (

@@ -95,6 +95,8 @@ class Staged(Value):
     """The buffer that it is a view of; see `buffers`."""
     limit: int | None = None
     """A value that an integer is known to reach."""
+    constant: Const | None = None
+    """What a static scalar holds."""
     detail: Any = None
     """Whatever else the driver knows."""
 
@@ -197,6 +199,8 @@ class Function(Value):
     """`method`, `staticmethod`, `classmethod` or `property`."""
     opaque = False
     """A decorator that is not understood wraps it."""
+    escaped = False
+    """Code that is not followed may call it."""
     supplied: tuple[str, ...] = ()
     """Keywords that a decorator passes if the caller does not."""
     owner: Class | None = None
