@@ -164,4 +164,4 @@ class Reflector:
 
 
 def _first_line(definition: Definition) -> int:
-    return min(node.lineno for node in (definition.node, *definition.node.decorator_list))
+    return min([definition.node.lineno, *(d.lineno for d in definition.node.decorator_list)])

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kcheck.cute.dependencies import Dependencies
 from kcheck.cute.keys import Key
 from kcheck.engine import names, objects, syntax
-from kcheck.engine.annotations import declaration
+from kcheck.engine.declarations import declaration
 from kcheck.engine.entries import Definition, all_definitions
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Scope

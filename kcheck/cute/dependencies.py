@@ -107,12 +107,15 @@ class Dependencies:
         """The same, with only the assignments that a statement may see."""
         narrowed, tests = copy(self), self._tests[statement]
         narrowed.assignments, narrowed._passed = {}, tests
+        apart = self._apart_from(statement)
         for name, assignments in self.assignments.items():
             seen: list[Assignment] = []
             for assignment in assignments:
                 own = self._tests[assignment.statement]
                 if assignment.statement.lineno > statement.lineno:
                     break
+                if assignment.statement in apart:
+                    continue
                 replaces = type(assignment.statement) is ast.Assign and own == tests[: len(own)]
                 if replaces and name not in names_in(assignment.value):
                     seen = []
@@ -120,6 +123,17 @@ class Dependencies:
             if seen:
                 narrowed.assignments[name] = seen
         return narrowed
+
+    def _apart_from(self, statement: ast.stmt) -> set[ast.stmt]:
+        """The statements in another arm of an `if`, or in one that leaves the function."""
+        found: set[ast.stmt] = set()
+        for node in self._tests:
+            arms = [set(syntax.statements(b)) for b in blocks(node)] if type(node) is ast.If else []
+            for block, arm in zip(blocks(node), arms, strict=False):
+                leaves = block and isinstance(block[-1], ast.Return | ast.Raise)
+                if statement not in arm and (leaves or any(statement in other for other in arms)):
+                    found |= arm
+        return found
 
     def tests_around(self, statement: ast.stmt) -> tuple[ast.expr, ...]:
         """The tests that decide whether a statement runs."""

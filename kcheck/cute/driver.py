@@ -34,8 +34,8 @@ from kcheck.cute.facts import (
     Uncarriable,
 )
 from kcheck.engine import objects
-from kcheck.engine.annotations import Declared
 from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.declarations import Declared
 from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.facts import Demand, Fact, UnboundRead
 from kcheck.engine.frames import Call, Frame, Scope

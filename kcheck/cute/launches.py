@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from kcheck.cute.facts import KernelCall
 from kcheck.engine import syntax
-from kcheck.engine.annotations import declaration
 from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.declarations import declaration
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Call, Frame
 from kcheck.engine.values import Const, External, Function, Nothing, Sym, Value

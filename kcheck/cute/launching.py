@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.cute import carrying, numeric
 from kcheck.cute.facts import BadKernelArgument, KernelCall
-from kcheck.engine import annotations, calls, choices, objects, summaries, syntax
+from kcheck.engine import calls, choices, declarations, objects, summaries, syntax
 from kcheck.engine.frames import Call, Frame
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
@@ -119,7 +119,7 @@ def _compile(ev: CuteEvaluator, entry: Value, call: Call) -> None:
     if type(entry) is Instance:
         entry = objects.attribute(ev, entry, "__call__", call.node)
     if type(entry) is Partial and entry.is_method:
-        entry, call = entry.callee, call.with_first(entry.args)
+        call, entry = call.with_first(entry.args), entry.callee
     if type(entry) is Function and entry.role == "jit":
         _begin_trace(ev, entry, call)
     elif type(entry) is Function and ev.concrete:
@@ -127,7 +127,7 @@ def _compile(ev: CuteEvaluator, entry: Value, call: Call) -> None:
 
 
 def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
-    """Host code calls a jit function. It is followed if that tells more than a run without caller."""
+    """Host code calls a jit function. It is followed if that tells more than a run of its own."""
     ev.entry_points.add(entry.node)
     if ev.next_frontend:
         ev.next_frontend_entries.add(entry.node)
@@ -148,7 +148,7 @@ def _converts_python_number(ev: CuteEvaluator, entry: Function, call: Call) -> b
     given = dict(zip(syntax.outline(entry.module, entry.node).positional, call.args, strict=False))
     given.update(call.kwargs)
     for parameter in syntax.parameters(entry.node):
-        declared = annotations.declaration(ev, parameter.annotation, entry.scope)
+        declared = declarations.declaration(ev, parameter.annotation, entry.scope)
         is_number = choices.kind_of(given.get(parameter.arg) or Value()) in _PYTHON_NUMBERS
         if is_number and parameter.annotation is None:
             return True
@@ -181,7 +181,7 @@ def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
         value = frame.env[parameter.arg]
         if not crossing and value.stage != RUNTIME:
             continue
-        declared = annotations.declaration(ev, parameter.annotation, function.scope)
+        declared = declarations.declaration(ev, parameter.annotation, function.scope)
         if declared.static:
             frame.env[parameter.arg] = _passed_as_static(ev, function, parameter, value, call)
         elif crossing:
@@ -202,7 +202,7 @@ def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None
     for parameter in syntax.outline(function.module, function.node).annotated:
         value = frame.env[parameter.arg]
         if parameter.arg in tested and value.stage == UNKNOWN:
-            declared = annotations.declaration(ev, parameter.annotation, function.scope)
+            declared = declarations.declaration(ev, parameter.annotation, function.scope)
             if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
                 message = f"annotated `{numeric.short(declared.name)}`, and tested at run time"
                 origin = Origin(function.module, parameter, message, "declared")
@@ -234,7 +234,7 @@ def _convert(
     ev: CuteEvaluator,
     function: Function,
     parameter: ast.arg,
-    declared: annotations.Declared,
+    declared: declarations.Declared,
     value: Value,
     at: ast.AST,
 ) -> Value:
@@ -264,7 +264,7 @@ def _convert(
     return value
 
 
-def _unconvertible(ev: CuteEvaluator, value: Value, declared: annotations.Declared) -> str | None:
+def _unconvertible(ev: CuteEvaluator, value: Value, declared: declarations.Declared) -> str | None:
     if type(value) is Nothing:
         return "None" if numeric.is_dtype(declared.name) and not declared.optional else None
     if declared.kind in _PYTHON_NUMBERS and value.stage == RUNTIME and not value.tag:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from kcheck.cute import carrying
 from kcheck.cute.facts import Uncarriable
 from kcheck.engine import choices, definitions, objects, syntax
-from kcheck.engine.annotations import declaration
+from kcheck.engine.declarations import declaration
 from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Demand, Fact
 from kcheck.engine.frames import Frame, Scope

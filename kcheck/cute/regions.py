@@ -254,7 +254,9 @@ def _carry(
 def _resolves(ev: CuteEvaluator, value: Value, path: list[str]) -> bool:
     """Whether an attribute chain surely leads to a method, with no code run on the way."""
     for name in path[:-1]:
-        value = getattr(value, "fields", {}).get(name)
+        if type(value) is not Instance or name not in value.fields:
+            return False
+        value = value.fields[name]
     if type(value) is Instance:
         method = objects.find(ev, value.cls.mro, path[-1])
         return type(method) is Function and method.binding != "property"

@@ -106,7 +106,7 @@ def _fold(node: ast.If, keep_region: bool) -> ast.If | None:
     static = ast.copy_location(ast.Call(first.func, [joined(test.values[:count])], []), test)
     body, orelse = node.body, node.orelse
     if count < len(test.values) and keep_region:
-        inner = ast.copy_location(ast.If(joined(test.values[count:]), body, orelse), node)
+        inner: ast.stmt = ast.copy_location(ast.If(joined(test.values[count:]), body, orelse), node)
         body, orelse = ([inner], orelse) if type(test.op) is ast.And else (body, [inner])
     return ast.copy_location(ast.If(static, body, orelse), node)
 
@@ -266,8 +266,8 @@ class _Scanner:
             self._bind(name, node)
         for case in getattr(node, "cases", ()):
             for part in ast.walk(case.pattern):
-                if name := getattr(part, "name", None):
-                    self._bind(name, part)
+                if captured := getattr(part, "name", None):
+                    self._bind(captured, part)
         for block in blocks(node):
             self._block(block)
 

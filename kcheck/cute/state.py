@@ -200,9 +200,9 @@ def note_read(ev: Evaluator, owner: Instance, name: str) -> None:
 def note_change(
     ev: Evaluator, owner: Mutable, key: object, value: Value | None, node: ast.AST
 ) -> None:
-    for region in ev.regions:
-        if isinstance(region, CuteRegion) and owner in region.objects:
-            for fact in region.refused:
+    for around in ev.regions:
+        if isinstance(around, CuteRegion) and owner in around.objects:
+            for fact in around.refused:
                 fact.hoistable = False
     regions = left_behind(ev, owner, owner.born)
     loop = next((region for region in regions if region.is_loop), None)

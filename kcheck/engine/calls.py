@@ -6,7 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine import annotations, containers, objects, standard, summaries, syntax, unpacking
+from kcheck.engine import containers, declarations, objects, standard, summaries, syntax, unpacking
 from kcheck.engine.conditions import FALSE
 from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Frame
@@ -156,10 +156,10 @@ def unknown_arguments(
     for arg in [*positional, *node.args.kwonlyargs][len(first) :]:
         value = ev.symbols.input(arg.arg) if not seed or seed.free else ev.symbols.unknown(arg.arg)
         value.sources |= related
-        declared = annotations.declaration(ev, arg.annotation, function.scope)
+        declared = declarations.declaration(ev, arg.annotation, function.scope)
         if seed and seed.stage == STATIC:
             value.stage = STATIC
-        typed = annotations.declare(ev, value, declared)
+        typed = declarations.declare(ev, value, declared)
         if arg in positional:
             call.args.append(typed)
         else:
@@ -205,8 +205,8 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
             bound[name] = ev.symbols.unknown(name) if call.open else _default(ev, function, name)
     for arg in shape.annotated:
         if type(value := bound[arg.arg]) is Sym and not value.kind:
-            declared = annotations.declaration(ev, arg.annotation, function.scope)
-            bound[arg.arg] = annotations.refine(ev, value, declared)
+            declared = declarations.declaration(ev, arg.annotation, function.scope)
+            bound[arg.arg] = declarations.refine(ev, value, declared)
     return bound
 
 
@@ -247,15 +247,15 @@ def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
         return _not_followed(ev, function, call)
     if isinstance(function.node, ast.FunctionDef) and function.node.returns:
         if type(result) is Sym or (type(result) is Seq and result.kind == "tuple"):
-            declared = annotations.declaration(ev, function.node.returns, function.scope)
+            declared = declarations.declaration(ev, function.node.returns, function.scope)
             return _as_declared(ev, result, declared)
     return result
 
 
-def _as_declared(ev: Evaluator, result: Value, declared: annotations.Declared) -> Value:
+def _as_declared(ev: Evaluator, result: Value, declared: declarations.Declared) -> Value:
     """Fill in what is not known of a result from the return annotation."""
     if type(result) is Sym and result.stage != STATIC and not result.free:
-        return annotations.refine(ev, result, declared)
+        return declarations.refine(ev, result, declared)
     if type(result) is Seq and not result.open and len(declared.items or ()) == len(result.items):
         pairs = zip(result.items, declared.items or (), strict=True)
         return ev.seq(result.kind, [_as_declared(ev, item, part) for item, part in pairs])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import choices, objects, syntax
 from kcheck.engine.conditions import TRUE
@@ -176,7 +176,9 @@ def _sequence_item(ev: Evaluator, owner: Seq, index: Value, node: ast.Subscript)
     _demand_index(ev, index, node.slice)
     if type(index) is not Range:
         return _unknown_item(ev, owner, index, node)
-    bounds = [None if type(b) is Nothing else getattr(b, "value", b) for b in index.bounds]
+    bounds: list[Any] = [
+        None if type(b) is Nothing else getattr(b, "value", b) for b in index.bounds
+    ]
     if not owner.open and all(b is None or type(b) is int for b in bounds) and bounds[2] != 0:
         return ev.seq(owner.kind, items[slice(*bounds)])
     return ev.seq(owner.kind, [any_item(ev, owner, node)], open=True)

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from kcheck.engine import calls, choices, expressions, names, standard, statements
-from kcheck.engine.annotations import Declared
 from kcheck.engine.conditions import TRUE, Cond, Logic
+from kcheck.engine.declarations import Declared
 from kcheck.engine.facts import Demand, Fact, NoneUsed
 from kcheck.engine.frames import Call, Frame, Region, Scope
 from kcheck.engine.summaries import Summary
@@ -62,9 +62,6 @@ class Evaluator:
         """The functions whose bodies were run while tracing."""
         self.ran: set[ast.AST] = set()
         """Those that were run at all."""
-        self.skipped: set[ast.AST] = set()
-        self.visited: set[ast.AST] = set()
-        """The first statements of arms that a static test ruled out, and of those that ran."""
         self.defined: dict[ast.AST, Value] = {}
         """The latest value of each `def` or `class` that ran inside a function."""
         self.epoch = 0

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import containers, names, syntax, unpacking
-from kcheck.engine.conditions import FALSE, Cond
+from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.frames import LoopExits
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _MAX_LINES_UNROLLED = 48
 _MAX_TIMES_RUN = 16
+_PASSES_OF_WHILE = 2
 
 
 def _items_to_unroll(
@@ -75,8 +76,6 @@ def run_for(ev: Evaluator, node: ast.For, iterable: Value | None = None) -> bool
                 unpacking.bind(ev, node.target, item, node)
                 _run_pass(ev, node, exits)
         ev.unrolled = unrolled
-        if not items:
-            ev.skipped.add(node.body[0])
     return _finish(ev, node, exits)
 
 
@@ -85,11 +84,22 @@ def run_while(ev: Evaluator, node: ast.While) -> bool:
     ev.frame.loops.append(exits)
     first = ev.symbols.truth(ev.symbols.input(""), node)
 
-    def test() -> None:
-        ev.truth(ev.eval(node.test), node.test)
+    def test() -> Cond:
+        return ev.truth(ev.eval(node.test), node.test)
 
-    test()
-    _repeat(ev, node, first, test)
+    for _ in range(
+        _PASSES_OF_WHILE // ev.unrolled
+    ):  # while constants decide it, it is run as it stands
+        if type(node.test) is ast.Constant or not ev.pc or (holds := test()) > TRUE:
+            break
+        if not holds:
+            return _finish(ev, node, exits)
+        ev.unrolled *= _PASSES_OF_WHILE + 1
+        _run_pass(ev, node, exits)
+        ev.unrolled //= _PASSES_OF_WHILE + 1
+    if ev.pc:
+        test()
+        _repeat(ev, node, first, test)
     if ev.pc:
         test()
     if type(node.test) is ast.Constant and node.test.value:
@@ -111,7 +121,6 @@ def _first_pass(ev: Evaluator, iterable: Value, item: Value, node: ast.AST) -> C
 
 
 def _run_pass(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> None:
-    ev.visited.add(node.body[0])
     ev.run(node.body)
     ev.pc = ev.logic.either(ev.pc, exits.continued)
     exits.continued = FALSE
@@ -125,7 +134,7 @@ def _finish(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> bool:
 
 
 def _repeat(
-    ev: Evaluator, node: ast.For | ast.While, first: Cond, start: Callable[[], None]
+    ev: Evaluator, node: ast.For | ast.While, first: Cond, start: Callable[[], object]
 ) -> None:
     """Run the body once, from a state that stands for that before any pass."""
     frame, pc, exits = ev.frame, ev.pc, ev.frame.loops[-1]
@@ -215,7 +224,7 @@ def comprehension(
     if not isinstance(node, ast.DictComp):
         return made
     pairs = [item.items for item in made.items if type(item) is Seq]
-    mapping = Map({key: value for key, value in pairs}, ev.pc, ev.epoch)
+    mapping = Map({pair[0]: pair[1] for pair in pairs}, ev.pc, ev.epoch)
     mapping.open = made.open or not all(map(containers.is_key, mapping.items))
     return mapping
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcheck.engine import annotations, calls, containers, names, syntax
+from kcheck.engine import calls, containers, declarations, names, syntax
 from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Scope
 from kcheck.engine.symbols import MURKY
@@ -60,8 +60,8 @@ def is_enum(cls: Class) -> bool:
     return any(base.startswith("enum.") for base in cls.foreign)
 
 
-def field_declaration(ev: Evaluator, field: Field) -> annotations.Declared:
-    return annotations.declaration(ev, field.node.annotation, field.owner.scope)
+def field_declaration(ev: Evaluator, field: Field) -> declarations.Declared:
+    return declarations.declaration(ev, field.node.annotation, field.owner.scope)
 
 
 def find(ev: Evaluator, classes: list[Class], name: str) -> Value | None:
@@ -157,7 +157,7 @@ def unset_field(
     cls, seed = owner.cls, owner.seed
     if seed and is_record(cls) and (field := fields(cls).get(name)):
         value = ev.symbols.attribute(seed, name, node, own=True)
-        return annotations.declare(ev, value, field_declaration(ev, field))
+        return declarations.declare(ev, value, field_declaration(ev, field))
     # A subclass, or code that was not followed, is expected to replace a placeholder.
     if default is not None and not (seed and (type(default) is Nothing or name in _set_later(cls))):
         return default
@@ -277,13 +277,13 @@ def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
         for field in declared.values()
         for keyword in getattr(field.node.value, "keywords", ())
     )
-    given = dict(zip(declared, call.args, strict=False)) if ordered else {}
+    given: dict[str, Value] = dict(zip(declared, call.args, strict=False)) if ordered else {}
     given.update(call.kwargs)
     if ordered and not call.open and (problem := _misfit(made.cls, call, given)):
         ev.record(BadCall(call.node, made.cls, problem), since=ev.frame.since)
     if not ordered:
-        for value in call.args:
-            containers.lose_track(ev, value, call.node)
+        for argument in call.args:
+            containers.lose_track(ev, argument, call.node)
     for name, field in declared.items():
         value = given.get(name)
         if value is None:
@@ -297,7 +297,7 @@ def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
             else:
                 value = ev.symbols.unknown(name)
         if type(value) is Sym:
-            value = annotations.refine(ev, value, field_declaration(ev, field))
+            value = declarations.refine(ev, value, field_declaration(ev, field))
         given[name] = value
     made.fields = given
 

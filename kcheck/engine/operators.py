@@ -33,7 +33,7 @@ from kcheck.engine.values import (
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
-ARITHMETIC = {
+ARITHMETIC: dict[str, str] = {
     "Add": "add",
     "Sub": "sub",
     "Mult": "mul",
@@ -48,7 +48,14 @@ ARITHMETIC = {
     "BitXor": "xor",
     "MatMult": "matmul",
 }
-ORDERINGS = {"Eq": "eq", "NotEq": "ne", "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"}
+ORDERINGS: dict[str, str] = {
+    "Eq": "eq",
+    "NotEq": "ne",
+    "Lt": "lt",
+    "LtE": "le",
+    "Gt": "gt",
+    "GtE": "ge",
+}
 _PYTHON: dict[str, Callable[..., Any]] = {
     name: getattr(operator, f"__{special}__")
     for name, special in (

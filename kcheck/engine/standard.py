@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import itertools
 import math
 from collections.abc import Callable
@@ -142,7 +143,7 @@ def _extreme(ev: Evaluator, name: str, call: Call) -> Value | None:
         values = unpacking.listed(ev, call.args[0], call.node)
     if not values or call.kwargs:
         return ev.symbols.term(name, call.values, call.node)
-    if found := _computed(ev, {"min": min, "max": max, "abs": abs}[name], values):
+    if found := _computed(ev, getattr(builtins, name), values):
         return found
     if name != "abs" and len(values) > 1 and not ev.frame.rewritten:
         for value in values:

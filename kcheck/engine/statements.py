@@ -68,8 +68,6 @@ def branch(
     ends = []
     unchanged = finished = True
     for start, block in ((logic.both(pc, cond), body), (logic.without(pc, cond), orelse)):
-        if block:
-            (ev.visited if start else ev.skipped).add(block[0])
         ev.pruned += not start and cond > TRUE
         if start:
             ev.pc = start

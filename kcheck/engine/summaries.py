@@ -130,9 +130,9 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
         return frozenset([_pattern(arm, []) for _, arm in value.arms])
     if type(value) is Partial:
         return _pattern(value.callee, [])
-    return (
-        value.node if type(value) is Function else value if type(value) is External else type(value)
-    )
+    if type(value) is Function:
+        return value.node
+    return value if type(value) is External else type(value).__name__
 
 
 def _again(ev: Evaluator, result: Value, same: bool, valid: bool) -> Value | None:

@@ -41,6 +41,7 @@ class Symbols:
         self.logic = logic
         self.atoms: list[Atom] = []
         self.tested: dict[Atom, Cond] = {}
+        self._none_tests: dict[Sym | None, Cond] = {}
         self.terms: dict[Hashable, Sym] = {}
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, int], Sym] = {}
@@ -135,6 +136,8 @@ class Symbols:
         if found is None:
             found = self.tested[atom] = self.logic.variable(len(self.atoms))
             self.atoms.append(atom)
+            if test == "none":
+                self._none_tests[subject] = found
         return found
 
     def sources_of(self, cond: Cond) -> int:
@@ -214,4 +217,4 @@ class Symbols:
     def tested_for_none(self, value: Value) -> Cond:
         """When an input is None, if any code has asked that; else `FALSE`."""
         subject = value if type(value) is Sym else value.tag
-        return self.tested.get((subject, "none", None), FALSE)  # type: ignore[arg-type]
+        return self._none_tests.get(subject, FALSE)

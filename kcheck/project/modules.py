@@ -19,6 +19,8 @@ class Import(NamedTuple):
     module: str
     name: str | None = None
     level: int = 0
+    below: str = ""
+    """The rest of the path in `import module.below`, which binds only the first part."""
 
 
 class Binding(NamedTuple):
@@ -36,8 +38,8 @@ def import_bindings(node: ast.Import | ast.ImportFrom) -> Iterable[tuple[str, Im
         elif alias.asname:
             yield alias.asname, Import(alias.name)
         else:
-            top = alias.name.partition(".")[0]
-            yield top, Import(top)
+            top, _, below = alias.name.partition(".")
+            yield top, Import(top, below=below)
 
 
 def target_names(target: ast.AST) -> list[str]:
@@ -134,6 +136,17 @@ class Module:
             elif type(node) is not ast.Assign and type(node) is not ast.Expr:
                 pending += [inner for block in blocks(node) for inner in block]
         return frozenset(found)
+
+    def exports(self, name: str) -> bool:
+        """Whether a star import of this module would take a name, if the module has it."""
+        bindings = self.bindings.get("__all__")
+        if not bindings:
+            return not name.startswith("_")
+        listed = getattr(getattr(bindings[0].statement, "value", None), "elts", None)
+        is_literal = listed is not None and all(type(item) is ast.Constant for item in listed)
+        if not is_literal or self.source.text.count("__all__") > 1:
+            return True
+        return any(item.value == name for item in listed or ())
 
     @cached_property
     def postponed(self) -> ast.stmt | None:

@@ -29,6 +29,8 @@ class Defined(NamedTuple):
 
 # A `str` is the dotted name of something outside the project.
 Symbol = Package | Defined | str
+Seen = set[tuple[str, str]]
+"""The files and names that one look-up has passed."""
 
 
 class Project:
@@ -92,7 +94,7 @@ class Project:
             package = Package(os.path.join(root, *parts))
             if self.file_of(package):
                 return package
-            if child and self.file_of(Package(os.path.join(package.stem, child))):
+            if child and self.file_of(Package(os.path.join(package.stem, *child.split(".")))):
                 return package
             if (folder + os.sep).startswith(package.stem + os.sep):
                 return package
@@ -118,18 +120,14 @@ class Project:
                 return [above, folder, *between, os.path.join(parent, "src")]
         return [above, folder]
 
-    def imported(
-        self, module: Module, what: Import, seen: frozenset[tuple[str, str]] = frozenset()
-    ) -> Symbol | None:
+    def imported(self, module: Module, what: Import, seen: Seen | None = None) -> Symbol | None:
         """What an import in `module` binds, or None if that cannot be told."""
-        package = self.find(module.folder, what.module, what.level, what.name or "")
+        package = self.find(module.folder, what.module, what.level, what.name or what.below)
         if package is None:
             return f"{what.module}.{what.name}" if what.name else what.module
         return self.member(package, what.name, seen) if what.name else package
 
-    def member(
-        self, package: Package, name: str, seen: frozenset[tuple[str, str]] = frozenset()
-    ) -> Symbol | None:
+    def member(self, package: Package, name: str, seen: Seen | None = None) -> Symbol | None:
         """An attribute or submodule of a package."""
         child = Package(os.path.join(package.stem, name))
         path = self.file_of(package)
@@ -141,16 +139,17 @@ class Project:
             return child
         return found
 
-    def lookup(
-        self, module: Module, name: str, seen: frozenset[tuple[str, str]] = frozenset()
-    ) -> Symbol | None:
+    def lookup(self, module: Module, name: str, seen: Seen | None = None) -> Symbol | None:
         """What a top-level name refers to, through any chain of re-exports."""
+        seen = set() if seen is None else seen
         if (module.path, name) in seen:
             return None
-        seen |= {(module.path, name)}
+        seen.add((module.path, name))
         bindings = module.bindings.get(name)
+        if "*" in module.bindings and (starred := self._starred(module, name, seen)):
+            return starred
         if not bindings:
-            return self._starred(module, name, seen)
+            return None
         last = max((i for i, b in enumerate(bindings) if not b.conditional), default=0)
         live = bindings[last:]
         imports = [binding.imported for binding in live if binding.imported]
@@ -160,22 +159,17 @@ class Project:
         symbols = [self.imported(module, what, seen) for what in dict.fromkeys(imports)]
         return next((s for s in symbols if isinstance(s, Package | Defined)), symbols[0])
 
-    def _starred(
-        self, module: Module, name: str, seen: frozenset[tuple[str, str]]
-    ) -> Symbol | None:
-        pending, visited = [module], {module.path}
-        while pending:
-            current = pending.pop()
-            if name in current.bindings:
-                if found := self.lookup(current, name, seen):
-                    return found
-                continue
-            for binding in current.bindings.get("*", ()):
-                assert binding.imported
-                package = self.find(current.folder, binding.imported.module, binding.imported.level)
-                if (other := self.load(package) if package else None) and other.path not in visited:
-                    visited.add(other.path)
-                    pending.append(other)
+    def _starred(self, module: Module, name: str, seen: Seen) -> Symbol | None:
+        """What the star imports after the module's own bindings of a name give it."""
+        own = module.bindings.get(name)
+        for binding in reversed(module.bindings["*"]):
+            if own and (binding.conditional or binding.statement.lineno < own[-1].statement.lineno):
+                break
+            assert binding.imported
+            package = self.find(module.folder, binding.imported.module, binding.imported.level)
+            other = self.load(package) if package else None
+            if other and other.exports(name) and (found := self.lookup(other, name, seen)):
+                return found
         return None
 
 

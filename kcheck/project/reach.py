@@ -10,7 +10,8 @@ from kcheck.project.source import Source, Sources
 # A file that names neither DSL can still get `cute` or `T` from a module of its project.
 _KERNEL_WORDS = re.compile(rb"@[\w. \t]*(?:jit|kernel|prim_func|macro)\b")
 _IMPORT = re.compile(
-    r"(?:from +(\.*) *([\w.]*) +)?import +(\([^)]*\)|(?:[^\n#;\\]|\\\n)*)",
+    r"[\s\\\ufeff]*(?:from\b[\s\\]*([. ]*)([\w.]*)[\s\\]+)?import\b[ \t]*"
+    r"(\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\n#;\\]|\\\n)*)",
 )
 _COMMENT = re.compile(r"#[^\n]*")
 
@@ -34,20 +35,23 @@ def may_hold_kernels(source: Source, options: _Decorators) -> bool:
 def import_lines(source: Source) -> Iterable[tuple[int, str, list[str]]]:
     """Each import, at any depth, as (leading dots, module, names taken from it)."""
     text = source.data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    position = text.find("import ")
+    position = text.find("import")
     while position >= 0:
         start = text.rfind("\n", 0, position) + 1
-        while text[start] in " \t\f\ufeff":
-            start += 1
-        if match := _IMPORT.match(text, start):
+        while start > 1 and text[start - 2] == "\\":
+            start = text.rfind("\n", 0, start - 1) + 1
+        before = text[start:position]
+        start += max(before.rfind(";"), before.rfind(":")) + 1
+        if "#" not in before and (match := _IMPORT.match(text, start)):
             dots, module, listed = match.groups()
             entries = _COMMENT.sub("", listed).strip("()").replace("\\", " ").split(",")
             names = [entry.split()[0] for entry in entries if entry.strip()]
             if dots is None:
                 yield from ((0, name, []) for name in names)
             else:
-                yield len(dots), module, names
-        position = text.find("import ", position + 1)
+                yield dots.count("."), module, names
+            position = max(position, match.end() - 1)
+        position = text.find("import", position + 1)
 
 
 def _stem(path: str) -> str:
@@ -79,9 +83,10 @@ def importers(paths: Iterable[str], candidates: Sequence[str], sources: Sources)
     for stem in sorted(stems):
         folder = os.path.dirname(stem)
         while package := sources.read(os.path.join(folder, "__init__.py")):
-            if not _imports_any(package, stems) or folder == os.path.dirname(folder):
+            if _imports_any(package, stems):
+                stems.add(folder)
+            if folder == os.path.dirname(folder):
                 break
-            stems.add(folder)
             folder = os.path.dirname(folder)
     return [
         candidate

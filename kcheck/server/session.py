@@ -12,7 +12,7 @@ from kcheck.analysis.analyzer import Analyzer
 from kcheck.analysis.options import Options, Outcome
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.project.modules import Module
-from kcheck.project.project import Project, Symbol
+from kcheck.project.project import Project, Seen, Symbol
 from kcheck.project.source import Source, SourceError, Sources, read_bytes
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
@@ -147,9 +147,7 @@ class _StoppableProject(Project):
 
     session: Session
 
-    def lookup(
-        self, module: Module, name: str, seen: frozenset[tuple[str, str]] = frozenset()
-    ) -> Symbol | None:
+    def lookup(self, module: Module, name: str, seen: Seen | None = None) -> Symbol | None:
         self.session.checkpoint()
         return super().lookup(module, name, seen)
 

@@ -68,7 +68,8 @@ class Sample:
         known = [operand for operand in operands if isinstance(operand, int)]
         if len(known) == len(operands) and value.op in OPERATORS:
             try:
-                return int(OPERATORS[value.op](*known))
+                result = int(OPERATORS[value.op](*known))
+                return result if result.bit_length() <= 64 else value
             except (ArithmeticError, TypeError, ValueError):
                 return value
         if value.op == "select" and isinstance(operands[0], int):
@@ -123,13 +124,14 @@ def interval(value: Value, depth: int = 0) -> tuple[float, float]:
     return -inf, inf
 
 
-def always_holds(test: Value) -> bool:
+def always_holds(test: Value, depth: int = 0) -> bool:
     """Whether the ranges of its variables make a runtime test true."""
     test = unbound(test)
     if not isinstance(test, Expr):
         return type(test) is Const and bool(test.value)
-    if test.op in ("And", "Or"):
-        return (all if test.op == "And" else any)(map(always_holds, test.operands))
+    if test.op in ("And", "Or") and depth < _MAX_DEPTH:
+        holding = (always_holds(operand, depth + 3) for operand in test.operands)
+        return all(holding) if test.op == "And" else any(holding)
     if test.op not in ("Lt", "LtE", "Gt", "GtE"):
         return False
     small, large = test.operands if test.op.startswith("L") else test.operands[::-1]
@@ -137,3 +139,24 @@ def always_holds(test: Value) -> bool:
         return True
     most, least = interval(small)[1], interval(large)[0]
     return most <= least if test.op.endswith("E") else most < least
+
+
+def conjuncts(test: Value) -> list[Value]:
+    """The tests that `and` joins."""
+    found: dict[Value, bool] = {}
+    pending = [test]
+    while pending:
+        if (part := unbound(pending.pop())) not in found:
+            found[part] = not (isinstance(part, Expr) and part.op == "And")
+            pending += getattr(part, "operands", ()) if not found[part] else ()
+    return [part for part, is_leaf in found.items() if is_leaf]
+
+
+def picks_a_thread(test: Value) -> bool:
+    """Whether a test demands one value of the thread index."""
+    return any(
+        isinstance(part, Expr)
+        and part.op == "Eq"
+        and any(getattr(operand, "op", "") == "thread" for operand in part.operands)
+        for part in conjuncts(test)
+    )

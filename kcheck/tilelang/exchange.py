@@ -6,26 +6,39 @@ unless it can split the `if` between the write and the read.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from kcheck.engine.values import Value
-from kcheck.tilelang.arithmetic import Sample
+from kcheck.tilelang.arithmetic import Sample, picks_a_thread
 from kcheck.tilelang.facts import DivergentExchange
 from kcheck.tilelang.program import Block, Statement
 from kcheck.tilelang.races import guards_of
 from kcheck.tilelang.splitting import pieces
-from kcheck.tilelang.values import OPAQUE, SHARED, Expr, Load, Memory, inputs_of, number, unbound
+from kcheck.tilelang.values import OPAQUE, SHARED, Expr, Load, Memory, inputs_of, number
 
 if TYPE_CHECKING:
     from kcheck.tilelang.driver import TileEvaluator
 
 _WARP = 32
 _MAX_THREADS = 1024
-_MAX_PAIRS = 16
+_MAX_PAIRS = 64
+"""How many are tried in one kernel."""
+
+Pair = tuple[Statement, Load, Statement, Load]
 
 
 def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
+    for branch, thread, pair in islice(_candidates(ev, statements), _MAX_PAIRS):
+        write, written, read, _ = pair
+        if _meet(thread, *pair):
+            ev.report(DivergentExchange(read.node, written.memory, branch, write), read, write.when)
+
+
+def _candidates(
+    ev: TileEvaluator, statements: Sequence[Statement]
+) -> Iterator[tuple[Block, Expr, Pair]]:
     for statement in statements:
         block = statement.inner
         if not block or block.kind != "if" or not block.test:
@@ -35,10 +48,13 @@ def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
             continue
         arms = [[inner for inner in block.body if inner.arm == arm] for arm in (0, 1)]
         for piece in arms if block.has_else else pieces(ev, block):
-            _examine(ev, block, threads[0], [inner for part in piece for inner in part.walk()])
+            pairs = _pairs(block, [inner for part in piece for inner in part.walk()])
+            if (first := next(pairs, None)) and _splits_a_warp(block.test, threads[0]):
+                yield from ((block, threads[0], pair) for pair in chain([first], pairs))
 
 
-def _examine(ev: TileEvaluator, branch: Block, thread: Expr, body: list[Statement]) -> None:
+def _pairs(branch: Block, body: list[Statement]) -> Iterator[Pair]:
+    """Each store to shared memory, with each later load from the same buffer."""
     if any(statement.may_synchronise for statement in body):
         return
     touches = [
@@ -48,19 +64,11 @@ def _examine(ev: TileEvaluator, branch: Block, thread: Expr, body: list[Statemen
         if isinstance(access.target, Load) and not access.operation
         if access.target.memory.space == SHARED and not access.target.buffer.is_view
     ]
-    pairs = [
-        (write, written, read, loaded)
-        for position, (write, written, writes) in enumerate(touches)
-        for read, loaded, also_writes in touches[position + 1 :]
-        if writes and not also_writes and loaded.memory is written.memory
-        if read is not write or _is_repeated(read, branch)
-    ]
-    assert branch.test
-    for write, written, read, loaded in pairs[:_MAX_PAIRS] if pairs else ():
-        if _splits_a_warp(branch.test, thread) and _meet(thread, write, written, read, loaded):
-            fact = DivergentExchange(read.node, written.memory, branch, write)
-            ev.report(fact, read, write.when)
-            return
+    for position, (write, written, writes) in enumerate(touches):
+        for read, loaded, also_writes in touches[position + 1 :] if writes else ():
+            is_later = read is not write or _is_repeated(read, branch)
+            if not also_writes and loaded.memory is written.memory and is_later:
+                yield write, written, read, loaded
 
 
 def _is_repeated(statement: Statement, branch: Block) -> bool:
@@ -113,8 +121,4 @@ def _may_pass(sample: Sample, test: Value, wanted: bool, lane: int) -> bool:
     outcome = sample.of(test)
     if isinstance(outcome, int):
         return bool(outcome) == wanted
-    plain = unbound(test)
-    is_leader = getattr(plain, "op", "") == "Eq" and any(
-        getattr(operand, "op", "") == "thread" for operand in getattr(plain, "operands", ())
-    )
-    return not (is_leader and wanted) or lane == 0
+    return not (wanted and picks_a_thread(test)) or lane == 0

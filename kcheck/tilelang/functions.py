@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kcheck.engine import calls, choices, containers, definitions, names, syntax
-from kcheck.engine.annotations import declaration, declare
+from kcheck.engine.declarations import declaration, declare
 from kcheck.engine.frames import Call, Frame, Scope
 from kcheck.engine.values import STATIC, Const, External, Function, Map, Sym, Value
 from kcheck.project.modules import Module

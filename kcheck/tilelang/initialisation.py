@@ -95,14 +95,18 @@ class TileBuffers(Buffers):
                 return True
         return _is_data(test, {loop.test for loop in loops})
 
-    def _grows(self, value: Value, indices: set[Value | None], loops: list[Region]) -> bool:
+    def _grows(
+        self, value: Value, indices: set[Value | None], loops: list[Region], depth: int = 0
+    ) -> bool:
         """Whether a value is least in the first iteration, taking sizes to be positive."""
         value = unbound(value)
         if value in indices or self.formulas.is_steady(value, loops):
             return (number(value) or 0) >= 0
-        is_sum = isinstance(value, Expr) and value.op in ("Add", "Mult")
+        is_sum = isinstance(value, Expr) and value.op in ("Add", "Mult") and depth < _MAX_DEPTH
         operands = getattr(value, "operands", ())
-        return is_sum and all(self._grows(operand, indices, loops) for operand in operands)
+        return is_sum and all(
+            self._grows(operand, indices, loops, depth + 1) for operand in operands
+        )
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.engine.values import Const, Value
+from kcheck.tilelang.arithmetic import picks_a_thread
 from kcheck.tilelang.facts import WholeBufferAtomic, WrongLoop
 from kcheck.tilelang.program import Access, Block, Statement
 from kcheck.tilelang.values import (
@@ -196,7 +197,7 @@ def _misuse(
         return "parallel"
     blocks = list(statement.block.outwards())
     tests = [b.test for b in blocks if b.kind == "if" and b.test and differs_by_thread(b.test)]
-    if any(_picks_one(test) for test in tests):
+    if any(picks_a_thread(test) for test in tests):
         return None
     if differs_by_thread(value):
         return "value"
@@ -205,12 +206,3 @@ def _misuse(
     per_thread = any("thread 0" in block.options for block in blocks)
     is_counter = isinstance(target, Buffer) and target.size == 1 and atomic.op == "atomic_add"
     return "count" if per_thread and is_counter and type(value) is Const else None
-
-
-def _picks_one(test: Value) -> bool:
-    test = unbound(test)
-    if not isinstance(test, Expr):
-        return False
-    if test.op == "And":
-        return any(map(_picks_one, test.operands))
-    return test.op == "Eq" and any(getattr(o, "op", "") == "thread" for o in test.operands)

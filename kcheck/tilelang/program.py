@@ -57,9 +57,10 @@ class Statement:
 
     def walk(self) -> Iterator[Statement]:
         """Itself and all that it holds, in order."""
-        yield self
-        for statement in self.inner.body if self.inner else ():
-            yield from statement.walk()
+        pending = [self]
+        while pending:
+            yield (statement := pending.pop())
+            pending += statement.inner.body[::-1] if statement.inner else ()
 
     def around(self) -> Iterator[Statement]:
         """The blocks that hold it, innermost first."""
@@ -150,9 +151,10 @@ class Block(Region):
 
     def outwards(self) -> Iterator[Block]:
         """Itself and the blocks that hold it."""
-        yield self
-        if self.statement:
-            yield from self.statement.block.outwards()
+        block = self
+        yield block
+        while block.statement:
+            yield (block := block.statement.block)
 
 
 class Assignment(NamedTuple):

@@ -7,7 +7,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from kcheck.engine.values import Choice, Value
-from kcheck.tilelang.arithmetic import Sample
+from kcheck.tilelang.arithmetic import Sample, conjuncts
 from kcheck.tilelang.facts import Race
 from kcheck.tilelang.program import Statement
 from kcheck.tilelang.values import (
@@ -158,7 +158,7 @@ def _outcome(sample: Sample, test: Value, wanted: bool, counts: bool) -> Hashabl
     plain = unbound(test)
     if isinstance(plain, Expr) and wanted:
         if plain.op == "And":
-            outcomes = [_outcome(sample, operand, True, counts) for operand in plain.operands]
+            outcomes = [_outcome(sample, part, True, counts) for part in conjuncts(plain)]
             return tuple(outcomes) if False not in outcomes else False
         is_data = any(isinstance(source, Memory) for source in plain.inputs)
         if counts and is_data and plain.op in ("Lt", "LtE", "Gt", "GtE", "NotEq"):

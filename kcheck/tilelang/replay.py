@@ -52,11 +52,15 @@ class Use(NamedTuple):
 
 def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
     holders = [s for s in statements if any(map(effects_of, _roots(s)))]
-    effects = {e for s in holders for root in _roots(s) for e in effects_of(root)}
-    if not effects:
+    by_effect: dict[Expr, list[Statement]] = {}
+    for statement in holders:
+        for effect in frozenset().union(*map(effects_of, _roots(statement))):
+            by_effect.setdefault(effect, []).append(statement)
+    if not holders:
         return
     in_ifs = _pasted_in_ifs(ev, holders) if _applies(ev, IN_IF) and not ev.keeps_binds else {}
-    for effect in sorted(effects, key=lambda e: (e.born, *_position(e.node))):
+    for effect in sorted(by_effect, key=lambda e: (e.born, *_position(e.node))):
+        holders = by_effect[effect]
         uses = _uses(ev, holders, effect, {})
         if not uses:
             continue

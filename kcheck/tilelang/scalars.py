@@ -22,6 +22,7 @@ _DTYPE = re.compile(
     r"(?:u?int|b?float|tfloat)(\d*)(?:_\w+?)?(?:x(\d+))?|bool|half|double|long|short"
 )
 _NAMED_WIDTHS = {"bool": 8, "half": 16, "short": 16, "double": 64, "long": 64}
+_MAX_SIZE = 20_000
 _NEED_VALUES = {"min", "max", "abs", "divmod", "pow", "any", "all"}
 
 
@@ -52,6 +53,8 @@ def operate(ev: TileEvaluator, name: str, operands: Sequence[Value], node: ast.A
     if name == "Pow":
         ev.demand(next(o for o in operands if o.stage == RUNTIME), node, "**")
     made = Expr(ev, name, operands, node)
+    if made.size > _MAX_SIZE:
+        return None
     ev.buffers.computed(name, operands, made, _NOWHERE)
     return made
 
@@ -70,7 +73,7 @@ def _membership(
     elif type(container) is not Range:
         return None
     if isinstance(item, Expr):
-        ev.demand(item, node, "in")
+        ev.demand(item, getattr(node, "left", node), "in")
     return None
 
 
@@ -148,6 +151,6 @@ def call_builtin(ev: TileEvaluator, dotted: str, call: Call) -> Value | None:
         return None
     for value in values:
         if getattr(value, "op", "") not in ("Eq", "NotEq"):
-            ev.demand(value, call.node, name)
+            ev.demand(value, call.node_of(value), name)
         ev.buffers.escape(value, call.node)
     return ev.symbols.unknown(call.node)

@@ -104,7 +104,11 @@ class Expr(Staged):
         """The variables and each `Memory` that it depends on, also through binds."""
         self.effects: frozenset[Expr] = frozenset()
         """The calls in it, also through binds, that give another result when repeated."""
+        self.size = 1
+        """Its nodes, once shared parts are written out."""
         for operand in operands:
+            if isinstance(operand, Expr) and not operand.is_variable:
+                self.size += operand.size
             if type(operand) is not Const:
                 self.inputs |= inputs_of(operand)
                 self.effects |= effects_of(operand)

@@ -20,7 +20,7 @@ _DATA = "x: cute.Tensor, out: cute.Tensor, n: Int32"
 
 
 def mentions(text: str, name: str) -> bool:
-    return re.search(rf"\b{name}\b", text) is not None
+    return name in text and re.search(rf"\b{name}\b", text) is not None
 
 
 def _helper(writer: Statements, method: bool) -> Lines:
@@ -118,8 +118,8 @@ def with_caller(text: str) -> str:
     values = {"out": "x", "n": "Int32(2)", "cfg": f"Config({flags})", "bias": "x if bias else None"}
     names = re.findall(r"(\w+):", signatures.get("__call__") or signatures["entry"])
     return (
-        f"{text}\n\ndef build({', '.join([*_flags(text), *['bias'] * ('bias' in names)])}):\n"
-        "    from cutlass import Float32\n\n"
+        f"{text}\n\nfrom cutlass import Float32\n\n\n"
+        f"def build({', '.join([*_flags(text), *['bias'] * ('bias' in names)])}):\n"
         f"    x = cute.runtime.make_fake_compact_tensor(Float32, ({SLOTS},))\n"
         f"    cute.compile({entry}, {', '.join(values.get(name, name) for name in names)})\n"
     )

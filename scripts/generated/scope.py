@@ -1,7 +1,9 @@
 """What the writer of a kernel keeps track of, and where its choices come from."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,7 +25,8 @@ class Dice:
         return options[self.below(len(options))]
 
     def weighted(self, weights: Mapping[T, int]) -> T:
-        return self.pick([option for option, weight in weights.items() for _ in range(weight)])
+        ends = list(accumulate(weights.values()))
+        return list(weights)[bisect_right(ends, self.below(ends[-1]))]
 
 
 @dataclass

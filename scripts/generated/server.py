@@ -1,4 +1,4 @@
-"""The process that has imported the DSL. It forks for each kernel, so no state is left over.
+"""The process that has imported the DSL. Its children compile, so it outlives a crash or a hang.
 
 A request is a line of JSON, `[text, whether to run it]`; the reply is a `judge.Verdict`.
 """
@@ -16,7 +16,7 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import cutlass
 import cutlass.cute as cute
@@ -28,6 +28,7 @@ from .judge import Verdict
 from .statements import SLOTS
 
 SECONDS = 60
+KERNELS_PER_CHILD = 50
 FLAGS = {"A": (False, True), "B": (False, True), "K": (1, 2, 3), "bias": (None, "tensor")}
 ELEMENTS = (0.5, 1.0, 2.5, 3.5, 4.5)
 INPUTS = [
@@ -121,25 +122,19 @@ def judge(text: str, run: bool, path: Path) -> Verdict:
     return verdict
 
 
-def _judge_in_child(text: str, run: bool, path: Path) -> str:
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
+def _answer(replies: TextIO, folder: str) -> bool:
+    """Answer a child's share of the requests. False once there are no more."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    for _ in range(KERNELS_PER_CHILD):
+        if not (request := sys.stdin.readline()):
+            return False
+        signal.setitimer(signal.ITIMER_PROF, SECONDS)
         try:
-            signal.signal(signal.SIGPROF, signal.SIG_DFL)
-            signal.setitimer(signal.ITIMER_PROF, SECONDS)
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-            try:
-                verdict = judge(text, run, path)
-            except Exception as error:
-                verdict = Verdict("unjudged", None, type(error).__name__, str(error)[:200])
-            os.write(writing, json.dumps(verdict).encode())
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with open(reading) as pipe:
-        reply = pipe.read()
-    os.waitpid(child, 0)
-    return reply or json.dumps(Verdict("wrong" if run else "rejected", None, "crash"))
+            verdict = judge(*json.loads(request), Path(tempfile.mkdtemp(dir=folder), "kernel.py"))
+        except Exception as error:
+            verdict = Verdict("unjudged", None, type(error).__name__, str(error)[:200])
+        print(json.dumps(verdict), file=replies, flush=True)
+    return True
 
 
 def serve() -> None:
@@ -148,9 +143,18 @@ def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         assert judge(WARM_UP, False, Path(folder, "warm_up.py")).outcome == "compiles"
         gc.freeze()
-        for request in sys.stdin:
-            text, run = json.loads(request)
-            print(_judge_in_child(text, run, Path(folder, "kernel.py")), file=replies, flush=True)
+        while True:
+            if (child := os.fork()) == 0:
+                more = False
+                try:
+                    more = _answer(replies, folder)
+                finally:
+                    os._exit(0 if more else 1)
+            status = os.waitpid(child, 0)[1]
+            if os.WIFSIGNALED(status):
+                print(json.dumps(Verdict("rejected", None, "crash")), file=replies, flush=True)
+            elif status:
+                return
 
 
 if __name__ == "__main__":

@@ -142,7 +142,8 @@ CASES = {
     "a test that leads away before the cache": """
         def get(x, n, scale):
             if scale <= 0:
-                return None
+                norm = Norm(scale)
+                return norm
             if n not in CACHE:
                 if n > 64:
                     norm = Norm(1)

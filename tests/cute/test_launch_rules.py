@@ -85,7 +85,7 @@ def test_stream(rules, options, dropped):
 
 
 def test_wait_in_a_kernel_of_another_module(tmp_path):
-    """However many launches there are, and whether or not each has the kernel run again."""
+    """However many launches there are, and whether or not each runs the kernel again."""
     head, _, entry = PROGRAM.format(body=WAIT, options="stream=stream, use_pdl=True").partition(
         "@cute.jit"
     )

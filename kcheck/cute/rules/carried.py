@@ -1,4 +1,4 @@
-"""A region carries the names that it writes or invokes. Each must be carriable and keep its type."""
+"""A region carries the names that it writes or invokes. Each must allow it, and keep its type."""
 
 import ast
 
@@ -99,13 +99,14 @@ def _uncarriable(fact: Uncarriable) -> Finding:
     marks = [Mark(module, fact.bound_at, holder), region_mark(region)]
     fix = make_static(region) if region.kind == "if" else None
     remedy = fix.title if fix else None
+    carries = f"makes this runtime `{region.kind}` carry `{name}`, which it cannot"
     if all(touch.how == "invoked" for touch in fact.touches):
         assert isinstance(fact.node, ast.Call)
         method = ast.unparse(fact.node.func)
         alias = _alias(method)
         return Finding(
             RECEIVER,
-            f"calling `{method}` makes this runtime `{region.kind}` carry `{name}`, which it cannot",
+            f"calling `{method}` {carries}",
             f"`{name}` is carried because a method is called on it",
             marks,
             remedy
@@ -122,14 +123,18 @@ def _uncarriable(fact: Uncarriable) -> Finding:
         and isinstance(fact.node.value, ast.Attribute)
     ):
         target = fact.node.value
-        remedy = f"write `{target.attr} = {ast.unparse(target)}` before the `{region.kind}` and store through `{target.attr}`"
+        remedy = (
+            f"write `{target.attr} = {ast.unparse(target)}` before the `{region.kind}` "
+            f"and store through `{target.attr}`"
+        )
     return Finding(
         WRITE,
-        f"writing {quoted(fact.node)} makes this runtime `{region.kind}` carry `{name}`, which it cannot",
+        f"writing {quoted(fact.node)} {carries}",
         f"`{name}` is carried because it is written",
         marks,
         remedy
-        or "keep what changes at run time in a local number or tensor, and choose Python objects under `const_expr`",
+        or "keep what changes at run time in a local number or tensor, "
+        "and choose Python objects under `const_expr`",
         fact.code,
         fix,
         [] if fact.bound_at else [holder],
@@ -176,7 +181,8 @@ def _join(fact: JoinMismatch) -> Finding:
         fix = _typed_start(fact)
     return Finding(
         TYPE_CHANGE,
-        f"`{fact.path}` enters this runtime `{region.kind}` as {fact.before} and leaves it as {fact.after}",
+        f"`{fact.path}` enters this runtime `{region.kind}` as {fact.before} "
+        f"and leaves it as {fact.after}",
         f"becomes {fact.after}",
         [Mark(module, fact.bound_at, f"starts as {fact.before}"), region_mark(region)],
         remedy,

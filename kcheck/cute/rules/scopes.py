@@ -113,7 +113,10 @@ def _local(fact: RegionLocalRead) -> Finding:
         else f"bind `{name}` before the `{region.kind}`, with the type that it gets inside"
     )
     if fact.outer:
-        message = f"`{name}` is the module's variable here, not the one that the runtime `{region.kind}` binds"
+        message = (
+            f"`{name}` is the module's variable here, "
+            f"not the one that the runtime `{region.kind}` binds"
+        )
         return Finding(
             FALLTHROUGH, message, "reads the global", marks, remedy, cause=(region.node, name)
         )
@@ -144,7 +147,8 @@ def _escaped(fact: EscapedRead) -> Finding:
         ],
         "compute it before the block"
         if fact.region.kind == "with"
-        else f"keep it in a local name that is bound before the `{fact.region.kind}` and assigned in it",
+        else f"keep it in a local name that is bound before the `{fact.region.kind}` "
+        "and assigned in it",
         "INTERNAL",
         cause=fact.stored_at,
     )
@@ -155,7 +159,8 @@ def _capture(fact: Capture) -> Finding:
     name = fact.use.id
     return Finding(
         CAPTURE,
-        f"`{fact.function.name}` captures `{name}`, so it cannot be called in a runtime `{fact.region.kind}`",
+        f"`{fact.function.name}` captures `{name}`, "
+        f"so it cannot be called in a runtime `{fact.region.kind}`",
         "called here",
         [
             Mark(fact.holder.module, fact.use, f"captured by `{fact.holder.name}`"),

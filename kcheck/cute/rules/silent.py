@@ -145,10 +145,12 @@ def _once(fact: OnceOnly) -> Finding:
     if fact.effect == "state":
         return Finding(
             STATE,
-            f"{quoted(fact.node)} changes an object that the runtime `{fact.region.kind}` does not carry",
+            f"{quoted(fact.node)} changes an object "
+            f"that the runtime `{fact.region.kind}` does not carry",
             "every iteration starts from the first value",
             marks,
-            "in the loop's own text, call the method on a local name, or assign the new state to it",
+            "in the loop's own text, call the method on a local name, "
+            "or assign the new state to it",
             calls=True,
         )
     message, remedy = _EFFECTS[fact.effect]

@@ -60,7 +60,8 @@ MISSING_JIT = describe(
 TRUTH = describe(
     "tensor-truth",
     "A tensor is used as a condition",
-    "A tensor has no truth value in traced code. To ask whether one was given, compare it with None.",
+    "A tensor has no truth value in traced code. "
+    "To ask whether one was given, compare it with None.",
     """
     if mBias:
         value += mBias[tidx]
@@ -142,7 +143,10 @@ def _demand(fact: Demand) -> Finding | None:
         finding.message = f"{needer} needs its size at compile time, but that is a runtime value"
     _advise(finding, fact, steps)
     if argument := next((s for s in steps if s.kind == "argument"), None):
-        finding.message = f"`{argument.message}` needs a compile-time value, but {quoted(argument.node)} is a runtime value"
+        finding.message = (
+            f"`{argument.message}` needs a compile-time value, "
+            f"but {quoted(argument.node)} is a runtime value"
+        )
         finding.at, finding.label, finding.calls = (
             (argument.module, argument.node),
             "passed here",
@@ -242,7 +246,6 @@ def _python_range(fact: PythonRange) -> Finding | None:
     )
 
 
-@CHECKS.on(TensorTruth)
 def _truth(fact: TensorTruth | Demand) -> Finding:
     text = ast.unparse(fact.node)
     is_vector = getattr(fact.value, "type", None) == tensors.VECTOR
@@ -256,3 +259,6 @@ def _truth(fact: TensorTruth | Demand) -> Finding:
         if not fact.frame.function or fact.frame.function.role != "kernel"
         else None,
     )
+
+
+CHECKS.on(TensorTruth)(_truth)

@@ -203,5 +203,6 @@ def _exchange(fact: DivergentExchange) -> Finding:
             Mark(write.frame.module, write.node, "written here"),
         ],
         "let all threads run the exchange, and put only the single statements under the test",
+        cause=(fact.branch.node, fact.memory.origin.node),
         calls=True,
     )

@@ -221,8 +221,8 @@ _NEEDS = {
 @CHECKS.on(Demand)
 def _demand(fact: Demand) -> Finding:
     need, remedy = _NEEDS.get(fact.use, (f"`{fact.use}` needs its value", None))
-    is_operand = not isinstance(fact.node, ast.Call | ast.Compare | ast.BinOp)
-    subject = quoted(fact.node) if is_operand or fact.use in ("truth", "index") else "an operand"
+    is_whole = fact.use in ("**", "any", "all")
+    subject = "an operand" if is_whole or not isinstance(fact.node, ast.expr) else quoted(fact.node)
     return Finding(
         STATIC,
         f"{subject} is a runtime value, but {need}",
