@@ -58,6 +58,7 @@ def run_cute(project: Project, module: Module, options: Options, release: str) -
     from kcheck.cute.driver import Settings
     from kcheck.cute.extensions import Extended, ExtendedEntries
     from kcheck.cute.rules import CHECKS
+    from kcheck.cute.rules.registry import holds_for_all_callers
 
     settings = Settings(
         release, dict(options.capabilities), options.jit_decorators, options.kernel_decorators
@@ -68,6 +69,9 @@ def run_cute(project: Project, module: Module, options: Options, release: str) -
     run.finish(entries)
     own, consulted = capabilities.of(release), ev.consulted
     run.behaves_alike = lambda other: consulted.isdisjoint(own ^ capabilities.of(other))
+    for key, diagnostic in run.diagnostics.items():
+        if diagnostic.fix and not holds_for_all_callers(diagnostic.fix, ev.unsettled_tests):
+            run.diagnostics[key] = replace(diagnostic, fix=None)
     if not settings.overrides.get("error-codes", "error-codes" in own):
         for key, diagnostic in run.diagnostics.items():
             if diagnostic.code and diagnostic.code.isupper():

@@ -9,12 +9,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import pairwise
 
 from kcheck.api.reference import CALL, INSTANCE, Absent, Found, Reference, follow
 from kcheck.api.scopes import Scopes, assigned_value
 from kcheck.api.sites import Site, offsets, sites_at
 from kcheck.api.table import table
+from kcheck.api.tight import Tight
 from kcheck.api.uses import imported_names
 from kcheck.api.words import accepted_keywords
 from kcheck.project.modules import Module
@@ -26,9 +26,10 @@ Roots = dict[str, set[Reference]]
 """What each name of the file may stand for."""
 
 _ONLY_CALLS = bytes(c if chr(c).isalnum() or c in b"_.(" else 32 for c in range(256))
-_KEYWORD = re.compile(r"[\s(,](\w+)\s*=(?!=)")
-_CHAIN = re.compile(r"([\w.]{1,200})(\(?)")
-_OPTIONS = re.compile(r"options? *=")
+_KEYWORD = re.compile(r"[\s(,](\w+)[\s\\]*=(?!=)")
+_CHAIN = r"([\w.]{1,200})(\(?)"
+_SEPARATORS = str.maketrans("(,;\\", "    ")
+_OPTIONS = re.compile(r"options?[\s\\]*=")
 _LONGEST_CALL = 20_000
 _LONGEST_CHAIN = 12
 _LONGEST_ALIASING = 2
@@ -59,12 +60,12 @@ class _Words:
 
 def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
     """Offsets into the module's text."""
-    text = module.source.text
-    words = _Words(text)
+    tight = Tight(module.source.text)
+    words = _Words(tight.text)
     found: set[int] = set()
     roots: Roots = {}
-    dialects = set()
-    for site in sites_at(module, offsets(text, "import"), statements=True):
+    dialects: set[str] = set()
+    for site in sites_at(module, offsets(module.source.text, "import"), statements=True):
         if isinstance(site.node, ast.Import | ast.ImportFrom):
             for use in imported_names(site, scopes):
                 dialects.add(use.reference.dialect)
@@ -74,10 +75,16 @@ def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
             for name, reference in _imported(site, site.node, scopes, words):
                 dialects.add(reference.dialect)
                 roots.setdefault(name, set()).add(reference)
-    if not dialects:
-        return found
-    _add_assigned(text, roots, words, releases)
+    if dialects:
+        _add_assigned(tight.text, roots, words, releases)
+        found.update(map(tight.original, _uses(tight.text, words, roots, dialects, releases)))
+    return found
 
+
+def _uses(
+    text: str, words: _Words, roots: Roots, dialects: set[str], releases: Releases
+) -> set[int]:
+    found: set[int] = set()
     callees: dict[str, frozenset[str]] = {}
     for root, references in roots.items():
         for chain in words.chains.get(root, ()):
@@ -87,7 +94,7 @@ def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
                 )
                 absent, keywords = _risks(full, len(reference.segments), releases[full.dialect])
                 if absent:
-                    found.update(offsets(text, chain))
+                    found.update(start + len(chain) - 1 for start in offsets(text, chain))
                 if keywords is not None:
                     callees[chain] = keywords & callees.get(chain, keywords)
     if "cute" in dialects and releases["cute"]:
@@ -173,31 +180,30 @@ def _may_hand_on(scopes: Scopes, package: Package, name: str) -> bool:
 
 def _add_assigned(text: str, roots: Roots, words: _Words, releases: Releases) -> None:
     """Add each name that is assigned, or annotated with, something that starts at a root."""
-    splits = {operator: text.split(operator) for operator in (" = ", ": ")}
-    fresh = tuple(roots)
+    fresh = list(roots)
     for _ in range(_LONGEST_ALIASING):
+        names = "|".join(map(re.escape, fresh))
         bindings = {
-            (_last_word(before), operator, match[1], match[2])
-            for operator, pieces in splits.items()
-            for before, after in pairwise(pieces)
-            if after.startswith(fresh) and (match := _CHAIN.match(after))
+            (_last_word(text, match.start()), operator, match[1], match[2])
+            for operator in "=:"
+            for match in re.finditer(rf"{operator}[\s\\(]*(?=(?:{names})\b){_CHAIN}", text)
         }
         aliases = []
         for name, operator, chain, call in bindings:
             root = chain.partition(".")[0]
-            step = f".{CALL}" if call else f".{INSTANCE}" if operator == ": " else ""
+            step = f".{CALL}" if call else f".{INSTANCE}" if operator == ":" else ""
             for reference in list(roots.get(root, ())) if name in words.chains else ():
                 value = Reference(reference.dotted + chain[len(root) :] + step, reference.modules)
                 if _leads_on(value, releases[value.dialect]):
                     roots.setdefault(name, set()).add(value)
-                    aliases.append(name + ".")
-        if not (fresh := tuple(aliases)):
+                    aliases.append(name)
+        if not (fresh := aliases):
             return
 
 
-def _last_word(text: str) -> str:
-    """The name before ` = ` or `: `."""
-    return "".join(text[-80:].replace("(", " ").split()[-1:])
+def _last_word(text: str, end: int) -> str:
+    """The name before `=` or `:`."""
+    return "".join(text[max(end - 80, 0) : end].translate(_SEPARATORS).split()[-1:])
 
 
 @cache

@@ -24,7 +24,7 @@ from kcheck.project.modules import Module
 if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
-_COMPILES = re.compile(r"compile[(\[]")
+_COMPILES = re.compile(r"compile[\s\\]*[(\[]")
 _FAKE = re.compile(r"make_fake(?:_compact)?_tensor")
 _MAX_HELPERS = 3
 
@@ -50,11 +50,12 @@ def candidates(module: Module, definitions: list[Definition]) -> list[Definition
     if not _COMPILES.search(module.source.text):
         return []
     texts = [(definition, module.text_of(definition.node)) for definition in definitions]
-    calls = {f"{d.node.name}(" for d, text in texts if _COMPILES.search(text)}
+    names = {d.node.name for d, text in texts if _COMPILES.search(text)}
+    calls = re.compile(rf"(?:{'|'.join(names)})[\s\\]*\(")
     return [
         definition
         for definition, text in texts
-        if any(call in text for call in calls) and _stores(module, definition.node)
+        if names and calls.search(text) and _stores(module, definition.node)
     ]
 
 

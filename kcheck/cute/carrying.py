@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 LAUNCHER = "launcher"
 _PROTOCOL = "__extract_mlir_values__"
-_ADDS_PROTOCOL = re.compile(rf"\.{_PROTOCOL} *=|setattr\(.*{_PROTOCOL}")
+_ADDS_PROTOCOL = re.compile(rf"{_PROTOCOL}(?:[\s\\]*=(?!=)|[\"'])")
 _ABSTRACT = {"abc.ABC", "typing.Protocol"}
 _MAX_DEPTH = 4
 

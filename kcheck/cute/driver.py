@@ -90,6 +90,8 @@ class CuteEvaluator(Evaluator):
         self._planned: dict[ast.AST, scan.Plan] = {}
         self.tests: dict[ast.AST, Value] = {}
         """The latest value of the test of each plain `if`."""
+        self.unsettled_tests: dict[ast.AST, Module] = {}
+        """The tests that some trace did not find static."""
         self.entry_points: set[ast.AST] = set()
         """The jit functions that host code was seen to call or compile."""
         self.next_frontend_entries: set[ast.AST] = set()

@@ -22,7 +22,7 @@ from kcheck.project.modules import Module, blocks
 if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
-STRUCT_DECORATOR = re.compile(r"@[\w.]*(?:struct|union)\b")
+STRUCT_DECORATOR = re.compile(r"@(?:[\w. \t]|\\\n)*(?:struct|union)\b")
 _STRUCTS = ("cutlass.cute.struct", "cutlass.cute.union")
 _HIDDEN = "hidden"
 

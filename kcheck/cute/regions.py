@@ -53,6 +53,8 @@ def run_if(ev: CuteEvaluator, node: ast.If) -> bool:
     runtime, holds = split_test(ev, test, node.test)
     region = _begin(ev, "if", node, plan)
     region.test = test
+    if test.stage:
+        ev.unsettled_tests[node.test] = ev.frame.module
     outer = ev.regions[-1] if ev.regions else None
     if isinstance(outer, CuteRegion) and getattr(outer.node, "orelse", None) == [node]:
         region.objects |= outer.objects  # the arms of an `elif` chain all carry the same

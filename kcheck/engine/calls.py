@@ -277,7 +277,6 @@ def run_function(
     frame.rewritten = function.rewritten
     frame.locals = syntax.outline(function.module, node).locals
     frame.depth = caller.depth + 1
-    frame.regions = len(ev.regions)
     frame.epoch = ev.epoch
     ev.epoch += 1
     ev.ran.add(node)

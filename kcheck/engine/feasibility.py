@@ -184,6 +184,8 @@ def _candidates(atoms: list[Atom]) -> tuple[list[object], list[object]]:
     others: list[object] = [_OTHER_TRUE, _OTHER_FALSE]
     if atoms[0].subject.kind == "bool":
         others, nearby = [True, False], []
+    elif atoms[0].subject.kind == "int" and not any(atom.test == "<" for atom in atoms):
+        others = [_OTHER_TRUE, 0]
     elif any(atom.test == "<" for atom in atoms):
         others = [0]
         nearby += [-1, 1]

@@ -42,8 +42,6 @@ class Frame:
     depth = 0
     epoch = 0
     """Objects born later were made during the call."""
-    regions = 0
-    """How many regions were open when it began."""
 
     def __init__(self, scope: Scope, base: Cond, known_globals: dict[str, Value]) -> None:
         self.scope = scope

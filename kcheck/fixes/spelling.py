@@ -11,6 +11,8 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Import = ast.Import | ast.ImportFrom
 
 _CUSTOMARY = {"cutlass.cute": "cute", "tilelang.language": "T", "triton.language": "tl"}
+_KNOWN_BY_SPELLING = {"cutlass.const_expr", "cutlass.range_constexpr"}
+"""The compiler does not recognise these under another name."""
 
 
 class NewImport(NamedTuple):
@@ -45,6 +47,7 @@ class Speller:
             name + dotted.removeprefix(target)
             for name, target in imported.items()
             if _within(dotted, target)
+            if dotted != target or dotted not in _KNOWN_BY_SPELLING or dotted.endswith(f".{name}")
         ]
         if spellings:
             return min(spellings, key=lambda spelling: spelling.count(".")), None

@@ -5,7 +5,7 @@ import ast
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
 from kcheck.engine.syntax import quoted
-from kcheck.rules.finding import Finding, Mark, holds, region_mark
+from kcheck.rules.finding import Finding, Mark, holds
 
 
 def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
@@ -47,24 +47,25 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
     guarded = not is_local and not fact.dead_arm and source is not None and fact.reach != fact.since
     if guarded and fact.when != fact.reach:
         return None
-    if fact.dead_arm:
-        marks.append(
-            region_mark(fact.dead_arm, "both arms of this `if` are traced, whatever its test is")
-        )
-    return Finding(
+    finding = Finding(
         rule,
         f"{subject} {fact.use}, but it is None",
         "None here",
         marks,
         "use it only under the condition that gives it a value",
-        cause=fact.dead_arm.node
-        if fact.dead_arm
-        else source and (source.node, fact.frame.function and fact.frame.function.node),
-        per_specialisation=not fact.dead_arm,
+        cause=source and (source.node, fact.frame.function and fact.frame.function.node),
         severity="note" if guarded else None,
-        plausible=lambda verdict: bool(fact.dead_arm) or not verdict.needs_none,
         calls=True,
     )
+    if region := fact.dead_arm:
+        finding.message = f"this `if` is traced even when {subject} is None, and then it {fact.use}"
+        finding.label = "both arms are traced, whatever the test is"
+        finding.marks = [*marks, Mark(fact.frame.module, fact.node, "None here")]
+        finding.at, finding.cause = (region.frame.module, region.node), region.node
+    else:
+        finding.per_specialisation = True
+        finding.plausible = lambda verdict: not verdict.needs_none
+    return finding
 
 
 def wrong_type(rule: Rule, fact: WrongType) -> Finding:

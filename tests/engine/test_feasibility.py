@@ -22,7 +22,7 @@ class World:
 
     def value(self, name):
         if name not in self.values:
-            self.values[name] = self.symbols.input(name, STATIC)
+            self.values[name] = self.symbols.input(name, STATIC, "int" if name == "n" else None)
         return self.values[name]
 
     def cond(self, formula):

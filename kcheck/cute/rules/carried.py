@@ -5,6 +5,7 @@ import ast
 from kcheck.cute import numeric
 from kcheck.cute.facts import JoinMismatch, TernaryMismatch, Uncarriable
 from kcheck.cute.rules.registry import CHECKS, describe, make_static
+from kcheck.cute.scan import is_const_expr
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.engine import syntax
 from kcheck.engine.syntax import quoted
@@ -152,6 +153,8 @@ def _hoist(fact: Uncarriable) -> Fix | None:
     if not fact.hoistable or not function or not isinstance(function.node, ast.FunctionDef):
         return None
     calls = [touch.node.func for touch in fact.touches if isinstance(touch.node, ast.Call)]
+    if _may_be_absent(fact, calls, function.node.body):
+        return None
     methods = dict.fromkeys(ast.unparse(call) for call in calls)
     if any(_alias(method) in syntax.words(module, function.node) for method in methods):
         return None
@@ -163,6 +166,23 @@ def _hoist(fact: Uncarriable) -> Fix | None:
     edits += [Edit("replace", module.span(call), _alias(ast.unparse(call))) for call in calls]
     safe = all(fact.resolves(method.split(".")[1:]) for method in methods)
     return Fix("look the method up before the region", tuple(edits), safe)
+
+
+def _may_be_absent(fact: Uncarriable, calls: list[ast.expr], body: list[ast.stmt]) -> bool:
+    """Whether a static test around a call may be what keeps it from a receiver that is None."""
+    guards = [
+        node
+        for node in ast.walk(fact.region.node)
+        if isinstance(node, ast.If | ast.IfExp) and is_const_expr(node.test)
+        if any(inner in calls for inner in ast.walk(node))
+    ]
+    source = fact.bound_at
+    if isinstance(source, ast.arg) and source.annotation:
+        text = ast.unparse(source.annotation)
+        is_sure = "[" in text and "Optional" not in text and "None" not in text
+    else:
+        is_sure = source in body and isinstance(getattr(source, "value", None), ast.Call)
+    return bool(guards) and not is_sure
 
 
 @CHECKS.on(JoinMismatch)

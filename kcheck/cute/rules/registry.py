@@ -13,6 +13,7 @@ from kcheck.rules.finding import Checks
 
 CHECKS = Checks()
 RULES: list[Rule] = []
+_WRAPPED = "${cutlass.const_expr}($0)"
 
 
 def describe(
@@ -34,8 +35,18 @@ def wrap_test(module: Module, node: ast.AST, test: Value | None) -> Fix | None:
     """Make an `if` static, if its test surely is."""
     if not isinstance(node, ast.If) or test is None or test.stage != STATIC:
         return None
-    edit = Edit("replace", module.span(node.test), "${cutlass.const_expr}($0)")
+    edit = Edit("replace", module.span(node.test), _WRAPPED)
     return Fix("wrap the test in `const_expr`", (edit,))
+
+
+def holds_for_all_callers(fix: Fix, unsettled_tests: dict[ast.AST, Module]) -> bool:
+    """A test that is static in the trace with the fault may be a runtime one in another."""
+    return not any(
+        edit.span == module.span(test)
+        for edit in fix.edits
+        if edit.code == _WRAPPED
+        for test, module in unsettled_tests.items()
+    )
 
 
 def unroll_loop(module: Module, node: ast.AST, bounds: list[Value]) -> Fix | None:

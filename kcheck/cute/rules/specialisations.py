@@ -1,5 +1,6 @@
 """Ordinary Python faults, in the specialisations that no test happened to compile."""
 
+import ast
 from functools import partial
 
 from kcheck.cute.rules.registry import CHECKS, describe, make_static
@@ -94,4 +95,6 @@ def _none_used(fact: NoneUsed) -> Finding | None:
     finding = specialisations.none_used(NONE_USED, fact)
     if finding and fact.dead_arm:
         finding.help, finding.fix = "wrap the test in `const_expr`", make_static(fact.dead_arm)
+        if isinstance(getattr(fact.dead_arm.node, "test", None), ast.BoolOp):
+            finding.help = "put the static part of the test in an `if const_expr(...)` of its own"
     return finding
