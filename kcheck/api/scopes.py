@@ -146,8 +146,8 @@ def _possible_bindings(text: str, name: str) -> Iterator[int]:
         after = text[position + len(name) : position + len(name) + 1]
         if after.isalnum() or after == "_" or text[position - 1] == ".":
             continue
-        words = text[max(position - 7, 0) : position]
-        if after not in (".", "(", "[") or words.endswith(("def ", "class ", "import ", ", ")):
+        words = text[max(position - 40, 0) : position].rstrip(" \t\n\\")
+        if after not in (".", "(", "[") or words.endswith(("def", "class", "import", ",")):
             yield position
 
 

@@ -373,7 +373,7 @@ class CuteEvaluator(Evaluator):
                 and self.frame.function
                 and self.frame.function.role == "kernel"
             ):
-                self.record(Refused(node, "tensor loop"))
+                self.record(Refused(node, "tensor loop"), since=TRUE)
         elif (
             value.maker != "builtins.range"
             and self.tracing

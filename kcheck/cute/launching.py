@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 LAUNCHER = carrying.LAUNCHER
 _SMALL_MODULE = 300
 """Lines, up to which tracing an entry point once more for each caller costs next to nothing."""
+_LARGE_MODULE = 600
+"""Lines, past which its entry points are left to the run of that module."""
 _PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
 
 
@@ -133,6 +135,11 @@ def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
         ev.next_frontend_entries.add(entry.node)
     is_small = entry.module is ev.module and len(ev.module.source.lines) <= _SMALL_MODULE
     if not (ev.concrete or is_small or _converts_python_number(ev, entry, call)):
+        return
+    if entry.module is not ev.module and len(entry.module.source.lines) > _LARGE_MODULE:
+        ev.tracing = ev.crossing = True
+        _check_arguments(ev, entry, call)
+        ev.tracing = ev.crossing = False
         return
     kept, ev.entered, ev.summaries = (ev.entered, ev.summaries), set(), {}
     ev.tracing = ev.crossing = True

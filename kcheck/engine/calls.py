@@ -12,6 +12,7 @@ from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Frame
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
+    BY_DEFAULT,
     STATIC,
     UNKNOWN,
     Choice,
@@ -213,7 +214,7 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
 def _default(ev: Evaluator, function: Function, name: str) -> Value:
     node = syntax.outline(function.module, function.node).defaults[name]
     if type(node) is ast.Constant and node.value is None:
-        none = ev.none(node, "None by default")
+        none = ev.none(node, BY_DEFAULT)
         none.module = function.module
         return none
     if name not in function.defaults:

@@ -84,7 +84,12 @@ def lose_track(ev: Evaluator, value: Value, node: ast.AST, depth: int = 3) -> No
         return
     inner: list[Value] = []
     if value.lazy:
-        inner = [arm for _, arm in ev.arms(value) if not arm.lazy]
+        pc = ev.pc
+        for cond, arm in ev.arms(value):
+            if not arm.lazy:
+                ev.pc = ev.logic.both(pc, cond) if type(arm) is Function else pc
+                lose_track(ev, arm, node, depth - 1)
+        ev.pc = pc
     elif type(value) is Seq:
         inner = value.items
         if value.kind != "tuple" and not value.open:
@@ -95,7 +100,7 @@ def lose_track(ev: Evaluator, value: Value, node: ast.AST, depth: int = 3) -> No
     elif type(value) is Partial:
         inner = [value.callee, *value.args, *value.kwargs.values()]
     elif type(value) is Function and value.scope.frame:
-        value.escaped = True
+        value.escaped = ev.logic.either(value.escaped, ev.pc)
         names = syntax.free_names(value.module, value.node)
         inner = [value.scope.env[name] for name in names if name in value.scope.env]
         inner += value.defaults.values()

@@ -79,6 +79,10 @@ def class_(ev: Evaluator, node: ast.ClassDef, scope: Scope) -> Class:
             made.foreign.append("?")
         elif base.name not in _EMPTY_BASES:
             made.foreign.append(base.name)
+    for base in made.mro[1:]:
+        for hook in base.bindings.get("__init_subclass__", ()):
+            if type(hook.statement) is ast.FunctionDef:
+                made.replaced |= syntax.stored_attributes(base.scope.module, hook.statement)
     made.opaque |= any(syntax.last_name(k.value) != "ABCMeta" for k in node.keywords)
     for decorator in node.decorator_list:
         made.decorators.append(name := decorator_name(ev, decorator))

@@ -10,7 +10,7 @@ from kcheck.engine import calls, containers, definitions, names, objects, syntax
 from kcheck.engine.conditions import Exhausted
 from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.frames import Call, Scope
-from kcheck.engine.values import STATIC, Class, Function, Instance, Value
+from kcheck.engine.values import STATIC, UNKNOWN, Class, Function, Instance, Value
 from kcheck.project.modules import Module
 
 _DEFINITION = re.compile(r"(?:def|class)\s")
@@ -85,8 +85,8 @@ class Entries:
         ev.speculating = ev.tracing = True
         while ev.uncalled:
             function = ev.uncalled.pop()
-            if function.node not in ev.entered and function.escaped:
-                ev.pc = function.pc
+            ev.pc = ev.logic.both(function.pc, function.escaped)
+            if function.node not in ev.entered and ev.pc:
                 call = calls.unknown_arguments(ev, function, [], ev.symbols.unknown())
                 calls.invoke(ev, function, call)
 
@@ -137,18 +137,16 @@ class Entries:
                 return definitions.class_(ev, node, scope)
             return definitions.function(ev, node, scope)
 
-    def unseen_call(
-        self, function: Function, cls: Class | None = None, helper: bool = False
-    ) -> Call:
-        """A call by an unknown caller, on an instance of `cls` if it is a method."""
-        ev, first = self.ev, []
-        cls = cls or function.owner
-        if cls and function.binding != "staticmethod" and function.node.args.args:
+    def unseen_call(self, function: Function, helper: bool = False) -> Call:
+        """A call by an unknown caller. A method with no `self` is called through its class."""
+        ev, cls, first = self.ev, function.owner, []
+        name = next(iter(syntax.outline(function.module, function.node).positional), None)
+        if cls and function.binding != "staticmethod" and name in ("self", "cls"):
             receiver: Value = cls
             if function.binding != "classmethod":
                 receiver = Instance(cls, ev.pc, 0)
                 receiver.seed = ev.symbols.input(
-                    "self", STATIC if not objects.is_record(cls) else 1
+                    "self", UNKNOWN if objects.is_record(cls) else STATIC
                 )
                 receiver.sources, receiver.pending = receiver.seed.sources, True
             first = [receiver]

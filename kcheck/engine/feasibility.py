@@ -68,13 +68,14 @@ class Judge:
         if not logic.without(logic.both(reach, possible), when):
             brittle |= MURKY * (when != reach)
             doubtful = sources_of(guard) & brittle or not logic.both(when, plausible)
+            doubtful = doubtful or sources_of(needed) & MURKY
             if brittle & MURKY:
                 doubtful = doubtful or self._doubtful(logic.support[guard], logic.support[since])
             return Verdict(True, bool(doubtful))
         dubious = self._doubtful(logic.support[needed], logic.support[reach], brittle)
-        if sources_of(guard) & MURKY:
-            dubious = logic.support[needed]
-        robust = logic.regardless(logic.either(when, logic.negate(reach)), dubious)
+        robust = FALSE
+        if not sources_of(guard) & (MURKY | brittle):
+            robust = logic.regardless(logic.either(when, logic.negate(reach)), dubious)
         sure = logic.both(logic.both(robust, reach), plausible)
         witness = sure or logic.both(when, possible)
         present = witness

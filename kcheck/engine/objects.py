@@ -66,6 +66,8 @@ def field_declaration(ev: Evaluator, field: Field) -> declarations.Declared:
 
 def find(ev: Evaluator, classes: list[Class], name: str) -> Value | None:
     for cls in classes:
+        if name in cls.replaced and name not in cls.bindings:
+            return ev.symbols.term((cls, name), (), name, None, STATIC, MURKY)
         if name in cls.bindings:
             return names.class_variable(ev, cls, name)
     return None

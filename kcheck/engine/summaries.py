@@ -67,7 +67,8 @@ def run_or_recall(
     earlier = [s for s in ev.summaries.get(key, ()) if s.trace is None or s.trace == ev.traces]
     for summary in earlier:
         same = summary.particulars == particulars and not function.scope.frame
-        if summary.trace is None or summary.steps > _CHEAP:
+        reads_fields = not same and any(type(value) is Instance for value in particulars)
+        if summary.steps > _CHEAP or (summary.trace is None and not reads_fields):
             valid = summary.pc is None or (same and ev.logic.implies(ev.pc, summary.pc))
             if (result := _again(ev, summary.result, same, valid)) is not None:
                 return _instead(ev, summary, function, bound, call, result)
@@ -140,6 +141,8 @@ def _again(ev: Evaluator, result: Value, same: bool, valid: bool) -> Value | Non
     if not valid:
         return None
     if type(result) is Nothing:
+        if not same:  # what the pattern leaves out may have decided that
+            return ev.symbols.unknown(result.node)
         return Nothing(result.module, result.node, ev.pc, result.reason)
     if isinstance(result, Staged):
         if result.storage or not isinstance(result.detail, str | None):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kcheck.engine.conditions import TRUE, Cond
+from kcheck.engine.conditions import FALSE, TRUE, Cond
 
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Ordered, so that the stage of a computation is the greatest of its operands'.
 STATIC, UNKNOWN, RUNTIME = range(3)
 STAGE_NAMES = ("static", "unknown", "runtime")
+BY_DEFAULT = "None by default"
 
 
 class Origin(NamedTuple):
@@ -178,6 +179,8 @@ class Class(Value):
     frozen = False
     opaque = False
     """A decorator or metaclass that is not understood may have changed it."""
+    replaced: frozenset[str] = frozenset()
+    """The attributes that a base's `__init_subclass__` may set on it."""
 
     def __init__(self, node: ast.ClassDef, scope: Scope, bindings: dict[str, list[Binding]]):
         self.node = node
@@ -199,8 +202,8 @@ class Function(Value):
     """`method`, `staticmethod`, `classmethod` or `property`."""
     opaque = False
     """A decorator that is not understood wraps it."""
-    escaped = False
-    """Code that is not followed may call it."""
+    escaped: Cond = FALSE
+    """When code that is not followed may call it."""
     supplied: tuple[str, ...] = ()
     """Keywords that a decorator passes if the caller does not."""
     owner: Class | None = None

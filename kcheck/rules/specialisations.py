@@ -5,6 +5,7 @@ import ast
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
 from kcheck.engine.syntax import quoted
+from kcheck.engine.values import BY_DEFAULT
 from kcheck.rules.finding import Finding, Mark, holds
 
 
@@ -42,7 +43,11 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
     marks = []
     if source := fact.source:
         marks.append(Mark(source.module, source.node, source.reason or "None comes from here"))
-    is_local = source is not None and (source.kept or holds(fact.frame, source.module, source.node))
+    is_local = (
+        source is not None
+        and source.reason != BY_DEFAULT
+        and (source.kept or holds(fact.frame, source.module, source.node))
+    )
     # Callers relate their optional arguments to flags in ways that the code seldom states.
     guarded = not is_local and not fact.dead_arm and source is not None and fact.reach != fact.since
     if guarded and fact.when != fact.reach:

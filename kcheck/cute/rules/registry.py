@@ -3,6 +3,7 @@
 import ast
 from textwrap import dedent
 
+from kcheck.cute.scan import is_const_expr
 from kcheck.diagnostics.model import Edit, Fix, Severity
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine import syntax
@@ -35,6 +36,8 @@ def wrap_test(module: Module, node: ast.AST, test: Value | None) -> Fix | None:
     """Make an `if` static, if its test surely is."""
     if not isinstance(node, ast.If) or test is None or test.stage != STATIC:
         return None
+    if isinstance(node.test, ast.BoolOp) and any(map(is_const_expr, node.test.values)):
+        return None  # the other operands were left out of it for a reason
     edit = Edit("replace", module.span(node.test), _WRAPPED)
     return Fix("wrap the test in `const_expr`", (edit,))
 
