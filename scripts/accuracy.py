@@ -20,7 +20,7 @@ from mutants import Found
 
 from kcheck.releases import KNOWN
 
-PARTS = ("fixtures", "mutants", "corpus")
+PARTS = ("fixtures", "buffers", "mutants", "corpus")
 
 
 class Trial(NamedTuple):
@@ -69,6 +69,32 @@ def fixture_trials(every: int) -> Iterator[Trial]:
                 due = [o for o in own if o[2] == fixture.rule and (str(root / o[0]), o[1]) in marks]
                 alarms = [one for one in own if one not in due]
                 yield Trial(f"{dialect} {release}", fixture.name, faulty, bool(due), alarms)
+
+
+def print_buffer_checks() -> None:
+    """kcheck beside TileLang's `VerifyBufferInit`, on the fixtures that TileLang compiles."""
+    release, record = KNOWN["tilelang"][-1], fixture_set.load("tilelang")
+    outcomes = {
+        fixture: record[fixture.name][release]["outcome"]
+        for fixture in fixture_set.find("tilelang")
+        if fixture.rule == "uninitialized-read"
+    }
+    fixtures = [fixture for fixture, outcome in outcomes.items() if outcome != "error"]
+    root = fixture_set.ROOT / "tilelang"
+    found = lint([str(fixture.path) for fixture in fixtures], f"tilelang=={release}", root)
+    reported = {root / path for path, _, rule in found if rule == "uninitialized-read"}
+    checks = {
+        "`VerifyBufferInit`": {f for f in fixtures if outcomes[f] == "warning"},
+        "kcheck": {f for f in fixtures if not reported.isdisjoint(f.files)},
+    }
+    bad = {fixture for fixture in fixtures if fixture.bad}
+    rows: list[list[object]] = []
+    for name, flagged in checks.items():
+        for fixture in sorted(flagged ^ bad):
+            print(f"{name} {'misses' if fixture.bad else 'falsely reports'} {fixture.name}")
+        alarms = f"{len(flagged - bad)} of {len(fixtures) - len(bad)}"
+        rows.append([name, f"{len(flagged & bad)} of {len(bad)}", alarms])
+    print_table([f"TileLang {release}", "Faults caught", "False alarms"], rows)
 
 
 def mutant_trials(every: int) -> Iterator[Trial]:
@@ -142,6 +168,8 @@ def main() -> None:
         parser.error("--every must be at least 1")
     if "fixtures" in parts:
         print_trials("Fixtures on", fixture_trials(options.every))
+    if "buffers" in parts:
+        print_buffer_checks()
     if "mutants" in parts:
         print_trials("Mutants by edit", mutant_trials(options.every))
     if "corpus" in parts:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from kcheck.analysis.dialects import Run, run_cute, run_tilelang
-from kcheck.analysis.options import Options, Outcome
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.options import Options, Outcome
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
 from kcheck.project.source import SourceError, Sources

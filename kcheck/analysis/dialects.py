@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
-from kcheck.analysis.options import Options
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.engine.entries import Definition, Entries
 from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.feasibility import Judge
+from kcheck.options import Options
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
 from kcheck.rules.finding import SEVERITIES, Checks, span_of

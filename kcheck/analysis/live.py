@@ -13,7 +13,6 @@ from packaging.version import Version
 
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.analysis.dialects import Run
-from kcheck.analysis.options import Options
 from kcheck.analysis.reflection import Reflector
 from kcheck.cute import launching
 from kcheck.cute.driver import Settings
@@ -24,6 +23,7 @@ from kcheck.engine.conditions import TRUE
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Call
 from kcheck.engine.values import Value
+from kcheck.options import Options
 from kcheck.project.modules import Module
 from kcheck.project.source import Source, Sources
 from kcheck.releases import DISTRIBUTIONS, KNOWN

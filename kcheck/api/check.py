@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from kcheck.analysis.options import Options
 from kcheck.api.conditions import Conditions
 from kcheck.api.faults import Fault, dialect_of, judge
 from kcheck.api.guards import Cover, cover, evaluation
@@ -14,6 +13,7 @@ from kcheck.api.spelling import is_slip
 from kcheck.api.table import table
 from kcheck.api.uses import Use, gather
 from kcheck.diagnostics.model import Diagnostic, Severity
+from kcheck.options import Options
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
 from kcheck.releases import Target

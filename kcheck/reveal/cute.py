@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from kcheck.analysis.options import Options
 from kcheck.cute.driver import Settings
 from kcheck.cute.entries import CuteEntries
 from kcheck.cute.extensions import Extended
@@ -12,6 +11,7 @@ from kcheck.cute.state import CuteRegion
 from kcheck.engine.entries import Entries
 from kcheck.engine.frames import Region
 from kcheck.engine.values import Value
+from kcheck.options import Options
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
 from kcheck.reveal.model import Step

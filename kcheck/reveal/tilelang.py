@@ -2,10 +2,10 @@
 
 import ast
 
-from kcheck.analysis.options import Options
 from kcheck.engine.entries import Entries
 from kcheck.engine.frames import Region
 from kcheck.engine.values import Value
+from kcheck.options import Options
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
 from kcheck.reveal.observer import Compound, Observer, Treatment

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-from kcheck.analysis.options import Options, Outcome
+from kcheck.options import Options, Outcome
 from kcheck.runner import encoding
 from kcheck.runner.examine import Result, Stamps, Task
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcheck.analysis.options import Options, Outcome
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.options import Options, Outcome
 from kcheck.project.source import SourceError, Sources
 
 if TYPE_CHECKING:

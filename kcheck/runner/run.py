@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from kcheck.analysis.options import Outcome
 from kcheck.diagnostics.model import Diagnostic, Summary
+from kcheck.options import Outcome
 from kcheck.project.reach import importers, may_hold_kernels
 from kcheck.project.source import Sources
 from kcheck.releases import KNOWN

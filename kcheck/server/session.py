@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.options import Options, Outcome
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.options import Options, Outcome
 from kcheck.project.modules import Module
 from kcheck.project.project import Project, Seen, Symbol
 from kcheck.project.source import Source, SourceError, Sources, read_bytes

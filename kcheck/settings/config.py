@@ -206,11 +206,12 @@ class _Reader:
     def capabilities(self) -> tuple[tuple[str, bool], ...]:
         table = self.subtable("capabilities")
         for name, value in table.items():
-            from kcheck.cute.capabilities import NAMES
+            from kcheck.cute.capabilities import NAMES as CUTE
+            from kcheck.tilelang.capabilities import NAMES as TILELANG
 
             with self.at("capabilities", name):
-                if name not in NAMES:
-                    raise unknown("capability", name, NAMES)
+                if name not in CUTE | TILELANG:
+                    raise unknown("capability", name, CUTE | TILELANG)
                 if not isinstance(value, bool):
                     raise UsageError(f"capability `{name}` must be true or false")
         return tuple(sorted(table.items()))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from kcheck.analysis.options import Options
+from kcheck.options import Options
 from kcheck.releases import KNOWN
 from kcheck.settings import pins
 from kcheck.settings.config import FILE_NAMES, Config, load_config

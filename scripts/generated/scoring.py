@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.options import Options
 from kcheck.diagnostics.model import Diagnostic
+from kcheck.options import Options
 from kcheck.project.source import Sources
 from kcheck.releases import KNOWN, Target
 

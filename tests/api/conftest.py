@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from kcheck.analysis.options import Options
 from kcheck.api.check import check_module
+from kcheck.options import Options
 from kcheck.project.project import Project
 from kcheck.project.source import Sources
 from kcheck.releases import KNOWN, Target

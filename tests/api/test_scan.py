@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from kcheck.analysis.options import Options
 from kcheck.api import check
 from kcheck.api.scan import suspects
 from kcheck.api.scopes import Scopes
+from kcheck.options import Options
 from kcheck.project.project import Project
 from kcheck.project.source import Sources
 from kcheck.releases import KNOWN, Target

@@ -1,8 +1,8 @@
 import pytest
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.options import Outcome
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.options import Outcome
 from tests.cli.samples import CALLEE, CALLER, CLEAN, EARLY_EXIT, REGION_LOCAL
 
 BOTH = {"a.py": EARLY_EXIT, "b.py": REGION_LOCAL}

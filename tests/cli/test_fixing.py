@@ -2,8 +2,8 @@ import os
 import subprocess
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.options import Outcome
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Span
+from kcheck.options import Outcome
 from kcheck.runner import rewriting
 from tests.cli.samples import EARLY_EXIT, RECEIVER, notebook
 

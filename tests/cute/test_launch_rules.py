@@ -3,7 +3,7 @@
 import pytest
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.options import Options
+from kcheck.options import Options
 from kcheck.project.source import Sources
 
 PROGRAM = """\

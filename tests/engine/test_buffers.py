@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 import pytest
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.options import Options
+from kcheck.options import Options
 from kcheck.project.source import Sources
 
 HEAD = """\

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcheck.analysis.options import Options
+from kcheck.options import Options
 from kcheck.project.reach import importers, may_hold_kernels
 from kcheck.project.source import Source, Sources
 
