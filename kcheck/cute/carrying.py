@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kcheck.cute import numeric, tensors
 from kcheck.engine import choices, objects
 from kcheck.engine.conditions import TRUE, Cond
+from kcheck.engine.syntax import last_name
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -74,9 +75,27 @@ def treatment(ev: CuteEvaluator, instance: Instance) -> str:
         frozen |= "frozen" in entry.traits
     if frozen:
         return "frozen"
+    if instance.seed and _may_gain_protocol(cls):
+        return "unknown"
     if cls.opaque or any(_is_patched(ev, owner) for owner in cls.mro):
         return "unknown"
     return "fields" if objects.is_record(cls) or "types.SimpleNamespace" in cls.foreign else "plain"
+
+
+def _may_gain_protocol(cls: Class) -> bool:
+    """Whether an object that was not seen made may be of a subclass that has the protocol."""
+    module = cls.scope.module
+    subclasses = {cls.node.name}
+    for node in module.tree.body:
+        if type(node) is ast.ClassDef and subclasses.intersection(map(last_name, node.bases)):
+            subclasses.add(node.name)
+            if any(getattr(member, "name", None) == _PROTOCOL for member in node.body):
+                return True
+    return any(
+        last_name(decorator) == "abstractmethod"
+        for member in cls.node.body
+        for decorator in getattr(member, "decorator_list", ())
+    )
 
 
 def _is_patched(ev: CuteEvaluator, cls: Class) -> bool:

@@ -33,11 +33,11 @@ from kcheck.cute.facts import (
     TensorTruth,
     Uncarriable,
 )
-from kcheck.engine import objects
+from kcheck.engine import calls, objects
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.declarations import Declared
 from kcheck.engine.evaluator import Evaluator
-from kcheck.engine.facts import Demand, Fact, UnboundRead
+from kcheck.engine.facts import Demand, Fact, NoneUsed, UnboundRead
 from kcheck.engine.frames import Call, Frame, Scope
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
@@ -220,7 +220,7 @@ class CuteEvaluator(Evaluator):
 
     def check_decorators(self, function: Function) -> None:
         node, name = self.memo.get(("decorator", function.node), (None, ""))
-        if name not in _ROLES or not function.rewritten:
+        if name not in _ROLES or not function.rewritten or calls.is_abstract(function.node):
             return
         if node is not getattr(function.node, "decorator_list", [])[-1]:
             descriptor = function.binding != "method"
@@ -416,6 +416,8 @@ def _holds_in_next_frontend(fact: Fact, frame: Frame) -> bool:
     if isinstance(fact, Demand):
         origin = origin_of(fact.value)
         return frame.rewritten and not (origin and any(s.kind == "carried" for s in origin.steps()))
+    if isinstance(fact, NoneUsed):
+        return not fact.dead_arm
     if isinstance(fact, EscapedRead):
         return fact.region.kind == "with"
     return not isinstance(

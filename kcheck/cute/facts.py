@@ -55,6 +55,8 @@ class JoinMismatch(Fact):
     after: str
     bound_at: ast.AST | None
     after_type: str | None = None
+    unbound: bool = False
+    """It has no value before the region, which takes that for None."""
 
 
 @dataclass(eq=False)

@@ -209,6 +209,8 @@ def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None
     for parameter in syntax.outline(function.module, function.node).annotated:
         value = frame.env[parameter.arg]
         if parameter.arg in tested and value.stage == UNKNOWN:
+            if parameter.arg in syntax.type_tested(function.module, function.node):
+                continue
             declared = declarations.declaration(ev, parameter.annotation, function.scope)
             if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
                 message = f"annotated `{numeric.short(declared.name)}`, and tested at run time"

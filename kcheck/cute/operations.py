@@ -26,7 +26,9 @@ def derived(ev: CuteEvaluator, type: str | None, operands: list[Value]) -> Stage
         sources |= operand.sources
         if operand.stage > stage:
             stage = operand.stage
-        if operand.stage == RUNTIME and (origin is None or origin.kind == "declared"):
+        if operand.stage == RUNTIME and (
+            origin is None or origin.kind in ("declared", "coordinate")
+        ):
             origin = origin_of(operand)
     return Staged(type, stage, origin, sources, ev.epoch)
 

@@ -350,6 +350,7 @@ def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
                         bound_at,
                         found.after_type,
                     )
+                    fact.unbound = type(before) is Nothing and before.node is region.node
                     since = (
                         before.pc
                         if type(before) is Nothing

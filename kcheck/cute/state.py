@@ -57,6 +57,7 @@ class CuteRegion(Region):
         self.reads: set[tuple[Instance, str]] = set()
         self.writes: set[tuple[Instance, str]] = set()
         self.leaks: list[tuple[Instance, str, Trap, Cond]] = []
+        self.entries: list[tuple[Map, Value, Settled]] = []
 
 
 class Gone(Trap):
@@ -141,7 +142,7 @@ class Escaped(Trap):
 
 
 class Settled(Trap):
-    """A Python value that a runtime branch stored while it was traced."""
+    """A value that a runtime branch stored in an object while it was traced."""
 
     def __init__(self, value: Value, fact: OnceOnly) -> None:
         self.value, self.fact = value, fact
@@ -221,7 +222,10 @@ def note_change(
         elif owner.shared:
             ev.record(OnceOnly(node, "global", region))
         elif value is not None and made_inside(value, region):
-            ev.record(OnceOnly(node, "state", region))
+            once = ev.record(OnceOnly(node, "state", region))
+            if type(owner) is Map and type(key) is Const and not loop:
+                _withhold(ev, once)  # within the branch, the entry is good
+                region.entries.append((owner, key, Settled(value, once)))
 
 
 def note_captured_write(ev: Evaluator, scope: Scope, name: str, node: ast.AST) -> None:
@@ -265,8 +269,13 @@ def _field_changed(
     elif constants and not reported:
         if branch := next((r for r in regions if r.kind == "if" and r.holds is None), None):
             fact = ev.record(OnceOnly(node, "branch", branch))
-            ev.facts[:] = [other for other in ev.facts if other is not fact]
+            _withhold(ev, fact)
             branch.leaks.append((owner, name, Settled(value, fact), ev.pc))
+
+
+def _withhold(ev: Evaluator, fact: OnceOnly) -> None:
+    """Take back a fact that counts only if a trap is sprung."""
+    ev.facts[:] = [other for other in ev.facts if other is not fact]
 
 
 def seal(ev: Evaluator, region: CuteRegion) -> None:
@@ -278,3 +287,7 @@ def seal(ev: Evaluator, region: CuteRegion) -> None:
             objects.set_field(ev, owner, name, trap, region.node)
     ev.pc = pc
     region.leaks.clear()
+    for mapping, key, settled in region.entries:
+        if mapping.items.get(key) is settled.value:
+            mapping.items[key] = settled
+    region.entries.clear()

@@ -179,7 +179,7 @@ def load(ev: CuteEvaluator, owner: Value, index: Value, node: ast.AST) -> Value 
         return None
     if owner.detail == THREAD_COORDINATES:
         origin = Origin(
-            ev.frame.module, node, "a coordinate that depends on the thread", "declared"
+            ev.frame.module, node, "a coordinate that depends on the thread", "coordinate"
         )
         made = Staged(None, RUNTIME, origin, owner.sources, ev.epoch)
         made.detail = THREAD_COORDINATES

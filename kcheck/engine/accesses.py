@@ -118,6 +118,10 @@ class Order:
         if len(found) != 1 or (guard := found.pop()).kind != "if":
             return None
         sure = isinstance(self.formulas.at_first(guard.test, loops_of(read.path)), int)
+        tested = self.formulas.inputs(guard.test)
+        bounds = (bound for loop in loops_of(read.path) for bound in loop.bounds)
+        if any(bound.stage and tested & self.formulas.inputs(bound) for bound in bounds):
+            return None  # the loop around the read may be empty whenever the write is left out
         return None if sure or self.formulas.picks_one(guard.test) else guard
 
     def _listed(self, fact: UninitializedRead) -> Cond:
@@ -141,6 +145,9 @@ class Order:
         fact.when = self._unwritten(buffer, read)
         if fact.when:
             others = [write for write in buffer.writes if write.node is not read.node]
+            atoms = self.ev.symbols.atoms
+            if not others and any(not atoms[i].subject.free for i in members(read.varying)):
+                return None  # no pass may meet a test that is computed from the index
             for write in others:
                 elsewhere = logic.both(write.when, read.when) and not logic.both(
                     write.when, fact.when

@@ -273,6 +273,7 @@ def run_function(
 ) -> Value | None:
     """Run a function's body. Returns None if it only ever raises."""
     node, caller, pc = function.node, ev.frame, ev.pc
+    ev.pc = ev.logic.both(pc, function.pc) or pc  # it can be called only where it is defined
     frame = ev.new_frame(function.scope)
     frame.function, frame.caller, frame.call, frame.env = function, caller, call.node, bound
     frame.rewritten = function.rewritten
@@ -287,7 +288,7 @@ def run_function(
         ev.entered.add(node)
     if isinstance(node, ast.Lambda):
         frame.returns.append((pc, ev.eval(node.body)))
-    elif _is_abstract(node):
+    elif is_abstract(node):
         frame.returns.append((pc, ev.symbols.unknown(call.node)))
     elif not ev.run(node.body) and ev.pc != FALSE:
         frame.returns.append((ev.pc, ev.none(node, "ends without returning a value")))
@@ -299,8 +300,10 @@ def run_function(
     return ev.merge([(ev.logic.simplify(c, pc), v) for c, v in frame.returns], call.node)
 
 
-def _is_abstract(node: ast.FunctionDef) -> bool:
+def is_abstract(node: ast.FunctionDef | ast.Lambda) -> bool:
     """Whether the body is a placeholder for what a subclass does."""
+    if isinstance(node, ast.Lambda):
+        return False
     last = node.body[-1]
     if len(node.body) > 2 or (
         len(node.body) == 2 and type(getattr(node.body[0], "value", None)) is not ast.Constant

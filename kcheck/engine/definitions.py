@@ -46,7 +46,7 @@ def decorator_name(ev: Evaluator, node: ast.expr) -> str:
 
 def function(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Function:
     made = Function(node, scope)
-    made.owner, made.pc = scope.cls, ev.pc
+    made.owner, made.pc = scope.cls, scope.cls.pc if scope.cls else ev.pc
     if ev.frame.function:
         made.rewritten = ev.frame.rewritten
         for name, default in syntax.outline(scope.module, node).defaults.items():
@@ -67,6 +67,7 @@ def _class_bindings(module: Module, node: ast.ClassDef) -> dict[str, list[Bindin
 
 def class_(ev: Evaluator, node: ast.ClassDef, scope: Scope) -> Class:
     made = Class(node, scope, _class_bindings(scope.module, node))
+    made.pc = ev.pc
     bases = [ev.eval(base.value if type(base) is ast.Subscript else base) for base in node.bases]
     made.mro = [made, *_linearise([base for base in bases if type(base) is Class])]
     for base in bases:

@@ -15,7 +15,7 @@ from kcheck.engine.declarations import Declared
 from kcheck.engine.facts import Demand, Fact, NoneUsed
 from kcheck.engine.frames import Call, Frame, Region, Scope
 from kcheck.engine.summaries import Summary
-from kcheck.engine.symbols import Symbols
+from kcheck.engine.symbols import MURKY, Symbols
 from kcheck.engine.values import (
     RUNTIME,
     Choice,
@@ -204,7 +204,9 @@ class Evaluator:
             self.record(NoneUsed(node, use, value), since=value.pc)
         elif absent := self.symbols.tested_for_none(value):
             if self.logic.implies(self.pc, absent):
-                self.record(NoneUsed(node, use, None))
+                # What a caller tested may be another value that this one cannot be told from.
+                if not (value.sources & MURKY and self.logic.implies(self.frame.since, absent)):
+                    self.record(NoneUsed(node, use, None))
             elif self.logic.both(self.pc, absent):
                 self.assume(self.logic.negate(absent))
 

@@ -42,6 +42,9 @@ class Judge:
     def possible(self, when: Cond) -> bool:
         return self.verdict(when, when, when) is not None
 
+    def is_murky(self, cond: Cond) -> bool:
+        return bool(self._symbols.sources_of(cond) & MURKY)
+
     def verdict(self, when: Cond, reach: Cond, since: Cond, brittle: int = MURKY) -> Verdict | None:
         """Judge a fault that shows under `when`, at a place reached under `reach`.
 

@@ -109,6 +109,13 @@ class Formulas:
         name, operands = self.made[test]
         return name == "Eq" or any(self.picks_one(part, depth + 1) for part in operands)
 
+    def inputs(self, value: Value | None, depth: int = 0) -> set[Value]:
+        """The runtime values that a value was computed from, itself included."""
+        if value is None or value.stage == STATIC:
+            return set()
+        operands = self.made[value][1] if value in self.made and depth < _MAX_DEPTH else ()
+        return {value}.union(*(self.inputs(operand, depth + 2) for operand in operands))
+
     def _carried(self, value: Value, loops: list[Region]) -> bool:
         return isinstance(value, Staged) and any(self._is_carried(value, loop) for loop in loops)
 

@@ -72,7 +72,8 @@ def _fold(ev: Evaluator, name: str, operands: list[Any], node: ast.AST) -> Value
     numbers = [operand for operand in operands if isinstance(operand, int | float)]
     if name in ("Pow", "LShift") and (len(numbers) < 2 or abs(numbers[1]) > _MAX_BITS):
         return ev.symbols.unknown(node, STATIC)
-    if name in ("Mult", "Mod") and len(numbers) < 2:
+    is_short = name == "Mult" and len(numbers) == 1 and numbers[0] <= _MAX_REPEAT
+    if name in ("Mult", "Mod") and len(numbers) < 2 and not is_short:
         return ev.symbols.term(name, map(ev.symbols.const, operands), node, "str")
     try:
         result = _PYTHON[name](*operands)
@@ -129,6 +130,8 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
         return ev.operate(name, [left, right], node) or ev.symbols.unknown(node)
     a, b = choices.kind_of(left), choices.kind_of(right)
     kind = None
+    if name in ("Mod", "FloorDiv") and left is ev.symbols.const(0):
+        return left
     if a == b == "bool" and name in ("BitAnd", "BitOr"):
         join = ev.logic.both if name == "BitAnd" else ev.logic.either
         cond = join(ev.symbols.truth(left, node), ev.symbols.truth(right, node))

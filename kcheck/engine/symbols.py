@@ -124,7 +124,10 @@ class Symbols:
         if found is None:
             if owner.free:
                 found = self.input(node, owner.stage)
-                found.sources |= 0 if own else self.attribute(owner, "", node, True).sources
+                found.kin = owner.kin | (
+                    0 if own else self.attribute(owner, "", node, True).sources
+                )
+                found.sources |= found.kin
             else:
                 found = Sym(owner.stage, owner.sources, node)
             self.terms[owner, name] = found

@@ -10,6 +10,7 @@ from kcheck.project.modules import Module, blocks, bound_by
 _Node = TypeVar("_Node", bound=ast.AST)
 _Answer = TypeVar("_Answer")
 _WORD = re.compile(r"[^\W\d]\w*")
+_TYPE_TEST = re.compile(r"isinstance[\s\\]*\(\s*(\w+)\s*,")
 
 
 def remembered(
@@ -149,6 +150,12 @@ def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """Every word in a function's body: a cheap superset of the names that it mentions."""
     lines = module.source.lines[node.body[0].lineno - 1 : node.end_lineno]
     return frozenset(_WORD.findall("\n".join(lines)))
+
+
+@remembered
+def type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
+    """The names of which a function asks `isinstance`."""
+    return frozenset(_TYPE_TEST.findall(module.text_of(node)))
 
 
 def last_name(node: ast.AST) -> str | None:

@@ -75,6 +75,8 @@ class Sym(Value):
     """The name of its Python type, or `dtype`."""
     free = False
     """An input that a caller may set at will."""
+    kin = 0
+    """The sources that an attribute shares with the other attributes of the objects above it."""
     nullable = True
     cond: Cond | None = None
     """Its truth, once asked for."""
@@ -179,6 +181,8 @@ class Class(Value):
     frozen = False
     opaque = False
     """A decorator or metaclass that is not understood may have changed it."""
+    pc: Cond = TRUE
+    """The path condition at its definition."""
     replaced: frozenset[str] = frozenset()
     """The attributes that a base's `__init_subclass__` may set on it."""
 

@@ -64,6 +64,12 @@ def _imports_any(source: Source, stems: set[str]) -> bool:
         return b"from ." in source.data and any(
             source.path.startswith(stem + os.sep) for stem in stems
         )
+    wanted = tuple(_imported_stems(source))
+    return any(stem.endswith(wanted) for stem in stems)
+
+
+def _imported_stems(source: Source) -> Iterable[str]:
+    """How the path of each module that a file may import ends."""
     for level, module, names in import_lines(source):
         base = os.sep
         if level:
@@ -71,10 +77,17 @@ def _imports_any(source: Source, stems: set[str]) -> bool:
             for _ in range(level):
                 base = os.path.dirname(base)
         parent = os.path.join(base, *module.split(".")).rstrip(os.sep)
-        for wanted in (parent, *(os.path.join(parent, name) for name in names)):
-            if any(stem.endswith(wanted) for stem in stems):
-                return True
-    return False
+        yield from (parent, *(os.path.join(parent, name) for name in names))
+
+
+def imported_by(importer: Source, candidates: Iterable[Source]) -> list[Source]:
+    """The candidates that a file imports, directly or through others of them."""
+    left = {_stem(source.path): source for source in candidates if source.path != importer.path}
+    reached = [importer]
+    for source in reached:
+        wanted = tuple(_imported_stems(source))
+        reached += [left.pop(stem) for stem in list(left) if stem.endswith(wanted)]
+    return reached[1:]
 
 
 def importers(paths: Iterable[str], candidates: Sequence[str], sources: Sources) -> list[str]:

@@ -1,6 +1,5 @@
 """Runs a file's entry points, and those of its callers, for the staging of that file."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -33,7 +32,7 @@ def survey(
 
 
 def _observe(run: Run, path: str, sightings: Sightings) -> None:
-    options = run.settings.options(os.path.dirname(path))
+    options = run.options(path)
     project = run.examiner.analyzer.project(options)
     if (module := project.module(path)) is None:
         return

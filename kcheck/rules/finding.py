@@ -15,6 +15,7 @@ from kcheck.project.modules import Module
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 _MAX_CALLS_SHOWN = 4
+_WEAK_ORIGINS: dict[str, Severity] = {"declared": "warning", "coordinate": "note"}
 
 
 class Mark(NamedTuple):
@@ -45,6 +46,8 @@ class Finding:
     """One report stands for all such findings in the function that the same flags bring about."""
     plausible: Callable[[Verdict], bool] = lambda verdict: True
     """A further test that a fault of only some specialisations must pass to be more than a note."""
+    whole_path: bool = False
+    """A test of something unknown casts doubt on it wherever on the way that test is."""
     calls: bool = False
     """It depends on the callers, so show them."""
 
@@ -80,7 +83,9 @@ class Checks:
                 if key in certain:
                     continue
                 if verdict := judge.verdict(fact.when, fact.reach, fact.since, fact.brittle):
-                    if not verdict.certain and not finding.plausible(verdict):
+                    if (not verdict.certain and not finding.plausible(verdict)) or (
+                        finding.whole_path and judge.is_murky(fact.reach)
+                    ):
                         verdict = verdict._replace(doubtful=True)
                     if verdict.certain and not verdict.doubtful:
                         certain.add(key)
@@ -135,9 +140,9 @@ def origin_marks(origin: Origin | None) -> list[Mark]:
 
 
 def only_declared(value: Value) -> Severity | None:
-    """`warning` if nothing but an annotation says that the value is a runtime one."""
+    """A lower severity if the value is a runtime one only by an annotation, or by a guess."""
     origin = origin_of(value)
-    return "warning" if origin and origin.steps()[0].kind == "declared" else None
+    return _WEAK_ORIGINS.get(origin.steps()[0].kind) if origin else None
 
 
 def call_marks(frame: Frame) -> list[Mark]:

@@ -69,6 +69,7 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
         finding.at, finding.cause = (region.frame.module, region.node), region.node
     else:
         finding.per_specialisation = True
+        finding.whole_path = source is not None and (source.kept or not is_local)
         finding.plausible = lambda verdict: not verdict.needs_none
     return finding
 
@@ -79,6 +80,7 @@ def wrong_type(rule: Rule, fact: WrongType) -> Finding:
         f"{quoted(fact.node)} {fact.problem}",
         "used here",
         help="use it only under the condition that gives it the right form",
+        whole_path=True,
         calls=True,
     )
 

@@ -57,13 +57,14 @@ class Discovery:
         paths = set(files)
         covered = tuple(os.path.join(os.path.abspath(path), "") for path in walked)
         found: set[str] = set()
-        for root, is_package in {
-            _top_folder(folder) for folder in set(map(os.path.dirname, paths))
-        }:
+        for root, is_package in {top_folder(folder) for folder in set(map(os.path.dirname, paths))}:
             if not os.path.join(root, "").startswith(covered):
-                members = self._walk(root, os.path.realpath(root), deep=is_package)
-                found.update(path for path, _ in members if path.endswith(".py"))
+                found.update(self.modules(root, deep=is_package))
         return sorted(found - paths)
+
+    def modules(self, folder: str, deep: bool) -> list[str]:
+        members = self._walk(folder, os.path.realpath(folder), deep)
+        return [path for path, _ in members if path.endswith(".py")]
 
     def _absolute(self, given: str) -> str:
         path = os.path.abspath(given)
@@ -159,7 +160,7 @@ def _ignored(ignores: tuple[Patterns, ...], path: str, is_folder: bool) -> bool:
     return False
 
 
-def _top_folder(folder: str) -> tuple[str, bool]:
+def top_folder(folder: str) -> tuple[str, bool]:
     """The top-level package around `folder`, or else `folder`; and whether it is a package.
 
     One folder without `__init__.py` between two that have it does not end the package.

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Summary
-from kcheck.options import Outcome
+from kcheck.options import Options, Outcome
 from kcheck.project.reach import importers, may_hold_kernels
 from kcheck.project.source import Sources
 from kcheck.releases import KNOWN
@@ -15,6 +15,7 @@ from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
 from kcheck.runner.examine import Examiner, Task, tuned_interpreter, unreadable
 from kcheck.runner.findings import merge, rule_severities, sift
+from kcheck.runner.frontends import Frontends
 from kcheck.runner.pool import examine_all
 from kcheck.settings.resolver import Flags, Resolver
 
@@ -69,6 +70,7 @@ class Run:
         self.cache = Cache(request.cache_folder, self.examiner.stamps)
         self.settings = Resolver(request.flags, cache(lambda: rule_severities(self.cache)))
         self.discovery = Discovery(self.settings, request.overlays)
+        self._frontends = Frontends(self.discovery, self.sources)
 
     def report(self, progress: Progress | None) -> Report:
         files = self.discovery.files(self.request.paths)
@@ -85,11 +87,14 @@ class Run:
         summary = self.summary(len(files), {task.path: outcomes[task.path] for task in tasks})
         return Report(new, summary, checked, self.sources, len(shown) - len(new))
 
+    def options(self, path: str) -> Options:
+        return self._frontends.apply(path, self.settings.options(os.path.dirname(path)))
+
     def tasks(self, files: Iterable[File]) -> list[Task]:
         tasks = []
         for path, named in files:
             if source := self.sources.read(path):
-                options = self.settings.options(os.path.dirname(path))
+                options = self.options(path)
                 if may_hold_kernels(source, options):
                     tasks.append(Task(path, options, len(source.data)))
                 elif named:

@@ -3,7 +3,6 @@
 A `Session` belongs to one thread. Only `interrupt` is for the others.
 """
 
-import os
 import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -86,7 +85,7 @@ class Session:
             run = self._run(path, buffers, content, with_callers)
         if not self._parses(run, path) or run.settings.excludes(path):
             return Revealed(Staging(path), Text(content), True)
-        stamps, own = run.examiner.stamps, run.settings.options(os.path.dirname(path))
+        stamps, own = run.examiner.stamps, run.options(path)
         run.with_callers = True
         callers = run.callers(frozenset([path]))
         kept = self._surveys.get(path)

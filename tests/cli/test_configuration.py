@@ -3,7 +3,7 @@ import pytest
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Outcome
-from tests.cli.samples import CALLEE, CALLER, CLEAN, EARLY_EXIT, REGION_LOCAL
+from tests.cli.samples import CALLEE, CALLER, CLEAN, EARLY_EXIT, RECEIVER, REGION_LOCAL
 
 BOTH = {"a.py": EARLY_EXIT, "b.py": REGION_LOCAL}
 IGNORE = 'ignore = ["early-exit"]\n'
@@ -137,3 +137,27 @@ def test_mistakes_get_a_place_and_a_suggestion(project, text, message):
     other_tool = '[tool.ruff]\nignore = ["erly-exit"]\n\n'
     project.write({"a.py": EARLY_EXIT, "pyproject.toml": f"{other_tool}[tool.kcheck]\n{text}\n"})
     assert project.refusal().startswith(f"error: pyproject.toml:{message}")
+
+
+def test_a_launcher_selects_the_frontend_of_what_it_imports_from_below(project):
+    launcher = (
+        "import cutlass.cute as cute\nfrom .parts import outer\n\n\n"
+        "def build(entry):\n    return cute.compile[cute.FrontendNext](entry)\n"
+    )
+    project.write(
+        {
+            "pkg/__init__.py": "",
+            "pkg/new/launcher.py": launcher,
+            "pkg/new/__init__.py": "",
+            "pkg/new/parts/outer.py": "from . import inner\n",
+            "pkg/new/parts/inner.py": RECEIVER,
+            "pkg/new/unrelated.py": RECEIVER,
+        }
+    )
+    assert project.faulty_files() == ["pkg/new/unrelated.py"]
+    assert project.faulty_files("pkg/new/parts/inner.py") == []
+    both = ["pkg/new/parts/inner.py", "pkg/new/unrelated.py"]
+    project.write({"kcheck.toml": "capabilities.next-frontend = false"})
+    assert project.faulty_files() == both
+    project.write({"kcheck.toml": "", "pkg/new/launcher.py": launcher.replace("return", "pass  #")})
+    assert project.faulty_files() == both

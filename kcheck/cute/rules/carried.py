@@ -199,12 +199,16 @@ def _join(fact: JoinMismatch) -> Finding:
         wanted = numeric.short(fact.after_type or "")
         remedy = f"start `{fact.name}` as `{wanted}`, or convert it back inside the `{region.kind}`"
         fix = _typed_start(fact)
+    start = f"starts as {fact.before}"
+    if fact.unbound:
+        start = "bound here, but not in this specialisation, so it enters the region as None"
+        remedy = f"give `{fact.name}` a value before the `{region.kind}` in every specialisation"
     return Finding(
         TYPE_CHANGE,
         f"`{fact.path}` enters this runtime `{region.kind}` as {fact.before} "
         f"and leaves it as {fact.after}",
         f"becomes {fact.after}",
-        [Mark(module, fact.bound_at, f"starts as {fact.before}"), region_mark(region)],
+        [Mark(module, fact.bound_at, start), region_mark(region)],
         remedy,
         "TYPE_UNSTABLE_JOIN" if fact.path == fact.name else "CONTAINER_STRUCTURE_CHANGED",
         fix,

@@ -1,0 +1,49 @@
+"""Which modules go through CuTe DSL's `FrontendNext`, judged from the text of their launchers.
+
+The analysis sees the choice at a `compile` call. But each module's kernels are also checked on
+their own, and that must follow the frontend of the file that compiles them.
+"""
+
+import os
+import re
+from functools import cache
+
+from kcheck.options import Options
+from kcheck.project.reach import imported_by
+from kcheck.project.source import Source, Sources
+from kcheck.runner.discovery import Discovery, top_folder
+
+_CAPABILITY = "next-frontend"
+_SELECTION = re.compile(rb"(?m)^[^#\n]*(?:compile\s*\[[^]]*FrontendNext|\.enable_pyir\s*\()")
+
+
+class Frontends:
+    def __init__(self, discovery: Discovery, sources: Sources) -> None:
+        self._discovery = discovery
+        self._sources = sources
+        self._covered = cache(self._covered_in)
+
+    def apply(self, path: str, options: Options) -> Options:
+        """The options for one file. A configured value stands."""
+        if _CAPABILITY in dict(options.capabilities):
+            return options
+        if path not in self._covered(os.path.dirname(path)):
+            return options
+        return options._replace(capabilities=(*options.capabilities, (_CAPABILITY, True)))
+
+    def _covered_in(self, folder: str) -> frozenset[str]:
+        """What the launchers in this folder, and above it in its package, import from below."""
+        inherited = frozenset[str]()
+        if top_folder(folder)[0] != folder:
+            inherited = self._covered(os.path.dirname(folder))
+        launchers = list(filter(_selects_it, self._modules(folder, deep=False)))
+        below = self._modules(folder, deep=True) if launchers else []
+        return inherited.union(s.path for one in launchers for s in imported_by(one, below))
+
+    def _modules(self, folder: str, deep: bool) -> list[Source]:
+        return list(filter(None, map(self._sources.read, self._discovery.modules(folder, deep))))
+
+
+def _selects_it(source: Source) -> bool:
+    data = source.data
+    return (b"FrontendNext" in data or b"enable_pyir" in data) and bool(_SELECTION.search(data))
