@@ -204,6 +204,13 @@ def _view(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     return made
 
 
+@_models("nvgpu.tcgen05.make_tmem_copy")
+def _tensor_memory_copy(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+    made = Staged("cutlass.cute.TiledCopy", UNKNOWN, None, MURKY, ev.epoch)
+    made.detail = tensors.BY_ROWS
+    return made
+
+
 @_models("make_rmem_tensor", "make_fragment", "make_rmem_tensor_like", "make_fragment_like")
 def _registers(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     source = call.get(0, "layout_or_shape") or call.get(0, "src")

@@ -35,6 +35,8 @@ TENSOR, VECTOR, LAYOUT, POINTER = (
 # The `detail` of a tensor that holds coordinates instead of data, and of one thread's share of it.
 COORDINATES, THREAD_COORDINATES = "coordinates", "thread coordinates"
 PER_THREAD = "per thread"
+# The `detail` of a copy that gives each thread whole rows, so that its columns may be static.
+BY_ROWS = "by rows"
 
 
 def is_tensor(value: Value | None) -> bool:
@@ -212,7 +214,8 @@ def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Va
     first = call.get(0)
     if name == "get_slice" and first:
         made = Staged(None, UNKNOWN, None, receiver.sources, ev.epoch)
-        made.detail = PER_THREAD if first.stage == RUNTIME else None
+        if first.stage == RUNTIME and getattr(receiver, "detail", None) != BY_ROWS:
+            made.detail = PER_THREAD
         return made
     if (
         isinstance(first, Staged)

@@ -15,7 +15,6 @@ from kcheck.project.modules import Module
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 _MAX_CALLS_SHOWN = 4
-_WEAK_ORIGINS: dict[str, Severity] = {"declared": "warning", "coordinate": "note"}
 
 
 class Mark(NamedTuple):
@@ -142,7 +141,7 @@ def origin_marks(origin: Origin | None) -> list[Mark]:
 def only_declared(value: Value) -> Severity | None:
     """A lower severity if the value is a runtime one only by an annotation, or by a guess."""
     origin = origin_of(value)
-    return _WEAK_ORIGINS.get(origin.steps()[0].kind) if origin else None
+    return "warning" if origin and origin.steps()[0].kind in ("declared", "coordinate") else None
 
 
 def call_marks(frame: Frame) -> list[Mark]:
