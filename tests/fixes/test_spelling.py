@@ -12,7 +12,9 @@ CONST = "${cutlass.const_expr}"
         ("import cutlass\n«a»", CONST, "cutlass.const_expr"),
         ("import cutlass as cl\n«a»", CONST, "cl.const_expr"),
         ("import cutlass.cute\n«a»", CONST, "cutlass.const_expr"),
-        ("import cutlass\nfrom cutlass import const_expr as ce\n«a»", CONST, "ce"),
+        ("import cutlass\nfrom cutlass import const_expr\n«a»", CONST, "const_expr"),
+        # The compiler knows `const_expr` by its spelling, so an alias will not do.
+        ("import cutlass\nfrom cutlass import const_expr as ce\n«a»", CONST, "cutlass.const_expr"),
         ("import cutlass\nimport cutlass.cute as cute\n«a»", JIT, "cute.jit"),
         ("from cutlass import cute as c\n«a»", JIT, "c.jit"),
         ("def f():\n  import cutlass as c\n  def g(): «a»", CONST, "c.const_expr"),
