@@ -269,6 +269,7 @@ class CuteEvaluator(Evaluator):
     def enter(self, frame: Frame, call: Call) -> None:
         function = frame.function
         assert function
+        launching.doubt_annotations(self, frame)
         launching.enter(self, frame, call)
         node = function.node
         if not function.rewritten or not isinstance(node, ast.FunctionDef):

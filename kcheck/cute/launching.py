@@ -201,6 +201,20 @@ def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
             )
 
 
+def doubt_annotations(ev: CuteEvaluator, frame: Frame) -> None:
+    """A function that asks for a parameter's type knows more than a caller's annotation does."""
+    function = frame.function
+    assert function
+    for name in syntax.type_tested(function.module, function.node):
+        value = frame.env.get(name)
+        if value and any(_is_number_by_annotation(arm) for _, arm in ev.arms(value)):
+            frame.env[name] = ev.symbols.unknown(name)
+
+
+def _is_number_by_annotation(value: Value) -> bool:
+    return isinstance(value, Staged) and bool(value.tag) and numeric.is_dtype(value.type or "")
+
+
 def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None:
     """A parameter of unknown stage is taken for a runtime value if two things say so: its
     annotation is a scalar type, and the function branches on it without `const_expr`."""

@@ -13,6 +13,8 @@ _ROUNDS_OF_ASSUMPTIONS = 3
 _EXTRA_TESTS = (16, 4)
 """How many more tests the assumptions may bring in: at first, and if that is too hard."""
 _STEPS_PER_VERDICT = 10_000
+_MOST_CLAUSES = 3
+"""The more tests must fall one way, the likelier that a caller, which is not seen, forbids it."""
 
 # Stand-ins for the values of a subject that no test mentions.
 _OTHER_TRUE, _OTHER_FALSE = object(), object()
@@ -86,7 +88,8 @@ class Judge:
             if self._symbols.atoms[index].test == "none":
                 present = logic.without(present, logic.variable(index))
         described = self._describe(logic.simplify(when, since), present or witness)
-        return Verdict(False, not sure, not present, needed, described)
+        doubtful = not sure or len(described) > _MOST_CLAUSES
+        return Verdict(False, doubtful, not present, needed, " and ".join(described))
 
     def _subjects(self, cond: Cond) -> set[Sym]:
         return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}
@@ -145,7 +148,7 @@ class Judge:
                 found |= 1 << index
         return found
 
-    def _describe(self, cond: Cond, witness: Cond) -> str:
+    def _describe(self, cond: Cond, witness: Cond) -> list[str]:
         """The tests that `cond` depends on, as one example of `witness` sets them."""
         logic = self._logic
         setting = dict(logic.example(witness))
@@ -161,9 +164,7 @@ class Judge:
             if logic.implies(rest, cond):
                 del clauses[index]
         named = [index for index in clauses if self._symbols.atoms[index].subject.text]
-        return " and ".join(
-            dict.fromkeys(_clause(self._symbols.atoms[i], setting[i]) for i in named)
-        )
+        return list(dict.fromkeys(_clause(self._symbols.atoms[i], setting[i]) for i in named))
 
 
 def _plain(operand: Value | None) -> object:

@@ -193,3 +193,9 @@ def test_question_that_is_too_hard_is_doubtful_and_spoils_nothing():
     assert judge.verdict(hard, TRUE, TRUE) == Verdict(certain=False, doubtful=True)
     assert judge.possible(other)
     assert not judge.possible(FALSE)
+
+
+def test_a_fault_that_takes_four_flags_at_once_is_doubtful():
+    three = both("a", both("b", "c"))
+    assert not World().verdict(three).doubtful
+    assert World().verdict(both(three, "d")).doubtful
