@@ -1,18 +1,29 @@
 """Finding the kernels that were made before the guard was watching."""
 
+import builtins
 import gc
 from collections.abc import Iterator
+from types import FunctionType
 
 from kcheck.guard import snapshots
 
 
 def instances(kind: type) -> list[object]:
-    """The live objects of a class or its subclasses. Runs none of their code."""
-    found = [each for each in gc.get_objects() if issubclass(type(each), kind)]
+    """The live functions, or instances of a class written in Python. Runs none of their code."""
+    # Not `gc.get_objects()`: it also gives tuples that other threads are still building, and
+    # building fails with a SystemError while someone else holds one.
+    marks = [vars(builtins)] if kind is FunctionType else list(_family(kind))
+    found = [each for each in gc.get_referrers(*marks) if issubclass(type(each), kind)]
     if gc.get_freeze_count():
         # Servers freeze the heap after start-up, which hides it from `gc`.
         found += [each for each in _named() if issubclass(type(each), kind)]
     return found
+
+
+def _family(kind: type) -> Iterator[type]:
+    yield kind
+    for subclass in type.__subclasses__(kind):
+        yield from _family(subclass)
 
 
 def _named() -> Iterator[object]:

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from kcheck import guard
+from kcheck.guard import heap
 from tests.guard.lab import (
     FACTORY,
     HEAD,
@@ -158,6 +159,32 @@ def test_threads_install_import_and_are_refused_at_once():
     with ThreadPoolExecutor(8) as pool:
         assert len(list(pool.map(work, range(8)))) == 8
     assert stale() == ["pick"] * 8
+
+
+def test_searching_the_heap_spares_a_tuple_that_another_thread_is_building():
+    begun, searching = threading.Event(), threading.Event()
+
+    def items():
+        yield []
+        begun.set()
+        searching.wait(60)
+
+    class Pausing(type):
+        def __subclasscheck__(cls, other):
+            searching.set()
+            built.exception()
+            return super().__subclasscheck__(other)
+
+    class Kernel(metaclass=Pausing): ...
+
+    class Special(Kernel): ...
+
+    kernel = Special()
+    with ThreadPoolExecutor(1) as pool:
+        built = pool.submit(tuple, items())
+        begun.wait(60)
+        assert heap.instances(Kernel) == [kernel]
+    assert built.result() == ([],)
 
 
 @isolated(NO_DSL)
