@@ -22,7 +22,8 @@ def instances(kind: type) -> list[object]:
 
 def _family(kind: type) -> Iterator[type]:
     yield kind
-    for subclass in type.__subclasses__(kind):
+    subclasses: list[type] = type.__subclasses__(kind)
+    for subclass in subclasses:
         yield from _family(subclass)
 
 
