@@ -28,6 +28,8 @@ class Run:
         for key, diagnostic in (
             checks.run(facts, Judge(ev.symbols, ev.assumptions)) if facts else ()
         ):
+            if ev.unreached and diagnostic.severity == "error":
+                diagnostic = replace(diagnostic, severity="warning")
             earlier = self.diagnostics.get(key)
             if not earlier or SEVERITIES.index(diagnostic.severity) < SEVERITIES.index(
                 earlier.severity

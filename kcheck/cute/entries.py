@@ -75,6 +75,11 @@ class CuteEntries(Entries):
         helper = function.role == "jit" and not (
             ev.crossing or launches or function.name == "__call__"
         )
+        ev.unreached = helper and any(
+            function.name in syntax.words(self.module, other.node)
+            for other in self.staged
+            if other.node in ev.entered
+        )
         call = self.unseen_call(function, helper=helper)
         if function.role == "jit" and launches and not ev.crossing:
             call.args = [_as_given_by_host(value) for value in call.args]

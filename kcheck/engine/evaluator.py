@@ -86,6 +86,8 @@ class Evaluator:
         """Nested functions of calls that have ended. Some may never have been called."""
         self.speculating = False
         """Such a function is being run anyway, at a time when its variables may be gone."""
+        self.unreached = False
+        """The entry point has callers, but no specialisation of theirs was seen to call it."""
         self.concrete = False
         """The entry point takes no arguments, so what it compiles is one real specialisation."""
         self.tracing = False
