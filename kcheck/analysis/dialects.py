@@ -7,6 +7,7 @@ from kcheck.diagnostics.model import Diagnostic
 from kcheck.engine.entries import Definition, Entries
 from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.feasibility import Judge
+from kcheck.engine.stack import roomy
 from kcheck.options import Options
 from kcheck.project.modules import Module
 from kcheck.project.project import Project
@@ -55,6 +56,7 @@ def _internal_error(module: Module, definition: Definition, error: Exception) ->
     )
 
 
+@roomy
 def run_cute(project: Project, module: Module, options: Options, release: str) -> Run:
     from kcheck.cute import capabilities
     from kcheck.cute.driver import Settings
@@ -81,6 +83,7 @@ def run_cute(project: Project, module: Module, options: Options, release: str) -
     return run
 
 
+@roomy
 def run_tilelang(project: Project, module: Module, options: Options, release: str) -> Run:
     text, run = module.source.text, Run()
     if not any(word in text for word in ("tilelang", "prim_func", ".macro", ".Kernel(")):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from kcheck.engine import syntax
 from kcheck.engine.conditions import FALSE, TRUE, Cond, members
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Frame, Region
@@ -187,19 +188,26 @@ def _is_repeated(region: Region, allocation: Access) -> bool:
 
 def _is_discarded(read: Access) -> bool:
     """Whether what is read goes to a name of which only the shape and type are asked."""
-    nodes = list(ast.walk(read.frame.function.node)) if read.frame.function else []
-    name, described = None, set()
+    function = read.frame.function
+    if not function or type(function.node) is not ast.FunctionDef:
+        return False
+    for statement in syntax.statements(function.node.body):
+        match statement:
+            case ast.Assign([ast.Name() as target], value) if value is read.node:
+                return _is_only_described(target, function.node)
+    return False
+
+
+def _is_only_described(target: ast.Name, function: ast.FunctionDef) -> bool:
+    nodes, described = list(ast.walk(function)), {target}
     for node in nodes:
         match node:
-            case ast.Assign([ast.Name() as target], value) if value is read.node:
-                name = target.id
-                described.add(target)
             case ast.Attribute(ast.Name() as owner, "shape" | "dtype" | "element_type"):
                 described.add(owner)
             case ast.Call(ast.Attribute(_, callee), [ast.Name() as first, *_]):
                 described.update([first] if callee.endswith("_like") else [])
-    uses = (node for node in nodes if type(node) is ast.Name and node.id == name)
-    return name is not None and described.issuperset(uses)
+    uses = (node for node in nodes if type(node) is ast.Name and node.id == target.id)
+    return described.issuperset(uses)
 
 
 def _divides(path: Path) -> bool:

@@ -45,6 +45,7 @@ from kcheck.engine.values import (
     Map,
     Nothing,
     Partial,
+    Phi,
     Seq,
     Staged,
     Sym,
@@ -163,8 +164,10 @@ class Buffers(Order):
                 self._bare[value] = -1 if held else value.version
 
     def _held_by(self, value: Value) -> Iterable[Value]:
-        if value.lazy:
-            return [arm for _, arm in self.ev.arms(value) if not arm.lazy]
+        if type(value) is Phi:
+            return value.then, value.otherwise
+        if type(value) is Choice:
+            return [arm for _, arm in value.arms]
         if isinstance(value, Seq | Map):
             return value.items if isinstance(value, Seq) else value.items.values()
         if type(value) is Partial:

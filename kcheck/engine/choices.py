@@ -20,6 +20,7 @@ from kcheck.engine.values import (
     Sym,
     Trap,
     Value,
+    Varying,
     origin_of,
 )
 
@@ -32,9 +33,22 @@ _MAX_TESTS = 16
 
 def arms(ev: Evaluator, value: Value) -> Arms:
     """What `value` can be on the current path. Conditions are relative to that path."""
-    if not value.lazy:
+    if not value.lazy or not isinstance(value, Varying):
         return [(TRUE, value)]
+    if value.split_at != ev.pc:
+        value.split_as, value.split_at = _split(ev, value), ev.pc
+    return value.split_as
+
+
+def _split(ev: Evaluator, value: Value) -> Arms:
     logic, pc = ev.logic, ev.pc
+    if type(value) is Choice and pc and len(value.arms) > 1:
+        support, on_path = logic.support, logic.support[pc]
+        for cond, _ in value.arms:
+            if not cond or support[cond] & on_path:
+                break
+        else:
+            return value.arms
     found: Arms = []
     live = pc
     while type(value) is Phi:
@@ -70,13 +84,12 @@ def _add(ev: Evaluator, found: Arms, where: Cond, value: Value) -> None:
 
 def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
     """The value of a variable or field on the current path, springing any trap in it."""
-    if type(value) is Phi:
-        if value.cond == ev.pc and not value.then.lazy:
-            return value.then
-        if value.read_at == ev.pc:
-            return value.read_as
-    elif not value.lazy:
+    if not value.lazy:
         return value
+    if type(value) is Phi and value.cond == ev.pc and not value.then.lazy:
+        return value.then
+    if isinstance(value, Varying) and value.read_at == ev.pc:
+        return value.read_as
     found: Arms = []
     sprung = False
     for cond, arm in arms(ev, value):
@@ -87,7 +100,7 @@ def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
         else:
             found.append((cond, arm))
     result = merge(ev, found, node)
-    if type(value) is Phi and not sprung:
+    if isinstance(value, Varying) and not sprung:
         value.read_at, value.read_as = ev.pc, result
     return result
 

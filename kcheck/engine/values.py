@@ -272,10 +272,18 @@ class Range(Value):
 Arms = list[tuple[Cond, Value]]
 
 
-class Choice(Value):
-    """One of several values, each under its condition. The conditions are disjoint."""
+class Varying(Value):
+    """A value that depends on the path. It remembers what it was on the last one asked for."""
 
     lazy = True
+    read_at: Cond = -1
+    read_as: Value
+    split_at: Cond = -1
+    split_as: Arms
+
+
+class Choice(Varying):
+    """One of several values, each under its condition. The conditions are disjoint."""
 
     def __init__(self, arms: Arms, stage: int, sources: int) -> None:
         self.arms = arms
@@ -283,13 +291,10 @@ class Choice(Value):
         self.sources = sources
 
 
-class Phi(Value):
+class Phi(Varying):
     """What a variable holds after a conditional assignment. It is resolved when read."""
 
-    lazy = True
     depth = 1
-    read_at: Cond = -1
-    read_as: Value
 
     def __init__(self, cond: Cond, then: Value, otherwise: Value) -> None:
         self.cond = cond

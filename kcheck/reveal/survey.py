@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from kcheck.engine.stack import roomy
 from kcheck.project.source import SourceError
 from kcheck.reveal import cute, tilelang
 from kcheck.reveal.model import Function, Staging
@@ -31,6 +32,7 @@ def survey(
     return sightings.staging()
 
 
+@roomy
 def _observe(run: Run, path: str, sightings: Sightings) -> None:
     options = run.options(path)
     project = run.examiner.analyzer.project(options)
