@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 _MAX_DEPTH = 30
 _MAX_STEPS = 30_000
 """Statements run for one entry point, after which calls are no longer followed."""
+_MAX_FOREIGN_HOST_LINES = 500
+"""Outside a trace, a longer function would use up the steps that plain code gets."""
 
 
 def evaluate_call(ev: Evaluator, node: ast.Call) -> Value:
@@ -226,6 +228,9 @@ def _default(ev: Evaluator, function: Function, name: str) -> Value:
 def _may_follow(ev: Evaluator, function: Function) -> bool:
     if ev.frame.depth > _MAX_DEPTH or ev.steps > (_MAX_STEPS if ev.tracing else ev.plain_limit):
         return False
+    if not ev.tracing and function.module is not ev.module:
+        if (function.node.end_lineno or 0) - function.node.lineno > _MAX_FOREIGN_HOST_LINES:
+            return False
     frame: Frame | None = ev.frame
     while frame:
         if frame.function and frame.function.node is function.node:

@@ -16,6 +16,7 @@ from kcheck.project.source import SourceError, Sources
 if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer
 
+_YOUNG_OBJECTS_BEFORE_COLLECTION = 700_000
 _BLOCKS_BEFORE_FULL_COLLECTION = 2_500_000
 _RECURSION_LIMIT = 20_000
 
@@ -105,7 +106,9 @@ class Examiner:
         if "analyzer" in vars(self):
             self.analyzer.trim()
         self.sources.release()
-        # The cycles that one file's analysis leaves are young, so each tree is visited only once.
+        if gc.get_count()[0] < _YOUNG_OBJECTS_BEFORE_COLLECTION:
+            return
+        # The cycles that the latest analyses left are young, so each tree is visited only once.
         gc.collect(0)
         if sys.getallocatedblocks() > self._most_blocks:
             gc.collect()
