@@ -73,7 +73,7 @@ class Conditions:
         """The tests around a place and the exits before it; if `local`, only in its function."""
         for outer, inner in site.steps():
             node = outer.node
-            if isinstance(node, ast.If | ast.IfExp | ast.While) and inner is not node.test:
+            if isinstance(node, (ast.If, ast.IfExp, ast.While)) and inner is not node.test:
                 test = self.test(outer.child(node.test))
                 taken = inner in node.body if isinstance(node.body, list) else inner is node.body
                 if taken or not isinstance(node, ast.While):
@@ -212,7 +212,7 @@ class Conditions:
         node = site.node
         if isinstance(node, ast.Constant):
             return Value(node.value)
-        if isinstance(node, ast.Name | ast.Attribute):
+        if isinstance(node, (ast.Name, ast.Attribute)):
             return self._named(site)
         if isinstance(node, ast.Call):
             return self._called(site, node)
@@ -311,7 +311,7 @@ class Conditions:
         if value := assigned_value(site):
             return self.value(value)
         for outer, _ in site.steps():
-            if isinstance(outer.node, ast.stmt | ast.comprehension):
+            if isinstance(outer.node, (ast.stmt, ast.comprehension)):
                 source = getattr(outer.node, "value", None) or getattr(outer.node, "iter", None)
                 return Value(
                     UNKNOWN, source is not None and self.value(outer.child(source)).related
@@ -388,4 +388,4 @@ def exits(block: Sequence[ast.stmt]) -> Literal["abort", "leave"] | None:
         isinstance(last, ast.Expr) and last_name(last.value) in _ABORTS
     ):
         return "abort"
-    return "leave" if isinstance(last, ast.Return | ast.Continue | ast.Break) else None
+    return "leave" if isinstance(last, (ast.Return, ast.Continue, ast.Break)) else None

@@ -160,7 +160,7 @@ class Patches:
         """Whether the target of an assignment is something that may well be a DSL's module."""
         if last_name(site.node) in ("self", "cls") or self._scopes.reference(site):
             return False
-        if any(isinstance(meaning, Package | str) for meaning in self._scopes.meanings(site)):
+        if any(isinstance(meaning, (Package, str)) for meaning in self._scopes.meanings(site)):
             return False
         return any(package in site.module.source.text for package in ("cutlass", "tilelang"))
 

@@ -66,7 +66,7 @@ def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
     roots: Roots = {}
     dialects: set[str] = set()
     for site in sites_at(module, offsets(module.source.text, "import"), statements=True):
-        if isinstance(site.node, ast.Import | ast.ImportFrom):
+        if isinstance(site.node, (ast.Import, ast.ImportFrom)):
             for use in imported_names(site, scopes):
                 dialects.add(use.reference.dialect)
                 if _risks(use.reference, use.first, releases[use.reference.dialect])[0]:

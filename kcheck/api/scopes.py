@@ -119,7 +119,7 @@ class Scopes:
 def assigned_value(binder: Site) -> Site | None:
     """The expression that a plain assignment gives to its target."""
     statement = binder.above
-    if binder.parent and isinstance(statement, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+    if binder.parent and isinstance(statement, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
         return binder.parent.child(statement.value) if statement.value else None
     return None
 

@@ -54,7 +54,7 @@ Use = NameUse | KeywordUse | StringUse | OptionUse
 def gather(module: Module, scopes: Scopes, positions: Iterable[int]) -> Iterator[Use]:
     for site in sites_at(module, positions):
         node, above = site.node, site.above
-        if isinstance(node, ast.Import | ast.ImportFrom):
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
             yield from imported_names(site, scopes)
         elif isinstance(node, ast.Call):
             yield from _arguments(site, node, scopes)

@@ -90,7 +90,7 @@ def _stores(module: Module, function: ast.FunctionDef) -> list[_Store]:
         value = getattr(statement, "value", None)
         if isinstance(statement, ast.Global):
             outer.update(statement.names)
-        if not isinstance(value, ast.Call | ast.Name | ast.Tuple):
+        if not isinstance(value, (ast.Call, ast.Name, ast.Tuple)):
             continue
         match value:
             case ast.Call(ast.Attribute(cache, "setdefault"), [key, default]):
@@ -211,7 +211,7 @@ def _argument_lists(flow: Dependencies, args: list[ast.expr]) -> list[list[ast.e
             return [
                 [*args[:position], *value.elts, *rest]
                 for value, statement in assignments
-                if isinstance(value, ast.Tuple | ast.List)
+                if isinstance(value, (ast.Tuple, ast.List))
                 and value.elts
                 and type(statement) is ast.Assign
             ] or [args]

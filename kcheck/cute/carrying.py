@@ -191,7 +191,7 @@ def _describe_uncarriable(ev: CuteEvaluator, value: Value) -> str | None:
         return "a class" if not any(_PROTOCOL in c.bindings for c in value.mro) else None
     if type(value) is Namespace:
         return "a module"
-    return "a function" if isinstance(value, Function | Partial) else None
+    return "a function" if isinstance(value, (Function, Partial)) else None
 
 
 def promote(

@@ -56,7 +56,7 @@ def _is_data(ev: CuteEvaluator, value: Value) -> bool:
     if type(value) is External:
         entry = ev.entry(value.name)
         return entry is not None and entry.kind in ("class", "member")
-    return not isinstance(value, Function | Namespace)
+    return not isinstance(value, (Function, Namespace))
 
 
 def check_stale(ev: CuteEvaluator, scope: Scope, name: str, node: ast.AST) -> None:

@@ -18,7 +18,7 @@ class Assignment(NamedTuple):
 
 def root_of(node: ast.AST) -> str | None:
     """`a` for `a.b[0].c()`."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if type(node) is ast.Name else None
 
@@ -53,7 +53,7 @@ class Dependencies:
             if type(node) is ast.Assign:
                 for target in node.targets:
                     self._assign(target, node.value, node)
-            elif isinstance(node, ast.AnnAssign | ast.AugAssign) and node.value:
+            elif isinstance(node, (ast.AnnAssign, ast.AugAssign)) and node.value:
                 self._assign(node.target, node.value, node)
             elif type(node) is ast.For:
                 self._assign(node.target, node.iter, node)
@@ -65,7 +65,7 @@ class Dependencies:
             elif type(node) is ast.Expr and type(call := node.value) is ast.Call:
                 if type(call.func) is ast.Attribute and call.func.attr in ("append", "extend"):
                     self._assign(call.func.value, ast.Tuple(call.args), node)
-            elif isinstance(node, ast.Import | ast.ImportFrom):
+            elif isinstance(node, (ast.Import, ast.ImportFrom)):
                 self.imports |= dict.fromkeys(bound_by(node), node)
             elif type(node) is ast.If and type(node.body[-1]) is ast.Raise:
                 self.checks.append(ast.UnaryOp(ast.Not(), node.test))
@@ -75,7 +75,7 @@ class Dependencies:
                 tests = (*tests, node.test)
 
     def _assign(self, target: ast.expr, value: ast.expr, statement: ast.stmt) -> None:
-        if not isinstance(target, ast.Tuple | ast.List):
+        if not isinstance(target, (ast.Tuple, ast.List)):
             for name in target_names(target):
                 self.assignments.setdefault(name, []).append(Assignment(value, statement))
             return
@@ -130,7 +130,7 @@ class Dependencies:
         for node in self._tests:
             arms = [set(syntax.statements(b)) for b in blocks(node)] if type(node) is ast.If else []
             for block, arm in zip(blocks(node), arms, strict=False):
-                leaves = block and isinstance(block[-1], ast.Return | ast.Raise)
+                leaves = block and isinstance(block[-1], (ast.Return, ast.Raise))
                 if statement not in arm and (leaves or any(statement in other for other in arms)):
                     found |= arm
         return found
@@ -169,7 +169,7 @@ class Dependencies:
         if root in syntax.outline(self.module, self.function).locals and not assignments:
             return False
         return root not in syntax.outline(self.module, self.function).locals or all(
-            isinstance(a.value, ast.Attribute | ast.Subscript | ast.Name | ast.Call)
+            isinstance(a.value, (ast.Attribute, ast.Subscript, ast.Name, ast.Call))
             and syntax.last_name(getattr(a.value, "func", a.value)) != "dict"
             and root_of(a.value) != root
             and root_of(a.value) not in self.parameters.keys() - {self.receiver}

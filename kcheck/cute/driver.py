@@ -422,5 +422,5 @@ def _holds_in_next_frontend(fact: Fact, frame: Frame) -> bool:
     if isinstance(fact, EscapedRead):
         return fact.region.kind == "with"
     return not isinstance(
-        fact, Uncarriable | JoinMismatch | Capture | StaleCapture | LostWrite | OnceOnly
+        fact, (Uncarriable, JoinMismatch, Capture, StaleCapture, LostWrite, OnceOnly)
     )

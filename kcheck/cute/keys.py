@@ -73,7 +73,7 @@ class Key:
 
     def _mention_choice(self, assignments: list[Assignment]) -> None:
         """A name that is given a different constant in each arm tells the arms apart."""
-        if all(isinstance(a.value, ast.Constant | ast.Attribute | ast.Tuple) for a in assignments):
+        if all(isinstance(a.value, (ast.Constant, ast.Attribute, ast.Tuple)) for a in assignments):
             for assignment in assignments:
                 for test in self._flow.tests_around(assignment.statement)[-1:]:
                     if self._keeps(test):
@@ -81,9 +81,9 @@ class Key:
 
     def _keeps(self, value: ast.expr) -> bool:
         """Whether a value may tell its inputs: it does not reduce several to one number."""
-        if not isinstance(value, ast.IfExp | ast.BoolOp | ast.Compare | ast.BinOp):
+        if not isinstance(value, (ast.IfExp, ast.BoolOp, ast.Compare, ast.BinOp)):
             return True
-        if any(isinstance(part, ast.Tuple | ast.List | ast.JoinedStr) for part in ast.walk(value)):
+        if any(isinstance(part, (ast.Tuple, ast.List, ast.JoinedStr)) for part in ast.walk(value)):
             return True
         self._texts.add(ast.unparse(value))
         flow = self._flow
@@ -104,7 +104,7 @@ class Key:
                 if holds == isinstance(operator, ast.Is):
                     self._mention(test)
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator, *_]):
-                is_remainder = isinstance(getattr(left, "op", None), ast.Mod | ast.BitAnd)
+                is_remainder = isinstance(getattr(left, "op", None), (ast.Mod, ast.BitAnd))
                 if holds in (None, isinstance(operator, ast.Eq)) and not is_remainder:
                     self._mention(test)
             case ast.Name(name):
@@ -195,7 +195,7 @@ def _passed_on(value: ast.expr, target: str) -> list[str]:
 
 def _aspect(node: ast.expr) -> str | None:
     """`shape` for `x.shape`, `x.shape[0]` or `x.size(0)`; `dtype` for `x.dtype`."""
-    if isinstance(node, ast.Subscript | ast.Call):
+    if isinstance(node, (ast.Subscript, ast.Call)):
         node = node.func if isinstance(node, ast.Call) else node.value
     is_plain = type(node) is ast.Attribute and type(node.value) is ast.Name
     return _ASPECTS.get(getattr(node, "attr", "")) if is_plain else None

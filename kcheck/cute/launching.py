@@ -267,7 +267,7 @@ def _convert(
     if function.role == "kernel" and (what := _unconvertible(ev, value, declared)):
         ev.record(BadKernelArgument(at, function, parameter, what), since=ev.frame.since)
         return value
-    if numeric.is_dtype(declared.name) and isinstance(value, Const | Sym | Staged):
+    if numeric.is_dtype(declared.name) and isinstance(value, (Const, Sym, Staged)):
         made = Staged(
             declared.name,
             RUNTIME,
@@ -295,6 +295,6 @@ def _unconvertible(ev: CuteEvaluator, value: Value, declared: declarations.Decla
     is_plain = (
         type(value) is Instance and not value.tag and carrying.treatment(ev, value) == "plain"
     )
-    if is_plain or isinstance(value, Const | Function | Member):
+    if is_plain or isinstance(value, (Const, Function, Member)):
         return next((found.what for found in carrying.obstacles(ev, value, False)), None)
     return None

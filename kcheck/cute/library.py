@@ -102,7 +102,7 @@ def _by_signature(
     """The result of a call that has no model, from what the library declares."""
     values = [receiver, *call.values] if receiver else call.values
     for value in values:
-        if not isinstance(value, Staged | Sym | Const | Seq):
+        if not isinstance(value, (Staged, Sym, Const, Seq)):
             containers.lose_track(ev, value, call.node)
     if entry and entry.parameters and (ev.regions or name in _STATIC_ARGUMENTS or call.kwargs):
         _check_arguments(ev, entry, call)

@@ -54,7 +54,7 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
             and not numeric.is_dtype(name)
         ):
             return tensors.operate(ev, operator, operand, operands, node)
-        if not isinstance(operand, Staged | Sym | Const):
+        if not isinstance(operand, (Staged, Sym, Const)):
             return None
     if operator in ORDERINGS:
         if any(type(o) is Const and isinstance(o.value, str) for o in operands):

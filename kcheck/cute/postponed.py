@@ -75,7 +75,7 @@ def check_structs(ev: CuteEvaluator, traced: set[ast.AST]) -> None:
                 if string := next((t for t in types if is_string(module, t)), None):
                     ev.record(StringField(string, node))
             inner = (
-                [node.body] if isinstance(node, ast.ClassDef | ast.FunctionDef) else blocks(node)
+                [node.body] if isinstance(node, (ast.ClassDef, ast.FunctionDef)) else blocks(node)
             )
             for block in inner:
                 visit(block, spared or node in traced)

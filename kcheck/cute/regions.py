@@ -163,7 +163,7 @@ def _current(ev: CuteEvaluator, name: str, node: ast.AST) -> Value:
         return value
     found: Arms = []
     for cond, arm in ev.arms(value or names.UNBOUND):
-        while isinstance(arm, Lost | Escaped):
+        while isinstance(arm, (Lost, Escaped)):
             arm = ev.symbols.unknown(name)
         if isinstance(arm, Trap):
             arm = ev.none(node, f"`{name}` is not bound, so it enters this region as None")
@@ -262,7 +262,7 @@ def _resolves(ev: CuteEvaluator, value: Value, path: list[str]) -> bool:
     if type(value) is Instance:
         method = objects.find(ev, value.cls.mro, path[-1])
         return type(method) is Function and method.binding != "property"
-    return isinstance(value, Staged | Const) or choices.kind_of(value) == "str"
+    return isinstance(value, (Staged, Const)) or choices.kind_of(value) == "str"
 
 
 def _parameter(ev: CuteEvaluator, name: str) -> ast.AST | None:
@@ -387,7 +387,7 @@ def _end(ev: CuteEvaluator, region: CuteRegion) -> None:
             continue
         old = frame.env.get(name, names.UNBOUND)
         trap: Trap
-        if all(isinstance(arm, Gone | names.Unbound) for _, arm in ev.arms(old)):
+        if all(isinstance(arm, (Gone, names.Unbound)) for _, arm in ev.arms(old)):
             trap = Gone(name, region, site)
         elif isinstance(site, ast.For):
             continue

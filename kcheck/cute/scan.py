@@ -115,7 +115,7 @@ def _only_name(test: ast.expr) -> str | None:
     """The name in a test such as `a`, `not a` or `0 < a`."""
     if type(test) is ast.UnaryOp:
         return _only_name(test.operand)
-    if type(test) is ast.Compare and not isinstance(test.ops[0], ast.Is | ast.IsNot):
+    if type(test) is ast.Compare and not isinstance(test.ops[0], (ast.Is, ast.IsNot)):
         sides = [side for side in (test.left, *test.comparators) if type(side) is not ast.Constant]
         return _only_name(sides[0]) if len(sides) == 1 else None
     return test.id if type(test) is ast.Name else None
@@ -126,7 +126,7 @@ def _exit_within(body: list[ast.stmt], kinds: tuple[type, ...]) -> ast.stmt | No
     for node in body:
         if isinstance(node, kinds):
             return node
-        if not isinstance(node, ast.For | ast.While):
+        if not isinstance(node, (ast.For, ast.While)):
             for block in blocks(node):
                 if found := _exit_within(block, kinds):
                     return found
@@ -162,7 +162,7 @@ class _Scanner:
             [
                 name
                 for inner in syntax.statements(node.body)
-                if isinstance(inner, ast.Global | ast.Nonlocal)
+                if isinstance(inner, (ast.Global, ast.Nonlocal))
                 for name in inner.names
             ]
             if self._functions or self.plan.refusals
@@ -236,12 +236,12 @@ class _Scanner:
         if type(target) is ast.Name:
             self._touches.append(Touch(target.id, "assigned", target))
             self._bind(target.id, statement)
-        elif isinstance(target, ast.Tuple | ast.List):
+        elif isinstance(target, (ast.Tuple, ast.List)):
             for element in target.elts:
                 self._target(element, statement)
         elif type(target) is ast.Starred:
             self._target(target.value, statement)
-        elif isinstance(target, ast.Attribute | ast.Subscript):
+        elif isinstance(target, (ast.Attribute, ast.Subscript)):
             self._expression(target)
             base = target.value
             for part in (base,) if type(base) is ast.Name else ast.walk(base):

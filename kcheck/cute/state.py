@@ -79,7 +79,7 @@ class Gone(Trap):
         if not is_local and not names.defining_scope(frame.scope, name):
             if ev.project.lookup(frame.module, name) or hasattr(builtins, name):
                 outer = names.load_global(ev, frame.module, name)
-        if not isinstance(outer, Function | Class | External | Namespace):
+        if not isinstance(outer, (Function, Class, External, Namespace)):
             fact = RegionLocalRead(node, name, self.region, self.site, outer is not None)
             ev.record(fact, when, self.region.pc if when == 1 else ev.frame.since)
         return outer
@@ -175,7 +175,7 @@ def note_carried(ev: Evaluator, region: CuteRegion, value: Value, depth: int = 4
         region.objects.add(value)
         if type(value) is Instance:
             inner = list(value.fields.values())
-        elif isinstance(value, Seq | Map):
+        elif isinstance(value, (Seq, Map)):
             inner = list(value.items.values()) if isinstance(value, Map) else value.items
     for member in inner if depth else ():
         note_carried(ev, region, member, depth - 1)

@@ -86,7 +86,7 @@ def shape_of(value: Value | None) -> Value | None:
         return value.shape
     return (
         value
-        if isinstance(value, Seq | Const | Staged) or choices.kind_of(value or Value()) == "int"
+        if isinstance(value, (Seq, Const, Staged)) or choices.kind_of(value or Value()) == "int"
         else None
     )
 
@@ -106,7 +106,7 @@ def size(ev: CuteEvaluator, call: Call) -> Value:
                 and index < len(shape.items)
             ):
                 shape = shape.items[index]
-            elif not (index == 0 and isinstance(shape, Const | Staged)):
+            elif not (index == 0 and isinstance(shape, (Const, Staged))):
                 shape = None
     stage = stage_of(shape) if shape else UNKNOWN
     if shape and stage == RUNTIME and (origin := origin_of(shape)):
@@ -254,4 +254,4 @@ def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Va
 
 def as_element(value: Value | None) -> Value | None:
     """An argument that names an element type, if it is one thing in every specialisation."""
-    return value if isinstance(value, External | Sym) else None
+    return value if isinstance(value, (External, Sym)) else None

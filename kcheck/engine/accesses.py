@@ -177,7 +177,7 @@ def _is_repeated(region: Region, allocation: Access) -> bool:
         inner = place_in(frame, region.frame, region.node)
         made = place_in(frame, allocation.frame, allocation.node)
         for loop in ast.walk(frame.function.node) if frame.function else ():
-            if isinstance(loop, ast.For | ast.While):
+            if isinstance(loop, (ast.For, ast.While)):
                 body = set(ast.walk(loop))
                 if inner in body and made not in body:
                     return True

@@ -168,7 +168,7 @@ class Buffers(Order):
             return value.then, value.otherwise
         if type(value) is Choice:
             return [arm for _, arm in value.arms]
-        if isinstance(value, Seq | Map):
+        if isinstance(value, (Seq, Map)):
             return value.items if isinstance(value, Seq) else value.items.values()
         if type(value) is Partial:
             return value.callee, *value.args, *value.kwargs.values()
@@ -309,4 +309,4 @@ class Buffers(Order):
 def _may_hold(value: Value) -> bool:
     if isinstance(value, Staged):
         return bool(value.storage)
-    return not isinstance(value, Sym | Const | Nothing)
+    return not isinstance(value, (Sym, Const, Nothing))

@@ -43,7 +43,7 @@ _GROWTH = {"append": 1, "add": 1, "insert": 1, "extend": 1, "pop": -1, "remove":
 
 def is_key(value: Value) -> bool:
     """Whether a value is known well enough to tell it from other keys."""
-    return isinstance(value, Const | Member | Class | Function | External)
+    return isinstance(value, (Const, Member, Class, Function, External))
 
 
 def any_item(ev: Evaluator, owner: Seq | Map, node: ast.AST) -> Value:
@@ -109,7 +109,7 @@ def lose_track(ev: Evaluator, value: Value, node: ast.AST, depth: int = 3) -> No
         inner = [
             field
             for field in value.fields.values()
-            if isinstance(field, Staged | Seq | Function | Partial)
+            if isinstance(field, (Staged, Seq, Function, Partial))
         ]
         for name, field in value.fields.items():
             if type(field) is Nothing and not value.cls.frozen:

@@ -67,10 +67,10 @@ def _read(ev: Evaluator, node: ast.expr) -> Declared:
     if type(node) is ast.BinOp:
         return _union([_read(ev, node.left), _read(ev, node.right)])
     head_node = node.value if type(node) is ast.Subscript else node
-    if not isinstance(head_node, ast.Name | ast.Attribute):
+    if not isinstance(head_node, (ast.Name, ast.Attribute)):
         return Declared()
     head = ev.eval(head_node)
-    if not isinstance(head, Class | External):
+    if not isinstance(head, (Class, External)):
         return Declared()
     name = head.name if type(head) is External else ""
     if type(node) is not ast.Subscript:

@@ -97,7 +97,7 @@ class Entries:
             for parent in definition.parents:
                 if type(parent) is ast.FunctionDef and "import" in self.module.text_of(parent):
                     for node in syntax.statements(parent.body):
-                        if isinstance(node, ast.Import | ast.ImportFrom):
+                        if isinstance(node, (ast.Import, ast.ImportFrom)):
                             names.run_import(ev, node)
             return [definitions.decorator_name(ev, d) for d in definition.node.decorator_list]
 
@@ -128,9 +128,9 @@ class Entries:
             with ev.aside(scope):
                 ev.frame = frame
                 for inner in syntax.statements(getattr(outer.node, "body", [])):
-                    if isinstance(inner, ast.Import | ast.ImportFrom):
+                    if isinstance(inner, (ast.Import, ast.ImportFrom)):
                         names.run_import(ev, inner)
-        if isinstance(found, Function | Class) and found.node is node:
+        if isinstance(found, (Function, Class)) and found.node is node:
             return found
         with ev.aside(scope):  # redefined later, or on a path that no run took
             if isinstance(node, ast.ClassDef):

@@ -298,7 +298,7 @@ class Evaluator:
 
     def is_number(self, value: Value) -> bool:
         """Whether a value surely is a single number."""
-        return type(value) is Const and isinstance(value.value, int | float)
+        return type(value) is Const and isinstance(value.value, (int, float))
 
     def is_distinct(self, value: External) -> bool:
         """Whether the object surely equals none that has another name."""

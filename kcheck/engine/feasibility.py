@@ -182,7 +182,7 @@ def _candidates(atoms: list[Atom]) -> tuple[list[object], list[object]]:
         operand = _plain(atom.operand)
         if atom.test == "==":
             named.append(operand)
-        if isinstance(operand, int | float):
+        if isinstance(operand, (int, float)):
             nearby += [operand - 1, operand, operand + 1]
             nearby += [operand - 0.5] if atom.subject.kind == "float" else []
     compared = [atom for atom in atoms if atom.operand is not None]
@@ -198,7 +198,7 @@ def _candidates(atoms: list[Atom]) -> tuple[list[object], list[object]]:
     if len(compared) < 2 or not named:
         return [*absent, *named, *nearby, *others], []
     for atom in compared:
-        if atom.test == "<" and isinstance(bound := _plain(atom.operand), int | float):
+        if atom.test == "<" and isinstance(bound := _plain(atom.operand), (int, float)):
             named += [bound - 1, bound]
     return [*absent, *named], [*nearby, *others]
 
@@ -215,7 +215,7 @@ def _holds(atom: Atom, candidate: object) -> bool | None:
             else bool(candidate is not _OTHER_FALSE and candidate)
         )
     bound = _plain(atom.operand)
-    if isinstance(candidate, int | float) and isinstance(bound, int | float):
+    if isinstance(candidate, (int, float)) and isinstance(bound, (int, float)):
         return candidate < bound
     return None
 
@@ -227,7 +227,7 @@ def spelling(value: Value | None) -> str:
         return f"{value.cls.node.name}.{value.name}"
     if type(value) is Class:
         return value.node.name
-    if isinstance(value, External | Function):
+    if isinstance(value, (External, Function)):
         return value.name.rpartition(".")[2]
     return repr(_plain(value))
 

@@ -182,7 +182,7 @@ def _widen(ev: Evaluator, old: Value, first: Cond, name: str, node: ast.AST) -> 
         elif type(arm) is Seq and arm.kind == "tuple":
             later.append((cond, ev.symbols.unknown(name)))
             containers.lose_track(ev, arm, node)
-        elif isinstance(arm, Trap | Nothing | Const | Sym):
+        elif isinstance(arm, (Trap, Nothing, Const, Sym)):
             particular |= type(arm) is not Sym
             later.append((cond, ev.symbols.unknown(name)))
         else:
@@ -201,7 +201,7 @@ def _after_loop(ev: Evaluator, value: Value, own_tests: int, name: str, node: as
     if not any(ev.logic.support[cond] & own_tests for cond, _ in options):
         return value
     result: Value = ev.symbols.unknown(name)
-    present = [arm for _, arm in options if not isinstance(arm, Trap | Nothing)]
+    present = [arm for _, arm in options if not isinstance(arm, (Trap, Nothing))]
     for arm in present:
         containers.lose_track(ev, arm, node)
     if present and all(arm.stage == RUNTIME for arm in present):

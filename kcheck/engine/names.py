@@ -203,11 +203,11 @@ def _evaluate(ev: Evaluator, scope: Scope, name: str, bindings: list[Binding]) -
             return definitions.function(ev, node, scope)
         if type(node) is ast.ClassDef:
             return definitions.class_(ev, node, scope)
-        if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:
+        if not isinstance(node, (ast.Assign, ast.AnnAssign)) or node.value is None:
             return ev.symbols.unknown(name, STATIC)
         value = ev.eval(node.value)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-            if isinstance(target, ast.Tuple | ast.List):
+            if isinstance(target, (ast.Tuple, ast.List)):
                 unpacking.bind(ev, target, value, node)
         value = ev.read(ev.frame.env.get(name, value), node)
     return _settled(ev, value, name, scope.cls is None)

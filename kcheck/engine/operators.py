@@ -69,7 +69,7 @@ _MAX_BITS = 256
 
 def _fold(ev: Evaluator, name: str, operands: list[Any], node: ast.AST) -> Value:
     """Compute on constants, unless the result could be huge."""
-    numbers = [operand for operand in operands if isinstance(operand, int | float)]
+    numbers = [operand for operand in operands if isinstance(operand, (int, float))]
     if name in ("Pow", "LShift") and (len(numbers) < 2 or abs(numbers[1]) > _MAX_BITS):
         return ev.symbols.unknown(node, STATIC)
     is_short = name == "Mult" and len(numbers) == 1 and numbers[0] <= _MAX_REPEAT
@@ -281,7 +281,7 @@ def _surely_differ(ev: Evaluator, a: Value, b: Value) -> bool:
 def _less(ev: Evaluator, left: Value, right: Value, node: ast.AST) -> Cond:
     if type(left) is Const and type(right) is Const:
         return ev.symbols.truth(_fold(ev, "Lt", [left.value, right.value], node), node)
-    if type(left) is Sym and type(right) is Const and isinstance(right.value, int | float):
+    if type(left) is Sym and type(right) is Const and isinstance(right.value, (int, float)):
         return ev.symbols.atom(left, "<", right)
     if (
         type(right) is Sym
@@ -294,7 +294,7 @@ def _less(ev: Evaluator, left: Value, right: Value, node: ast.AST) -> Cond:
 
 
 def _contains(ev: Evaluator, container: Value, item: Value, node: ast.AST) -> Cond:
-    if isinstance(container, Seq | Map) and not container.open:
+    if isinstance(container, (Seq, Map)) and not container.open:
         found = FALSE
         for member in container.items:
             found = ev.logic.either(found, equal(ev, item, ev.read(member, node), node))

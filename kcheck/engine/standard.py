@@ -198,7 +198,7 @@ def _length(ev: Evaluator, name: str, call: Call) -> Value | None:
 
     def measure(value: Value) -> Value:
         ev.touch(value, call.node_of(call.args[0]), "is passed to `len`")
-        if isinstance(value, Seq | Map) and not value.open:
+        if isinstance(value, (Seq, Map)) and not value.open:
             return ev.symbols.const(len(value.items))
         return ev.symbols.term(name, (value,), call.node, "int", STATIC)
 
@@ -316,7 +316,7 @@ def _is_instance(ev: Evaluator, value: Value, cls: Value, node: ast.AST) -> Cond
     name = cls.name if type(cls) is External else ""
     builtin = name.removeprefix("builtins.") if name.startswith("builtins.") else None
     known: bool | None = None
-    if not isinstance(cls, Class | External) or builtin == "object":
+    if not isinstance(cls, (Class, External)) or builtin == "object":
         pass
     elif type(value) is Nothing:
         known = False

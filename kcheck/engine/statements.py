@@ -192,7 +192,7 @@ def _delete(ev: Evaluator, node: ast.Delete) -> None:
     for target in node.targets:
         if type(target) is ast.Name:
             ev.assign(target.id, names.UNBOUND, ev.frame.sites.get(target.id, node))
-        elif isinstance(target, ast.Subscript | ast.Attribute):
+        elif isinstance(target, (ast.Subscript, ast.Attribute)):
             containers.lose_track(ev, ev.eval(target.value), node)
 
 

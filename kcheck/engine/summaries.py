@@ -151,7 +151,7 @@ def _again(ev: Evaluator, result: Value, same: bool, valid: bool) -> Value | Non
     if type(result) is Seq and result.kind == "tuple" and not result.open:
         items = [_again(ev, item, same, valid) for item in result.items]
         return None if None in items else ev.seq("tuple", [item for item in items if item])
-    if same and isinstance(result, Sym | Const | External):
+    if same and isinstance(result, (Sym, Const, External)):
         return result
     if type(result) is Sym and result.sources & MURKY and result.stage:
         return ev.symbols.unknown(result.text)

@@ -114,7 +114,7 @@ class Symbols:
             if value.open or any(type(item) is not Const for item in value.items):
                 return self.term((value, len(value.items)), (), node, None, UNKNOWN, MURKY)
             return self.term("list", value.items, node)
-        murky = isinstance(value, Instance | Map | External)
+        murky = isinstance(value, (Instance, Map, External))
         return self.term("itself", (value,), node, sources=MURKY * murky)
 
     def attribute(self, owner: Sym, name: str, node: str | ast.AST, own: bool = False) -> Sym:
@@ -193,7 +193,7 @@ class Symbols:
             return self.bounded(found, node)
         if isinstance(value, Staged) and value.constant and not value.stage:
             return self.truth(value.constant, node)
-        if isinstance(value, Seq | Map) and not value.open:
+        if isinstance(value, (Seq, Map)) and not value.open:
             return TRUE if value.items else FALSE
         if (
             isinstance(value, Instance)

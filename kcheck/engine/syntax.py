@@ -84,10 +84,10 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
         text = module.text_of(node)
         if "global" in text or "nonlocal" in text:
             for inner in statements(node.body):
-                if isinstance(inner, ast.Global | ast.Nonlocal):
+                if isinstance(inner, (ast.Global, ast.Nonlocal)):
                     names.difference_update(inner.names)
         is_generator = "yield" in text and any(
-            isinstance(getattr(inner, "value", None), ast.Yield | ast.YieldFrom)
+            isinstance(getattr(inner, "value", None), (ast.Yield, ast.YieldFrom))
             for inner in statements(node.body)
         )
     return Outline(
@@ -110,7 +110,7 @@ def free_names(module: Module, node: ast.FunctionDef | ast.Lambda) -> dict[str, 
         if type(part) is ast.Name:
             if part.id not in bound:
                 found.setdefault(part.id, part)
-        elif isinstance(part, ast.FunctionDef | ast.Lambda):
+        elif isinstance(part, (ast.FunctionDef, ast.Lambda)):
             for default in outline(module, part).defaults.values():
                 visit(default, bound)
             for use in free_names(module, part).values():
@@ -138,7 +138,7 @@ def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
         for inner in statements(node.body):
             targets = list(getattr(inner, "targets", None) or [getattr(inner, "target", None)])
             for target in targets:
-                if isinstance(target, ast.Tuple | ast.List):
+                if isinstance(target, (ast.Tuple, ast.List)):
                     targets += target.elts
                 elif type(target) is ast.Attribute and getattr(target.value, "id", "") == receiver:
                     found.add(target.attr)

@@ -36,7 +36,7 @@ def bind(ev: Evaluator, target: ast.expr, value: Value, node: ast.AST) -> None:
         objects.store_attribute(ev, ev.eval(target.value), target.attr, value, target)
     elif type(target) is ast.Subscript:
         containers.store_item(ev, ev.eval(target.value), ev.eval(target.slice), value, target)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, (ast.Tuple, ast.List)):
         source = getattr(node, "value", None) if target in getattr(node, "targets", ()) else None
         if type(value) is Choice:
             parts = ev.spread(
@@ -120,7 +120,7 @@ def typical(ev: Evaluator, value: Value, node: ast.AST) -> Value:
     if isinstance(value, Map):
         return ev.symbols.unknown(node, STATIC)
     return ev.symbols.unknown(
-        node, UNKNOWN if isinstance(value, Staged | Instance) else value.stage
+        node, UNKNOWN if isinstance(value, (Staged, Instance)) else value.stage
     )
 
 
@@ -128,7 +128,7 @@ def prepare(ev: Evaluator, value: Value, node: ast.AST) -> None:
     """Plain Python begins to iterate over `value`."""
     if type(value) is Choice:
         ev.spread(value, node, lambda arm: prepare(ev, arm, node))
-    elif isinstance(value, Range | Staged):
+    elif isinstance(value, (Range, Staged)):
         ev.iterate(value, node)
     else:
         ev.touch(value, node, "is iterated over")

@@ -46,16 +46,16 @@ def target_names(target: ast.AST) -> list[str]:
     """The plain names in an assignment target, at any depth of unpacking."""
     if type(target) is ast.Name:
         return [target.id]
-    if isinstance(target, ast.Tuple | ast.List):
+    if isinstance(target, (ast.Tuple, ast.List)):
         return [name for element in target.elts for name in target_names(element)]
     return target_names(target.value) if type(target) is ast.Starred else []
 
 
 def blocks(node: ast.stmt) -> list[list[ast.stmt]]:
     """The statement lists directly under a compound statement other than `def` or `class`."""
-    if isinstance(node, ast.If | ast.For | ast.While | ast.AsyncFor):
+    if isinstance(node, (ast.If, ast.For, ast.While, ast.AsyncFor)):
         return [node.body, node.orelse]
-    if isinstance(node, ast.With | ast.AsyncWith):
+    if isinstance(node, (ast.With, ast.AsyncWith)):
         return [node.body]
     if isinstance(node, ast.Match):
         return [case.body for case in node.cases]
@@ -69,15 +69,15 @@ def bound_by(node: ast.stmt) -> list[str]:
     """The names that a statement binds itself, leaving out its blocks and any `:=`."""
     if type(node) is ast.Assign:
         return [name for target in node.targets for name in target_names(target)]
-    if isinstance(node, ast.AugAssign | ast.For | ast.AsyncFor):
+    if isinstance(node, (ast.AugAssign, ast.For, ast.AsyncFor)):
         return target_names(node.target)
     if type(node) is ast.AnnAssign:
         return target_names(node.target) if node.value else []
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
         return [node.name]
-    if isinstance(node, ast.With | ast.AsyncWith):
+    if isinstance(node, (ast.With, ast.AsyncWith)):
         return [n for i in node.items if i.optional_vars for n in target_names(i.optional_vars)]
-    if isinstance(node, ast.Import | ast.ImportFrom):
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
         return [name for name, _ in import_bindings(node)]
     return []
 
@@ -88,7 +88,7 @@ def collect_bindings(body: list[ast.stmt]) -> dict[str, list[Binding]]:
     pending = [(node, False) for node in reversed(body)]
     while pending:
         node, conditional = pending.pop()
-        if isinstance(node, ast.Import | ast.ImportFrom):
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
             for name, imported in import_bindings(node):
                 found.setdefault(name, []).append(Binding(node, imported, conditional))
             continue
@@ -131,7 +131,7 @@ class Module:
         for node in pending:
             if isinstance(node, ast.Global):
                 found.update(node.names)
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 pending += node.body
             elif type(node) is not ast.Assign and type(node) is not ast.Expr:
                 pending += [inner for block in blocks(node) for inner in block]

@@ -157,7 +157,7 @@ class Project:
             return Defined(module, name, live)
         # Alternatives, as under `try`, are spellings of one thing: prefer one that is at hand.
         symbols = [self.imported(module, what, seen) for what in dict.fromkeys(imports)]
-        return next((s for s in symbols if isinstance(s, Package | Defined)), symbols[0])
+        return next((s for s in symbols if isinstance(s, (Package, Defined))), symbols[0])
 
     def _starred(self, module: Module, name: str, seen: Seen) -> Symbol | None:
         """What the star imports after the module's own bindings of a name give it."""

@@ -273,11 +273,11 @@ def _targets(node: ast.AST) -> list[ast.Name]:
     inner: Iterable[ast.AST | None] = ()
     if isinstance(node, ast.Assign):
         inner = node.targets
-    elif isinstance(node, ast.AugAssign | ast.AnnAssign | ast.For):
+    elif isinstance(node, (ast.AugAssign, ast.AnnAssign, ast.For)):
         inner = [node.target]
     elif isinstance(node, ast.With):
         inner = [item.optional_vars for item in node.items]
-    elif isinstance(node, ast.Tuple | ast.List):
+    elif isinstance(node, (ast.Tuple, ast.List)):
         inner = node.elts
     elif isinstance(node, ast.Starred):
         inner = [node.value]

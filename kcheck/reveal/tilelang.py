@@ -21,7 +21,7 @@ _SCOPE = "only writes to buffers and `T.alloc_var` variables outlive it"
 
 class _Observed(Observer, TileEvaluator):
     def type_name(self, value: Value) -> str:
-        if isinstance(value, Buffer | Load) and value.memory.space == VAR:
+        if isinstance(value, (Buffer, Load)) and value.memory.space == VAR:
             return "variable"
         if isinstance(value, Buffer):
             return "buffer" if value.memory.space == OTHER else f"{value.memory.space} buffer"

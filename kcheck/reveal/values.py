@@ -56,7 +56,7 @@ def step(module: Module, node: ast.AST | None, message: str) -> Step:
         return Step(message)
     span = span_of(module, node)
     line = module.source.lines[module.source.line_of(span) - 1]
-    if isinstance(node, ast.If | ast.For | ast.While | ast.With):
+    if isinstance(node, (ast.If, ast.For, ast.While, ast.With)):
         return Step(message, span, shortened(line.strip().removesuffix(":")))
     end = span.end_column - 1 if span.line == span.end_line else None
     return Step(message, span, shortened(line[span.column - 1 : end]))
@@ -79,14 +79,14 @@ def _parts(value: Value, depth: int = _MAX_DEPTH) -> list[Value]:
     if not depth:
         return [Sym(UNKNOWN, MURKY, "?")]
     found = [part for item in inner for part in _parts(item, depth - 1)]
-    if isinstance(value, Seq | Map) and value.open and not value.shared:
+    if isinstance(value, (Seq, Map)) and value.open and not value.shared:
         found.append(Sym(UNKNOWN, MURKY, "?"))
     return found
 
 
 def stage_name(value: Value) -> str:
     """A container has the greatest stage of what it holds."""
-    if not (value.lazy or isinstance(value, Seq | Map | Range)):
+    if not (value.lazy or isinstance(value, (Seq, Map, Range))):
         return STAGE_NAMES[value.stage]
     return STAGE_NAMES[max((part.stage for part in _parts(value)), default=STATIC)]
 
@@ -99,7 +99,7 @@ def type_name(value: Value, depth: int = _MAX_DEPTH) -> str:
         return type(value.value).__name__
     if type(value) is Sym:
         return value.kind or ""
-    if isinstance(value, Instance | Member):
+    if isinstance(value, (Instance, Member)):
         return value.cls.node.name
     if type(value) is Class:
         return f"type[{value.node.name}]"
@@ -190,12 +190,12 @@ class Reasons:
             return value.reason
         if inputs := self._inputs_of(value):
             return f"computed from {inputs} while tracing"
-        return "known while tracing" if isinstance(value, Sym | Staged) else "a Python value"
+        return "known while tracing" if isinstance(value, (Sym, Staged)) else "a Python value"
 
     def _unknown(self, value: Value) -> str:
         if isinstance(value, Staged):
             return "a DSL value that may be static or runtime, or hold both"
-        if isinstance(value, Seq | Map | Range):
+        if isinstance(value, (Seq, Map, Range)):
             return "not all that it holds is known"
         if not value.sources & MURKY and (inputs := self._inputs_of(value)):
             return f"depends on {inputs}, which may be static or runtime"

@@ -78,7 +78,7 @@ def unwrap(ev: TileEvaluator, value: Value, node: ast.AST) -> Value:
     elif isinstance(value, Ref):
         target = value.target
         return Load(ev, target.buffer, target.operands, node) if target else ev.symbols.unknown()
-    elif type(value) is Choice and any(isinstance(a, Bound | Buffer | Ref) for _, a in value.arms):
+    elif type(value) is Choice and any(isinstance(a, (Bound, Buffer, Ref)) for _, a in value.arms):
         return choices.each(ev, value, node, lambda arm: unwrap(ev, arm, node))
     return value
 
@@ -126,7 +126,7 @@ def _is_var(value: Value) -> bool:
 
 def _is_scalar(ev: TileEvaluator, value: Value) -> bool:
     return not any(
-        isinstance(arm, Buffer | Seq | Nothing) or getattr(arm, "is_region", False)
+        isinstance(arm, (Buffer, Seq, Nothing)) or getattr(arm, "is_region", False)
         for _, arm in ev.arms(value)
     )
 
@@ -173,7 +173,7 @@ def rebind(ev: TileEvaluator, name: str, value: Value, node: ast.AST, raw: bool 
         earlier = block.assigned.get(name)
         when = ev.logic.either(ev.pc, earlier.when) if earlier else ev.pc
         block.assigned[name] = Assignment(node, earlier.before if earlier else old, when, raw)
-        if name in block.inherited and isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
+        if name in block.inherited and isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
             _note_carried(ev, block, name, value, node)
     names.assign(ev, name, value, node)
 
@@ -211,12 +211,12 @@ def end_arm(ev: TileEvaluator, block: Block) -> None:
         for cond, value in ev.arms(frame.env.get(name, names.UNBOUND)) if assigned else ():
             ev.pc = ev.logic.both(assigned, cond)
             site = frame.sites.get(name, assignment.node)
-            if isinstance(value, Buffer | Nothing) or (
+            if isinstance(value, (Buffer, Nothing)) or (
                 isinstance(value, Expr) and not assignment.is_raw
             ):
                 names.assign(ev, name, Expired(name, block, site, value), site)
             elif block.kind != "with" and (
-                isinstance(value, Seq | Expr) or _is_python_value(value)
+                isinstance(value, (Seq, Expr)) or _is_python_value(value)
             ):
                 _mark_changed(ev, Changed(name, block, site, value), assignment.before)
             elif is_unknown(value) and value in ev.may_be_variables:

@@ -157,7 +157,7 @@ def _device_loop(ev: TileEvaluator, iterable: Value) -> Construct | None:
 
 
 def _python_loop(ev: TileEvaluator, node: ast.For, iterable: Value) -> bool:
-    if ev.frame.rewritten and isinstance(iterable, Seq | Map) and not ev.has("python-iterables"):
+    if ev.frame.rewritten and isinstance(iterable, (Seq, Map)) and not ev.has("python-iterables"):
         ev.record(Refused(node.iter, "python loop"))
     unpacking.prepare(ev, iterable, node.iter)
     return loops.run_for(ev, node, iterable)
@@ -167,7 +167,7 @@ def _bind_indices(
     ev: TileEvaluator, target: ast.expr, indices: Sequence[Expr], node: ast.stmt
 ) -> None:
     """A single variable also unpacks as a tuple of one."""
-    wanted = len(target.elts) if isinstance(target, ast.Tuple | ast.List) else None
+    wanted = len(target.elts) if isinstance(target, (ast.Tuple, ast.List)) else None
     value: Value = ev.seq("tuple", list(indices))
     if wanted is None and len(indices) == 1:
         value = indices[0]
@@ -277,7 +277,7 @@ def run_jump(ev: TileEvaluator, node: ast.Break | ast.Continue) -> bool | None:
 def _holds_jump(outer: ast.AST, jump: ast.AST) -> bool:
     """Whether no loop lies between a statement and a `break` or `continue` in it."""
     return outer is jump or (
-        not isinstance(outer, ast.For | ast.While)
+        not isinstance(outer, (ast.For, ast.While))
         and any(_holds_jump(child, jump) for child in ast.iter_child_nodes(outer))
     )
 

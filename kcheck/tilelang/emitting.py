@@ -82,7 +82,7 @@ def store(ev: TileEvaluator, target: Value, value: Value, node: ast.AST) -> None
 def _always_loads(value: Value, memory: Memory, depth: int = 0) -> bool:
     if not isinstance(value, Expr) or memory not in value.inputs or depth > _MAX_DEPTH:
         return False
-    if isinstance(value, Load | Operation | Bound):
+    if isinstance(value, (Load, Operation, Bound)):
         return isinstance(value, Load) and value.memory is memory
     operands = value.operands[:1] if value.op in _LAZY else value.operands
     return any(_always_loads(operand, memory, depth + 1) for operand in operands)
@@ -171,7 +171,7 @@ def _apply(ev: TileEvaluator, operation: Operation) -> None:
         _read(ev, operation.accumulator, operation, True, operation.cleared)
     frame, ev.frame = ev.frame, operation.frame
     for value in operation.writes:
-        if any(isinstance(unbound(part), Load | Buffer) for _, part in parts(value)):
+        if any(isinstance(unbound(part), (Load, Buffer)) for _, part in parts(value)):
             is_derived = value is operation.accumulator and operation.cleared is ev.symbols.false
             ev.buffers.update(unbound(value), operation.node, is_derived)
         else:

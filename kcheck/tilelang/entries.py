@@ -75,7 +75,7 @@ class TileEntries(Entries):
             and not wanted.isdisjoint(syntax.words(module, definition.node))
         ]
         for statement in module.tree.body:
-            if isinstance(statement, ast.Assign | ast.Expr | ast.If) and any(
+            if isinstance(statement, (ast.Assign, ast.Expr, ast.If)) and any(
                 type(part) is ast.Name and part.id in wanted for part in ast.walk(statement)
             ):
                 found.append(Definition(_as_function(statement), ()))

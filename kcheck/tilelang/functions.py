@@ -244,9 +244,9 @@ def _macro_argument(
 def _refusals(node: ast.FunctionDef) -> Iterator[tuple[ast.AST, str]]:
     """What the rewriter refuses, whether or not it would be reached."""
     for inner in syntax.statements(node.body):
-        if isinstance(inner, ast.For | ast.While) and inner.orelse:
+        if isinstance(inner, (ast.For, ast.While)) and inner.orelse:
             yield inner, "else"
-        elif isinstance(inner, ast.Assign | ast.AnnAssign):
+        elif isinstance(inner, (ast.Assign, ast.AnnAssign)):
             for target in getattr(inner, "targets", None) or [getattr(inner, "target", inner)]:
                 if type(target) is ast.Attribute:
                     yield target, "attribute"

@@ -192,7 +192,7 @@ def pointer(ev: TileEvaluator, base: Value, mode: Value | None, node: ast.AST) -
 
 
 def attribute(ev: TileEvaluator, owner: Value, name: str, node: ast.AST) -> Value | None:
-    if not isinstance(owner, Buffer | Expr):
+    if not isinstance(owner, (Buffer, Expr)):
         return None
     if name == "dtype":
         known = isinstance(owner, Buffer) and not owner.is_view and owner.memory.dtype

@@ -179,7 +179,7 @@ def _check_atomic(ev: TileEvaluator, statement: Statement, in_parallel: bool) ->
         target = unbound(atomic.writes[0])
         value = atomic.reads[0] if atomic.reads else target
         is_tile = isinstance(value, Buffer) or getattr(value, "is_region", False)
-        if is_tile or not isinstance(target, Buffer | Load):
+        if is_tile or not isinstance(target, (Buffer, Load)):
             continue
         if why := _misuse(statement, atomic, target, value, in_parallel):
             at = atomic.node if atomic.frame is statement.frame else statement.node

@@ -92,7 +92,7 @@ class Statement:
                     written = any(operand is p for w in value.writes for _, p in parts(w))
                     read = any(operand is p for r in value.reads for _, p in parts(r))
                     base = unbound(operand)
-                    if isinstance(base, Load | Buffer) and (written or read or value.escapes):
+                    if isinstance(base, (Load, Buffer)) and (written or read or value.escapes):
                         found.append(Access(base, written, value))
                         pending += base.operands if isinstance(base, Load) else ()
                     else:

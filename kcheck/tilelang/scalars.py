@@ -67,7 +67,7 @@ def _membership(
     ev: TileEvaluator, name: str, operands: Sequence[Value], node: ast.AST
 ) -> Value | None:
     item, container = operands
-    if isinstance(container, Seq | Map):
+    if isinstance(container, (Seq, Map)):
         if not container.items or any(member.stage for member in container.items):
             return None
     elif type(container) is not Range:

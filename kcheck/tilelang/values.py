@@ -234,7 +234,7 @@ def unbound(value: Value) -> Value:
 def memory_of(value: Value | None) -> Memory | None:
     """What a buffer, an element or a region belongs to."""
     found = unbound(value) if value else None
-    return found.memory if isinstance(found, Buffer | Load) else None
+    return found.memory if isinstance(found, (Buffer, Load)) else None
 
 
 def differs_by_thread(value: Value) -> bool:

@@ -173,7 +173,7 @@ def _may_be_absent(fact: Uncarriable, calls: list[ast.expr], body: list[ast.stmt
     guards = [
         node
         for node in ast.walk(fact.region.node)
-        if isinstance(node, ast.If | ast.IfExp) and is_const_expr(node.test)
+        if isinstance(node, (ast.If, ast.IfExp)) and is_const_expr(node.test)
         if any(inner in calls for inner in ast.walk(node))
     ]
     source = fact.bound_at

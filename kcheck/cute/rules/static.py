@@ -198,7 +198,7 @@ def _advise(finding: Finding, fact: Demand, steps: list[Origin]) -> None:
         if type(loop) is ast.For and type(loop.iter) is ast.Call and fact.node in loop.iter.args:
             edit = Edit("replace", fact.frame.module.span(loop.iter.func), "range")
             if not any(
-                isinstance(n, ast.Break | ast.Continue | ast.Return) for n in ast.walk(loop)
+                isinstance(n, (ast.Break, ast.Continue, ast.Return)) for n in ast.walk(loop)
             ):
                 finding.fix = Fix("loop over `range`", (edit,), safe=False)
 
@@ -212,7 +212,7 @@ def _missing_jit(fact: Fact, what: str, origin: Origin | None) -> Finding | None
     if isinstance(node, ast.Lambda):
         remedy = "write it as a `def` with `@cute.jit`"
     elif not function.role and not any(
-        isinstance(inner, ast.Return | ast.Raise | ast.Break | ast.Continue)
+        isinstance(inner, (ast.Return, ast.Raise, ast.Break, ast.Continue))
         and inner not in node.body
         for inner in syntax.statements(node.body)
     ):

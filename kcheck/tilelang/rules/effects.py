@@ -120,7 +120,7 @@ def _repeated(fact: Repeated) -> Finding:
 def _into_variable(bind: Bound, effect: Expr) -> Fix | None:
     """Only for a name that is assigned once: a later assignment would become a store."""
     node, function = bind.node, bind.frame.function
-    if not isinstance(node, ast.Assign | ast.AnnAssign) or bind.operands[0] is not effect:
+    if not isinstance(node, (ast.Assign, ast.AnnAssign)) or bind.operands[0] is not effect:
         return None
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
     if not function or not node.value or [type(target) for target in targets] != [ast.Name]:
