@@ -67,12 +67,13 @@ class Logic:
                 raise Exhausted
             i, a_low, a_high = self._nodes[a]
             j, b_low, b_high = self._nodes[b]
-            if i == j:
-                found = self._node(i, self.both(a_low, b_low), self.both(a_high, b_high))
+            if i < j:
+                i, a_low, a_high = j, a, a
             elif i > j:
-                found = self._node(i, self.both(a_low, b), self.both(a_high, b))
-            else:
-                found = self._node(j, self.both(a, b_low), self.both(a, b_high))
+                b_low = b_high = b
+            low = self.both(a_low, b_low) if a_low and b_low else FALSE
+            high = self.both(a_high, b_high) if a_high and b_high else FALSE
+            found = low if low == high else self._node(i, low, high)
             self._conjunctions[a, b] = found
         return found
 
