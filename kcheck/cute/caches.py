@@ -11,20 +11,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from kcheck.cute.compiles import COMPILES, argument_lists, callables, is_compile
 from kcheck.cute.dependencies import Dependencies
 from kcheck.cute.keys import Key
-from kcheck.engine import names, objects, syntax
+from kcheck.engine import syntax
 from kcheck.engine.declarations import declaration
 from kcheck.engine.entries import Definition, all_definitions
 from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Scope
-from kcheck.engine.values import Class, External, Function, Value
 from kcheck.project.modules import Module
 
 if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
-_COMPILES = re.compile(r"compile[\s\\]*[(\[]")
 _FAKE = re.compile(r"make_fake(?:_compact)?_tensor")
 _MAX_HELPERS = 3
 
@@ -47,10 +45,10 @@ class _Store(NamedTuple):
 
 def candidates(module: Module, definitions: list[Definition]) -> list[Definition]:
     """The functions that may compile, or that name one that does, and that keep something."""
-    if not _COMPILES.search(module.source.text):
+    if not COMPILES.search(module.source.text):
         return []
     texts = [(definition, module.text_of(definition.node)) for definition in definitions]
-    names = {d.node.name for d, text in texts if _COMPILES.search(text)}
+    names = {d.node.name for d, text in texts if COMPILES.search(text)}
     calls = re.compile(rf"(?:{'|'.join(names)})[\s\\]*\(")
     return [
         definition
@@ -125,10 +123,8 @@ def _baked(ev: CuteEvaluator, flow: Dependencies, value: ast.expr, helpers: int)
     for call in flow.values_of(value):
         if type(call) is not ast.Call:
             continue
-        func = call.func.value if type(call.func) is ast.Subscript else call.func
-        callee = _resolve(ev, flow, func) if "compile" in (syntax.last_name(func) or "") else None
-        if type(callee) is External and callee.name == "cutlass.cute.compile" and call.args:
-            for entry, *args in _argument_lists(flow, call.args):
+        if is_compile(ev, flow, call):
+            for entry, *args in argument_lists(flow, call.args):
                 if type(entry) is not ast.Starred:
                     found.append(_kernel_object(flow, entry))
                     found += [*_static_arguments(ev, flow, entry, args, call.keywords)]
@@ -146,42 +142,6 @@ def _kernel_object(flow: Dependencies, entry: ast.expr) -> ast.expr:
     return entry.value if is_method and type(entry) is ast.Attribute else entry
 
 
-def _resolve(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Value | None:
-    """What a dotted name means, if it starts at a global or at an import."""
-    if type(node) is ast.Attribute:
-        owner = _resolve(ev, flow, node.value)
-        with ev.aside(Scope(ev.module)):
-            return owner and objects.attribute(ev, owner, node.attr, node)
-    if type(node) is not ast.Name:
-        return None
-    with ev.aside(Scope(ev.module)):
-        if node.id in flow.imports:
-            names.run_import(ev, flow.imports[node.id])
-        elif node.id == flow.receiver and flow.owner and len(flow.definition.parents) == 1:
-            return names.load_global(ev, ev.module, flow.owner.name)
-        elif node.id in flow.parameters or node.id in flow.assignments:
-            return None
-        return ev.eval(node)
-
-
-def _entries(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Iterator[Function]:
-    """The jit functions that the first argument of `cute.compile` may be."""
-    for assignment in flow.assignments.get(getattr(node, "id", ""), ()):
-        if type(assignment.statement) is ast.FunctionDef:
-            yield Function(assignment.statement, Scope(ev.module))
-    for value in flow.values_of(node):
-        method = "__call__"
-        owners = [value]
-        if type(value) is ast.Attribute and _resolve(ev, flow, value) is None:
-            method, owners = value.attr, list(flow.values_of(value.value))
-        for owner in owners:
-            found = _resolve(ev, flow, owner.func if type(owner) is ast.Call else owner)
-            if type(found) is Class:
-                found = objects.find(ev, found.mro, method)
-            if type(found) is Function and found.role == "jit":
-                yield found
-
-
 def _static_arguments(
     ev: CuteEvaluator,
     flow: Dependencies,
@@ -189,7 +149,9 @@ def _static_arguments(
     args: list[ast.expr],
     keywords: list[ast.keyword],
 ) -> Iterator[ast.expr]:
-    for entry in _entries(ev, flow, callee):
+    for entry in callables(ev, flow, callee):
+        if entry.role != "jit":
+            continue
         bound = entry.owner is not None and entry.binding != "staticmethod"
         positional = syntax.outline(entry.module, entry.node).positional[bound:]
         given = _by_name(positional, args, keywords)
@@ -200,22 +162,6 @@ def _static_arguments(
                 is_text = own and own.annotation and syntax.last_name(own.annotation) == "str"
                 if declared.static or declared.name in ("builtins.str", "builtins.type") or is_text:
                     yield argument
-
-
-def _argument_lists(flow: Dependencies, args: list[ast.expr]) -> list[list[ast.expr]]:
-    """The positional arguments, with the first `*name` spelled out in each way that it is built."""
-    for position, argument in enumerate(args):
-        if type(argument) is ast.Starred:
-            assignments = flow.assignments.get(getattr(argument.value, "id", ""), [])
-            rest = args[position + (len(assignments) == 1) :]
-            return [
-                [*args[:position], *value.elts, *rest]
-                for value, statement in assignments
-                if isinstance(value, (ast.Tuple, ast.List))
-                and value.elts
-                and type(statement) is ast.Assign
-            ] or [args]
-    return [args]
 
 
 def _by_name(

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from kcheck.cute import caches, postponed, widening
+from kcheck.cute import caches, compiles, postponed, widening
 from kcheck.cute.driver import CuteEvaluator
 from kcheck.cute.entries import CuteEntries
 from kcheck.cute.facts import KernelCall
@@ -122,6 +122,9 @@ class ExtendedEntries(CuteEntries):
         for definition in self.staged:
             if self._has_evaluated_strings(definition):
                 self.attempt(definition, partial(self._within, definition, postponed.check_names))
+        for definition in self.definitions:
+            if compiles.COMPILES.search(module.text_of(definition.node)):
+                self.attempt(definition, partial(self._within, definition, compiles.check))
         for definition in caches.candidates(module, self.definitions):
             self.attempt(definition, partial(self._within, definition, caches.check))
 

@@ -13,7 +13,9 @@ from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
     UNKNOWN,
+    Class,
     Const,
+    External,
     Function,
     Instance,
     Member,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
 LAUNCHER = carrying.LAUNCHER
+_STRUCT = "cutlass.cute.struct"
 _SMALL_MODULE = 300
 """Lines, up to which tracing an entry point once more for each caller costs next to nothing."""
 _LARGE_MODULE = 600
@@ -292,9 +295,21 @@ def _unconvertible(ev: CuteEvaluator, value: Value, declared: declarations.Decla
         return "None" if numeric.is_dtype(declared.name) and not declared.optional else None
     if declared.kind in _PYTHON_NUMBERS and value.stage == RUNTIME and not value.tag:
         return "a runtime value" if numeric.is_scalar(numeric.type_of(value)) else None
+    if type(value) is Class and _STRUCT in value.decorators:
+        return "a `cute.struct`"
+    if (what := _describe_type(value)) and declared.type:
+        takes_types = declared.name == "builtins.type" or declared.name.endswith("Meta")
+        return None if takes_types else what
     is_plain = (
         type(value) is Instance and not value.tag and carrying.treatment(ev, value) == "plain"
     )
     if is_plain or isinstance(value, (Const, Function, Member)):
         return next((found.what for found in carrying.obstacles(ev, value, False)), None)
     return None
+
+
+def _describe_type(value: Value) -> str | None:
+    """A class gets into a kernel only with no annotation, `type[...]` or `Constexpr`."""
+    if type(value) is External and numeric.is_dtype(value.name):
+        return "a data type"
+    return "a class" if type(value) is Class and not value.opaque else None

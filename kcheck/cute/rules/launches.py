@@ -1,8 +1,10 @@
 """Calling a kernel only prepares a launch."""
 
+from kcheck.cute.compiles import PlainEntry
 from kcheck.cute.facts import BadKernelArgument, KernelCall
 from kcheck.cute.rules.registry import CHECKS, describe
 from kcheck.cute.rules.specialisations import MISMATCH
+from kcheck.cute.rules.static import MISSING_JIT
 from kcheck.engine.syntax import quoted
 from kcheck.rules.finding import Finding, Mark
 
@@ -57,6 +59,21 @@ def _launched(fact: KernelCall) -> Finding | None:
             code="LAUNCH_NEVER_ISSUED",
         )
     return None
+
+
+@CHECKS.on(PlainEntry)
+def _compiled(fact: PlainEntry) -> Finding:
+    entry = fact.entry
+    name = f"{entry.owner.node.name}.{entry.name}" if entry.owner else entry.name
+    return Finding(
+        MISSING_JIT,
+        f"`{name}` is compiled, but it is plain Python",
+        "not decorated",
+        [Mark(fact.frame.module, fact.node, "compiled here")],
+        f"decorate `{entry.name}` with `@cute.jit`",
+        "CALL_MISSING_JIT_DECORATOR",
+        at=(entry.module, entry.node),
+    )
 
 
 @CHECKS.on(BadKernelArgument)

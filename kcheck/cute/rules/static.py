@@ -39,7 +39,8 @@ MISSING_JIT = describe(
     """
     Only the text under a `@cute.jit` or `@cute.kernel` decorator is rewritten. Elsewhere
     arithmetic and `&` work on runtime values, but `if`, `and`, `min` and `range` are Python's and
-    need the value itself. `cute.jit(f)` as a call rewrites nothing.
+    need the value itself. `cute.jit(f)` as a call rewrites nothing. What is given to
+    `cute.compile` needs the decorator in any case.
     """,
     """
     def leaky_relu(value):
