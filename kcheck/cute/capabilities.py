@@ -50,6 +50,10 @@ _TABLE = {
     "python-loop-return": _Capability(
         "a loop over a tuple may `return` or `raise` under a plain `if` on a static value", "4.9.0"
     ),
+    "python-loop-inner-exit": _Capability(
+        "within a loop over a tuple, Python runs a `range` or `while` loop that has an exit",
+        "4.9.0",
+    ),
     "while-else-allowed": _Capability("`else` on a runtime `while` is not refused", until="4.6.0"),
     # Expressions.
     "in-set": _Capability("a runtime value may be tested with `in` against a set", "4.9.0"),

@@ -371,6 +371,8 @@ class _Scanner:
     def _for(self, node: ast.For | ast.While) -> None:
         kind = loop_kind(node)
         head = node.iter if isinstance(node, ast.For) else node.test
+        if kind == "runtime" and self._is_left_to_python(node):
+            kind = "static"
         if kind == "runtime":
             if node.orelse:
                 needs = None if isinstance(node, ast.For) else ("while-else-allowed", False)
@@ -392,6 +394,15 @@ class _Scanner:
         self._block(node.orelse)
 
     _while = _for
+
+    def _is_left_to_python(self, node: ast.For | ast.While) -> bool:
+        """Within a loop over a tuple, a loop that has an exit is not made a region."""
+        outer = next((kind for kind, _ in reversed(self._around) if kind != "static"), "")
+        exits = (ast.Break, ast.Continue, ast.Return, ast.Raise)
+        if outer != "python" or not (found := _exit_within(node.body, exits)):
+            return False
+        self.plan.refusals.append(Refusal("exit", found, node, ("python-loop-inner-exit", False)))
+        return True
 
     def _region(
         self, kind: str, node: ast.stmt, head: ast.expr, bodies: list[list[ast.stmt]]
