@@ -102,11 +102,23 @@ def callables(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Iterator
         if type(value) is ast.Attribute and _resolve(ev, flow, value) is None:
             method, owners = value.attr, list(flow.values_of(value.value))
         for owner in owners:
-            found = _resolve(ev, flow, owner.func if type(owner) is ast.Call else owner)
-            if type(found) is Class:
-                found = objects.find(ev, found.mro, method)
-            if type(found) is Function:
-                yield found
+            for maker in _options(flow, owner.func) if type(owner) is ast.Call else [owner]:
+                found = _resolve(ev, flow, maker)
+                if type(found) is Class:
+                    found = objects.find(ev, found.mro, method)
+                elif maker is not owner:
+                    continue  # a factory, whose result is not known
+                if type(found) is Function:
+                    yield found
+
+
+def _options(flow: Dependencies, node: ast.expr) -> list[ast.expr]:
+    """What a callee may be, if a local name or a conditional expression chooses it."""
+    found = list(flow.values_of(node))
+    for value in found:
+        if type(value) is ast.IfExp:
+            found += value.body, value.orelse
+    return found
 
 
 def argument_lists(flow: Dependencies, args: list[ast.expr]) -> list[list[ast.expr]]:

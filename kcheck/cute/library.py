@@ -126,12 +126,10 @@ def _by_signature(
             )
         ]
         if scalars and (on_device or ev.is_math(name)):
-            same = ev.is_math(name) and len(values) == 1 and scalars[0].type == numeric.FLOAT32
-            return operations.derived(
-                ev,
-                numeric.FLOAT32 if same and not numeric.short(name).startswith("is") else None,
-                list(scalars),
-            )
+            given, is_test = scalars[0].type, numeric.short(name).startswith("is")
+            keeps_type = ev.is_math(name) and len(call.args) == 1 and not is_test
+            keeps_type &= given in (numeric.FLOAT32, numeric.FLOAT)
+            return operations.derived(ev, given if keeps_type else None, list(scalars))
         if (
             entry
             and name.startswith("cutlass.cute.arch.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kcheck.cute import launching, numeric, operations, tensors
@@ -108,6 +109,8 @@ def _print(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
 
 @_models("cutlass.min", "cutlass.max")
 def _extreme(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+    if found := choices.by_stage(ev, call, partial(_extreme, ev, name)):
+        return found
     values = [choices.summarise(ev, value, call.node) for value in call.args]
     if len(values) > 1 and any(isinstance(value, Staged) for value in values):
         return ev.operate(numeric.short(name), values, call.node)
@@ -122,12 +125,14 @@ def _logical(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
 
 @_models("ceil_div", "round_up", "assume")
 def _rounded(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+    if found := choices.by_stage(ev, call, partial(_rounded, ev, name)):
+        return found
     values = [
         choices.summarise(ev, v, call.node)
         for v in call.args[: 1 if name.endswith("assume") else 2]
     ]
     if any(
-        isinstance(v, Staged) and v.stage == RUNTIME and numeric.is_scalar(v.type)
+        isinstance(v, Staged) and v.stage == RUNTIME and (not v.type or numeric.is_scalar(v.type))
         for v in values[:1]
     ):
         return operations.derived(ev, numeric.NUMERIC, values)

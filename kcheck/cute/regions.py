@@ -14,6 +14,7 @@ from kcheck.cute.state import CuteRegion, Escaped, Fresh, Gone, Lost
 from kcheck.engine import choices, containers, loops, names, objects, statements, syntax, unpacking
 from kcheck.engine.conditions import FALSE, TRUE
 from kcheck.engine.expressions import split_test
+from kcheck.engine.facts import WrongType
 from kcheck.engine.values import (
     RUNTIME,
     Arms,
@@ -82,6 +83,11 @@ def run_for(ev: CuteEvaluator, node: ast.For) -> bool:
     bounds = iterable.bounds if type(iterable) is Range else [ev.symbols.unknown()]
     for bound in bounds:
         ev.touch(bound, node.iter, "is a bound of a loop")
+        for cond, arm in ev.arms(bound):
+            name = None if arm.tag or type(arm) is Sym else numeric.type_of(arm)
+            if name == numeric.FLOAT or (name in numeric.TYPES and numeric.TYPES[name].is_float):
+                problem = "has a bound that is a floating-point value"
+                ev.record(WrongType(node.iter, problem), cond, ev.frame.since)
     types = {numeric.type_of(bound) for bound in bounds}
     if numeric.INT64 in types and not ev.has("wide-loop-bounds"):
         ev.record(Refused(node.iter, "wide loop"))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kcheck.cute import numeric
 from kcheck.cute.facts import EscapedRead, LostWrite, OnceOnly, RegionLocalRead, Uncarriable
 from kcheck.cute.scan import RegionPlan
-from kcheck.engine import choices, names, objects
+from kcheck.engine import choices, names, objects, syntax
 from kcheck.engine.conditions import Cond
 from kcheck.engine.frames import Frame, Region, Scope
 from kcheck.engine.values import (
@@ -92,7 +92,7 @@ class Fresh(names.Unbound):
         self.name, self.region, self.site = name, region, site
 
     def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
-        above = getattr(self.site, "lineno", 0) < getattr(node, "lineno", 0)
+        above = syntax.binds_above(self.site, node)
         if above or self.name in ev.frame.sites or ev.frame is not self.region.frame:
             return super().spring(ev, node, when)
         ev.record(RegionLocalRead(node, self.name, self.region, self.site, False), when)

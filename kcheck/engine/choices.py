@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.engine.frames import Call
 from kcheck.engine.values import (
     RUNTIME,
     UNKNOWN,
@@ -234,6 +235,26 @@ def _join(
         pairs = zip(a.items, b.items, strict=True)
         return ev.seq("tuple", [merge(ev, [(when_a, x), (when_b, y)], node) for x, y in pairs])
     return None
+
+
+def by_stage(ev: Evaluator, call: Call, model: Callable[[Call], Value | None]) -> Value | None:
+    """Apply `model` to each arm of an argument that is a runtime value in only some
+    specialisations, which `summarise` would forget. None if that would tell nothing more."""
+    if any(value.stage == RUNTIME for value in call.args):
+        return None
+    for position, value in enumerate(call.args):
+        if type(value) is Choice and any(arm.stage == RUNTIME for _, arm in value.arms):
+            before, after = call.args[:position], call.args[position + 1 :]
+            break
+    else:
+        return None
+
+    def for_arm(arm: Value) -> Value:
+        rest = [summarise(ev, other, call.node) for other in after]
+        found = model(Call(call.node, [*before, arm, *rest], call.kwargs))
+        return found or ev.symbols.unknown(call.node)
+
+    return spread(ev, value, call.node, for_arm)
 
 
 def kind_of(value: Value) -> str | None:

@@ -225,7 +225,8 @@ class Evaluator:
             for region in self.regions:
                 if region.holds is None or logic.both(fails, region.holds):
                     continue
-                if logic.both(self.frame.reach or self.pc, region.holds) or not self.frame.reach:
+                is_plain_none = source and not self.frame.reach
+                if is_plain_none or logic.both(self.frame.reach or self.pc, region.holds):
                     self.record(NoneUsed(node, use, source, region), absent)
                     return True
         return False

@@ -14,7 +14,6 @@ _EXTRA_TESTS = (16, 4)
 """How many more tests the assumptions may bring in: at first, and if that is too hard."""
 _STEPS_PER_VERDICT = 10_000
 _MOST_CLAUSES = 3
-"""The more tests must fall one way, the likelier that a caller, which is not seen, forbids it."""
 
 # Stand-ins for the values of a subject that no test mentions.
 _OTHER_TRUE, _OTHER_FALSE = object(), object()
@@ -31,6 +30,8 @@ class Verdict(NamedTuple):
     """What it takes, beyond reaching the place."""
     when: str = ""
     """One that fails, as in "`a` is true and `b` is None"."""
+    exotic: bool = False
+    """It takes so many features at once that a caller, which is not seen, may well forbid it."""
 
 
 class Judge:
@@ -43,6 +44,16 @@ class Judge:
 
     def possible(self, when: Cond) -> bool:
         return self.verdict(when, when, when) is not None
+
+    def either(self, a: Cond, b: Cond) -> Cond:
+        """`a` alone, if the two together are too involved."""
+        self._logic.renew(_STEPS_PER_VERDICT)
+        try:
+            return self._logic.either(a, b)
+        except Exhausted:
+            return a
+        finally:
+            self._logic.renew()
 
     def is_murky(self, cond: Cond) -> bool:
         return bool(self._symbols.sources_of(cond) & MURKY)
@@ -88,8 +99,9 @@ class Judge:
             if self._symbols.atoms[index].test == "none":
                 present = logic.without(present, logic.variable(index))
         described = self._describe(logic.simplify(when, since), present or witness)
-        doubtful = not sure or len(described) > _MOST_CLAUSES
-        return Verdict(False, doubtful, not present, needed, " and ".join(described))
+        switched_on = sum(clause.endswith((" is true", " is not None")) for clause in described)
+        exotic = len(described) > _MOST_CLAUSES and switched_on >= _MOST_CLAUSES
+        return Verdict(False, not sure, not present, needed, " and ".join(described), exotic)
 
     def _subjects(self, cond: Cond) -> set[Sym]:
         return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}

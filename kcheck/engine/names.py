@@ -44,7 +44,7 @@ class Unbound(Trap):
                 and type(frame.function.node) is ast.FunctionDef
             ):
                 first = syntax.assigned(frame.module, frame.function.node).get(node.id)
-                if first and first.lineno < node.lineno:
+                if first and syntax.binds_above(first, node):
                     fact.bound_at, fact.skipped = first, True
             ev.record(fact, when, frame.since)
         return None

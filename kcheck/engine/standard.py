@@ -148,6 +148,8 @@ def _extreme(ev: Evaluator, name: str, call: Call) -> Value | None:
     if name != "abs" and len(values) > 1 and not ev.frame.rewritten:
         for value in values:
             ev.demand(value, call.node_of(value), name)
+    elif mixed := choices.by_stage(ev, call, lambda own: _extreme(ev, name, own)):
+        return mixed
     values = [choices.summarise(ev, value, call.node) for value in values]
     if any(isinstance(value, Staged) for value in values):
         return ev.operate(name, values, call.node)

@@ -36,6 +36,12 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
                 pending += block[::-1]
 
 
+def binds_above(site: ast.AST, use: ast.AST) -> bool:
+    """Whether a binding is complete on an earlier line. An assignment's right side comes first."""
+    is_assignment = isinstance(site, (ast.Assign, ast.AugAssign, ast.AnnAssign))
+    return getattr(site, "end_lineno" if is_assignment else "lineno", 0) < getattr(use, "lineno", 0)
+
+
 def parameters(node: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     args = node.args
     starred = [arg for arg in (args.vararg, args.kwarg) if arg]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from kcheck.diagnostics.model import Diagnostic, Fix, Label, Severity, Span
 from kcheck.diagnostics.rule import Rule
+from kcheck.engine.conditions import FALSE, Cond
 from kcheck.engine.facts import Fact
 from kcheck.engine.feasibility import Judge, Verdict
 from kcheck.engine.frames import Frame, Region
@@ -73,24 +74,34 @@ class Checks:
     def run(self, facts: Iterable[Fact], judge: Judge) -> Iterable[tuple[Hashable, Diagnostic]]:
         """Each diagnostic, with a key that is equal for those of one cause."""
         certain: set[Hashable] = set()
+        found = list(self._findings(facts))
+        # What a value is may differ between specialisations, and yet be a fault in each of them.
+        wherever: dict[Hashable, Cond] = {}
+        for key, fact, _ in found:
+            visit = key, fact.node, fact.frame, fact.reach
+            wherever[visit] = judge.either(wherever.get(visit, FALSE), fact.when)
+        for key, fact, finding in found:
+            if key in certain:
+                continue
+            always = wherever[key, fact.node, fact.frame, fact.reach] == fact.reach
+            when = fact.reach if always else fact.when
+            if verdict := judge.verdict(when, fact.reach, fact.since, fact.brittle):
+                if (not verdict.certain and not finding.plausible(verdict)) or (
+                    finding.whole_path and judge.is_murky(fact.reach)
+                ):
+                    verdict = verdict._replace(doubtful=True)
+                if verdict.certain and not verdict.doubtful:
+                    certain.add(key)
+                if verdict.when and finding.per_specialisation and fact.frame.function:
+                    key = (verdict.culprits, fact.frame.function.node)
+                yield key, _diagnostic(finding, fact, verdict)
+
+    def _findings(self, facts: Iterable[Fact]) -> Iterable[tuple[Hashable, Fact, Finding]]:
         for fact in facts:
             for check in self._by_type.get(type(fact), ()):
-                if (finding := check(fact)) is None:
-                    continue
-                place = finding.at[1] if finding.at else fact.node
-                key: Hashable = (finding.rule.name, finding.cause or place)
-                if key in certain:
-                    continue
-                if verdict := judge.verdict(fact.when, fact.reach, fact.since, fact.brittle):
-                    if (not verdict.certain and not finding.plausible(verdict)) or (
-                        finding.whole_path and judge.is_murky(fact.reach)
-                    ):
-                        verdict = verdict._replace(doubtful=True)
-                    if verdict.certain and not verdict.doubtful:
-                        certain.add(key)
-                    if verdict.when and finding.per_specialisation and fact.frame.function:
-                        key = (verdict.culprits, fact.frame.function.node)
-                    yield key, _diagnostic(finding, fact, verdict)
+                if finding := check(fact):
+                    place = finding.at[1] if finding.at else fact.node
+                    yield (finding.rule.name, finding.cause or place), fact, finding
 
 
 def span_of(module: Module, node: ast.AST) -> Span:

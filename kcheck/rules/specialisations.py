@@ -35,6 +35,7 @@ def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:
         # Constants left its binding out, and the flag that guards the read may follow from them.
         severity="note" if fact.skipped and fact.reach != fact.since else None,
         per_specialisation=True,
+        plausible=lambda verdict: not verdict.exotic,
     )
 
 
@@ -70,7 +71,7 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
     else:
         finding.per_specialisation = True
         finding.whole_path = source is not None and (source.kept or not is_local)
-        finding.plausible = lambda verdict: not verdict.needs_none
+        finding.plausible = lambda verdict: not (verdict.needs_none or verdict.exotic)
     return finding
 
 

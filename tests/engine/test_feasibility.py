@@ -195,7 +195,8 @@ def test_question_that_is_too_hard_is_doubtful_and_spoils_nothing():
     assert not judge.possible(FALSE)
 
 
-def test_a_fault_that_takes_four_flags_at_once_is_doubtful():
+def test_a_fault_that_takes_many_features_at_once_is_exotic():
     three = both("a", both("b", "c"))
-    assert not World().verdict(three).doubtful
-    assert World().verdict(both(three, "d")).doubtful
+    assert not World().verdict(three).exotic
+    assert not World().verdict(both(both("a", "b"), both(no("c"), no("d")))).exotic
+    assert World().verdict(both(three, no("d"))).exotic
