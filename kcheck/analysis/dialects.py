@@ -27,7 +27,7 @@ class Run:
         """Take in the facts of the entry point that has just been run."""
         facts = ev.conclude()
         for key, diagnostic in (
-            checks.run(facts, Judge(ev.symbols, ev.assumptions)) if facts else ()
+            checks.run(facts, Judge(ev.symbols, ev.assumptions, ev.unreached)) if facts else ()
         ):
             if ev.unreached and diagnostic.severity == "error":
                 diagnostic = replace(diagnostic, severity="warning")

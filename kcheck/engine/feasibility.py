@@ -35,9 +35,15 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """`assumptions` hold in every specialisation that the code's own checks let through."""
+    """`assumptions` hold in every specialisation that the code's own checks let through.
 
-    def __init__(self, symbols: Symbols, assumptions: Sequence[Cond]) -> None:
+    `unreached` says that a test which is not among the conditions keeps callers away.
+    """
+
+    def __init__(
+        self, symbols: Symbols, assumptions: Sequence[Cond], unreached: bool = False
+    ) -> None:
+        self._unreached = unreached
         self._symbols = symbols
         self._logic = symbols.logic
         self._assumptions = [(cond, self._subjects(cond)) for cond in dict.fromkeys(assumptions)]
@@ -56,7 +62,7 @@ class Judge:
             self._logic.renew()
 
     def is_murky(self, cond: Cond) -> bool:
-        return bool(self._symbols.sources_of(cond) & MURKY)
+        return self._unreached or bool(self._symbols.sources_of(cond) & MURKY)
 
     def verdict(self, when: Cond, reach: Cond, since: Cond, brittle: int = MURKY) -> Verdict | None:
         """Judge a fault that shows under `when`, at a place reached under `reach`.

@@ -117,7 +117,9 @@ def _first_pass(ev: Evaluator, iterable: Value, item: Value, node: ast.AST) -> C
                 empty = ev.symbols.atom(stop, "<", ev.symbols.const(start.value + 1))
                 ev.assume(ev.logic.negate(empty))  # what holds only if it never runs is left alone
             return ev.symbols.atom(item, "==", start)
-    return ev.symbols.truth(ev.symbols.input(""), node)
+    first = ev.symbols.input("")
+    first.sources |= item.sources & ~MURKY  # a test on the item may tell the first pass
+    return ev.symbols.truth(first, node)
 
 
 def _run_pass(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> None:

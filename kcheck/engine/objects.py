@@ -6,6 +6,7 @@ import ast
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.engine import calls, containers, declarations, names, syntax
+from kcheck.engine.conditions import FALSE
 from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Scope
 from kcheck.engine.symbols import MURKY
@@ -88,6 +89,9 @@ def attribute(ev: Evaluator, owner: Value, name: str, node: ast.AST) -> Value:
     if owner.tag is not None or type(owner) is Sym or type(owner) is Nothing:
         ev.touch(owner, getattr(node, "value", node), f"is asked for `.{name}`")
     if type(owner) is Instance:
+        absent = ev.symbols.tested_for_none(owner) if owner.tag else FALSE
+        if absent and ev.logic.implies(ev.pc, absent):  # it fails here, not in the method
+            return ev.symbols.unknown(node)
         return _instance_attribute(ev, owner, name, node)
     if type(owner) is Sym or isinstance(owner, Staged):
         if (found := ev.library_attribute(owner, name, node)) is not None:
