@@ -13,6 +13,7 @@ from kcheck.engine.conditions import FALSE, TRUE, Cond, members
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Frame, Region
 from kcheck.engine.guards import Formulas, Guard, Path, loops_of, shared_length
+from kcheck.project.modules import Module
 
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
@@ -194,12 +195,12 @@ def _is_discarded(read: Access) -> bool:
     for statement in syntax.statements(function.node.body):
         match statement:
             case ast.Assign([ast.Name() as target], value) if value is read.node:
-                return _is_only_described(target, function.node)
+                return _is_only_described(target, function.module, function.node)
     return False
 
 
-def _is_only_described(target: ast.Name, function: ast.FunctionDef) -> bool:
-    nodes, described = list(ast.walk(function)), {target}
+def _is_only_described(target: ast.Name, module: Module, function: ast.FunctionDef) -> bool:
+    nodes, described = syntax.around_word(module, function, target.id), {target}
     for node in nodes:
         match node:
             case ast.Attribute(ast.Name() as owner, "shape" | "dtype" | "element_type"):

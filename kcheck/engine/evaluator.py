@@ -200,6 +200,8 @@ class Evaluator:
 
     def touch(self, value: Value, node: ast.AST, use: str) -> None:
         """Note a use of `value` that fails on None."""
+        if type(value) is Staged and value.tag is None:
+            return
         if self.regions and self.touch_guarded(value, node, use):
             return
         if type(value) is Nothing:

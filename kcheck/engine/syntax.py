@@ -2,6 +2,7 @@
 
 import ast
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,6 +35,20 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
         if type(node) is not ast.Assign and type(node) is not ast.Expr:
             for block in blocks(node)[::-1]:
                 pending += block[::-1]
+
+
+def around_word(module: Module, function: ast.FunctionDef, word: str) -> list[ast.AST]:
+    """The nodes of a function, without those on whose lines a word does not stand."""
+    text = module.source.lines
+    rows = range(function.lineno, (function.end_lineno or 0) + 1)
+    lines = [row for row in rows if word in text[row - 1]]
+    found: list[ast.AST] = [function]
+    for node in found:
+        for child in ast.iter_child_nodes(node):
+            first, last = getattr(child, "lineno", 0), getattr(child, "end_lineno", rows.stop)
+            if bisect_left(lines, first) < bisect_right(lines, last):
+                found.append(child)
+    return found
 
 
 def binds_above(site: ast.AST, use: ast.AST) -> bool:
