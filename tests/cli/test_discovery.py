@@ -75,8 +75,8 @@ def test_links_and_their_loops(project):
 
 
 def test_named_link_to_a_folder_is_walked(project):
-    project.write(faulty("../shared/a.py"))
-    os.symlink("../shared", "vendor")
+    project.write(faulty("../outside/a.py"))
+    os.symlink("../outside", "vendor")
     assert project.faulty_files("vendor") == ["vendor/a.py"]
 
 
