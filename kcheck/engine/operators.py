@@ -126,6 +126,10 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
     if ev.regions and (left.tag or right.tag):
         for operand, at in zip((left, right), operand_nodes(node), strict=True):
             ev.touch(operand, at, "is used in arithmetic")
+    if ev.pc == TRUE and not ev.regions and name in ("Add", "Sub", "Mult", "FloorDiv"):
+        for operand in (left, right):
+            if type(operand) is Sym and operand.free and not ev.symbols.tested_for_none(operand):
+                operand.nullable = False  # or no specialisation would get past this
     if isinstance(left, Staged) or isinstance(right, Staged):
         return ev.operate(name, [left, right], node) or ev.symbols.unknown(node)
     a, b = choices.kind_of(left), choices.kind_of(right)
