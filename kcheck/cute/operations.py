@@ -12,7 +12,7 @@ from kcheck.engine import choices, expressions
 from kcheck.engine.choices import summarise
 from kcheck.engine.facts import WrongType
 from kcheck.engine.operators import ARITHMETIC, ORDERINGS, compare, operand_nodes
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.symbols import MURKY, UNFOLDED
 from kcheck.engine.values import RUNTIME, Const, Map, Nothing, Seq, Staged, Sym, Value, origin_of
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
                 made.constant = ev.symbols.const(
                     compare(ev, operator, a, b, node) is ev.symbols.true
                 )
-            elif not made.sources:  # it has one outcome, which is not known
-                made.sources = MURKY
+            elif not made.sources:
+                made.sources = MURKY | UNFOLDED
         return made
     _check_operands(ev, operator, operands, types, node)
     if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):

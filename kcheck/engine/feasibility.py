@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kcheck.engine.conditions import FALSE, TRUE, Cond, Exhausted, members
-from kcheck.engine.symbols import MURKY, TYPE_TEST, Atom, Symbols
+from kcheck.engine.symbols import MURKY, TYPE_TEST, UNFOLDED, Atom, Symbols
 from kcheck.engine.values import Class, Const, External, Function, Member, Sym, Value
 
 _ROUNDS_OF_ASSUMPTIONS = 3
@@ -87,6 +87,8 @@ class Judge:
         possible, plausible = self._constraints(needed, reach, extra_tests)
         if not logic.both(when, possible):
             return None
+        if sources_of(reach) & UNFOLDED:
+            return Verdict(False, True)
         if not logic.without(logic.both(reach, possible), when):
             brittle |= MURKY * (when != reach)
             doubtful = sources_of(guard) & brittle or not logic.both(when, plausible)

@@ -25,6 +25,8 @@ from kcheck.engine.values import (
 MURKY = 1
 # That of a question about the type of an unknown value, which may tell that of others too.
 TYPE_TEST = 2
+# That of a constant that could not be worked out, so that one arm of a test on it is dead.
+UNFOLDED = 4
 _MAX_TESTS_IN_FLAG = 8
 
 
@@ -46,7 +48,7 @@ class Symbols:
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, int], Sym] = {}
         self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
-        self._next_source = TYPE_TEST << 1
+        self._next_source = UNFOLDED << 1
         self.true = self.const(True)
         self.false = self.const(False)
 

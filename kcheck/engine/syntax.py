@@ -11,7 +11,6 @@ from kcheck.project.modules import Module, blocks, bound_by
 _Node = TypeVar("_Node", bound=ast.AST)
 _Answer = TypeVar("_Answer")
 _WORD = re.compile(r"[^\W\d]\w*")
-_TYPE_TEST = re.compile(r"isinstance[\s\\]*\(\s*(\w+)\s*,")
 
 
 def remembered(
@@ -37,7 +36,7 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
                 pending += block[::-1]
 
 
-def around_word(module: Module, function: ast.FunctionDef, word: str) -> list[ast.AST]:
+def around_word(module: Module, function: ast.FunctionDef | ast.Lambda, word: str) -> list[ast.AST]:
     """The nodes of a function, without those on whose lines a word does not stand."""
     text = module.source.lines
     rows = range(function.lineno, (function.end_lineno or 0) + 1)
@@ -176,7 +175,14 @@ def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
 @remembered
 def type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
     """The names of which a function asks `isinstance`."""
-    return frozenset(_TYPE_TEST.findall(module.text_of(node)))
+    found = set()
+    for part in (
+        around_word(module, node, "isinstance") if "isinstance" in module.text_of(node) else ()
+    ):
+        match part:
+            case ast.Call(ast.Name("isinstance"), [ast.Name(name), _]):
+                found.add(name)
+    return frozenset(found)
 
 
 def last_name(node: ast.AST) -> str | None:
