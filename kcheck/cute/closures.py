@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 def check(ev: CuteEvaluator, region: CuteRegion, calls: list[Touch]) -> None:
     frame = ev.frame
+    calls = [call for call in calls if ev.meets(call.needs)]
     for call in {call.name: call for call in reversed(calls)}.values():
         value = frame.env.get(call.name) or _captured(frame.scope, call.name)
         for cond, function in ev.arms(value) if value else ():

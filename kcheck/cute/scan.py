@@ -13,6 +13,7 @@ from kcheck.project.modules import Module, blocks, bound_by, target_names
 Needs = tuple[str, bool] | None
 """A capability and whether the release must have it; None for any release."""
 
+_UNLESS_HIDDEN: Needs = ("python-loop-hides-names", False)
 _MAX_FOLDS = 6
 _LEAVES = {ast.Constant, ast.Load, ast.Store, ast.Del}
 
@@ -140,6 +141,8 @@ class _Scanner:
         self._folding = 0
         self._known: dict[str, Needs] = {}
         self._closures: set[str] = set()
+        self._hidden_closures: set[str] = set()
+        """Those that were defined in a loop over a tuple that has ended."""
         self._touches: list[Touch] = []
         self._bindings: list[tuple[str, ast.AST]] = []
         self._locals: dict[str, ast.AST] = {}
@@ -153,7 +156,9 @@ class _Scanner:
         own = {arg.arg: arg for arg in syntax.parameters(node)}
         starred = {arg.arg for arg in (node.args.vararg, node.args.kwarg) if arg}
         self._known = self._known | dict.fromkeys(own.keys() - starred)
-        self._locals, self._around, self._bindings = dict(own), [], []
+        # The compiler takes a `return` in a nested function for an exit of a tuple loop around it.
+        loop = [entry for entry in self._around[-1:] if entry[0] == "python"]
+        self._locals, self._around, self._bindings = dict(own), loop, []
         self._functions.append(node)
         self.plan.tested[node] = set()
         self._block(node.body)
@@ -224,7 +229,8 @@ class _Scanner:
             return
         if root is node.func:
             if root.id in self._closures and not needs:
-                self._touches.append(Touch(root.id, "called", node))
+                seen = _UNLESS_HIDDEN if root.id in self._hidden_closures else None
+                self._touches.append(Touch(root.id, "called", node, seen))
             elif root.id in ("eval", "exec") and root.id not in self._known:
                 self.plan.refusals.append(Refusal("eval", node, None, ("eval-allowed", False)))
         elif root.id in self._known and root.id != "self":
@@ -296,6 +302,7 @@ class _Scanner:
         self._bind(node.name, node)
         self.function(node)
         self._closures.add(node.name)
+        self._hidden_closures.discard(node.name)
 
     def _global(self, node: ast.Global) -> None:
         self.plan.refusals.append(Refusal("global", node, None, ("global-allowed", False)))
@@ -385,12 +392,13 @@ class _Scanner:
         if isinstance(node, ast.For):
             self._target(node.target, node)
         self._around.append((kind, node))
+        closures = set(self._closures)
         self._block(node.body)
         self._around.pop()
         if kind == "python":
             self.plan.regions[node] = self._plan(before, self._closures, [{}], *marks)
-            hidden = dict.fromkeys(self._known, ("python-loop-hides-names", False))
-            self._known = hidden | before
+            self._known = dict.fromkeys(self._known, _UNLESS_HIDDEN) | before
+            self._hidden_closures |= self._closures - closures
         self._block(node.orelse)
 
     _while = _for

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kcheck.engine.conditions import FALSE, TRUE, Cond, Exhausted, members
-from kcheck.engine.symbols import MURKY, TYPE_TEST, UNFOLDED, Atom, Symbols
+from kcheck.engine.symbols import LOOP_RETURNS, MURKY, TYPE_TEST, UNFOLDED, Atom, Symbols
 from kcheck.engine.values import Class, Const, External, Function, Member, Sym, Value
 
 _ROUNDS_OF_ASSUMPTIONS = 3
@@ -95,7 +95,7 @@ class Judge:
             doubtful = doubtful or sources_of(needed) & MURKY
             if brittle & MURKY:
                 doubtful = doubtful or self._doubtful(logic.support[guard], logic.support[since])
-            return Verdict(True, bool(doubtful))
+            return Verdict(not sources_of(reach) & LOOP_RETURNS, bool(doubtful))
         dubious = self._doubtful(logic.support[needed], logic.support[reach], brittle)
         robust = FALSE
         if not sources_of(guard) & (MURKY | brittle):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kcheck.engine import containers, names, syntax, unpacking
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.frames import LoopExits
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.symbols import LOOP_RETURNS, MURKY
 from kcheck.engine.values import (
     RUNTIME,
     UNKNOWN,
@@ -158,7 +158,9 @@ def _repeat(
     leaves_early = ev.pc != pc
     returned = ev.logic.without(ev.logic.without(pc, ev.pc), exits.broke)
     if leaves_early:  # some pass may leave, which says nothing of the last one
-        some_pass = ev.symbols.truth(ev.symbols.unknown("a pass leaves the loop"), node)
+        leaves = ev.symbols.unknown("a pass leaves the loop")
+        leaves.sources |= LOOP_RETURNS if returned else 0
+        some_pass = ev.symbols.truth(leaves, node)
         exits.broke = ev.logic.both(pc, some_pass) if exits.broke and node.orelse else FALSE
         ev.pc = ev.logic.without(pc, exits.broke)
         if returned and not node.orelse:

@@ -27,6 +27,8 @@ MURKY = 1
 TYPE_TEST = 2
 # That of a constant that could not be worked out, so that one arm of a test on it is dead.
 UNFOLDED = 4
+# That of the test whether a loop returns, which it may do in every specialisation.
+LOOP_RETURNS = 8
 _MAX_TESTS_IN_FLAG = 8
 
 
@@ -48,7 +50,7 @@ class Symbols:
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, int], Sym] = {}
         self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
-        self._next_source = UNFOLDED << 1
+        self._next_source = LOOP_RETURNS << 1
         self.true = self.const(True)
         self.false = self.const(False)
 

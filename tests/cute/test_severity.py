@@ -36,3 +36,27 @@ def test_fault_in_a_helper(tmp_path, inner, call, severity):
     (path := tmp_path / "kernel.py").write_text(PROGRAM.format(inner=inner, call=call))
     outcome = Analyzer(Sources()).analyse(str(path), Options())
     assert [(d.rule, d.severity) for d in outcome.diagnostics] == [("early-exit", severity)]
+
+
+AFTER_LOOP = """\
+import cutlass
+import cutlass.cute as cute
+
+@cute.kernel
+def kernel(x: cute.Tensor, steps: cutlass.Constexpr[int]):
+    for step in cutlass.range_constexpr(steps):
+        if cutlass.const_expr(step == 0):
+            {statement}
+    total = 0
+    for i in range(4):
+        total += 1.5
+"""
+
+
+@pytest.mark.parametrize(("statement", "severity"), [("pass", "error"), ("return", "warning")])
+def test_fault_after_a_loop_that_may_always_return(tmp_path, statement, severity):
+    (path := tmp_path / "kernel.py").write_text(AFTER_LOOP.format(statement=statement))
+    outcome = Analyzer(Sources()).analyse(str(path), Options())
+    assert [(d.rule, d.severity) for d in outcome.diagnostics] == [
+        ("carried-type-change", severity)
+    ]
