@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcheck.cute.compiles import COMPILES, argument_lists, callables, is_compile
+from kcheck.cute.compiles import argument_lists, callables, is_compile
 from kcheck.cute.dependencies import Dependencies
 from kcheck.cute.keys import Key
 from kcheck.engine import syntax
@@ -43,17 +43,17 @@ class _Store(NamedTuple):
     statement: ast.stmt
 
 
-def candidates(module: Module, definitions: list[Definition]) -> list[Definition]:
-    """The functions that may compile, or that name one that does, and that keep something."""
-    if not COMPILES.search(module.source.text):
+def candidates(
+    module: Module, definitions: list[Definition], compiling: list[Definition]
+) -> list[Definition]:
+    """The functions that are or name one of `compiling`, and that keep something."""
+    if not (names := {definition.node.name for definition in compiling}):
         return []
-    texts = [(definition, module.text_of(definition.node)) for definition in definitions]
-    names = {d.node.name for d, text in texts if COMPILES.search(text)}
     calls = re.compile(rf"(?:{'|'.join(names)})[\s\\]*\(")
     return [
         definition
-        for definition, text in texts
-        if names and calls.search(text) and _stores(module, definition.node)
+        for definition in definitions
+        if calls.search(module.text_of(definition.node)) and _stores(module, definition.node)
     ]
 
 

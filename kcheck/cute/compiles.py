@@ -14,11 +14,12 @@ from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Scope
 from kcheck.engine.values import Class, External, Function, Value
+from kcheck.project.modules import Module
 
 if TYPE_CHECKING:
     from kcheck.cute.driver import CuteEvaluator
 
-COMPILES = re.compile(r"compile[\s\\]*[(\[]")
+_COMPILES = re.compile(r"compile[\s\\]*[(\[]")
 
 
 @dataclass(eq=False)
@@ -26,6 +27,13 @@ class PlainEntry(Fact):
     """`node` is a call of `cute.compile`."""
 
     entry: Function
+
+
+def candidates(module: Module, definitions: list[Definition]) -> list[Definition]:
+    """The functions that may compile."""
+    if not _COMPILES.search(module.source.text):
+        return []
+    return [d for d in definitions if _COMPILES.search(module.text_of(d.node))]
 
 
 def check(ev: CuteEvaluator, definition: Definition) -> None:

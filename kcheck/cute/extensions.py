@@ -122,10 +122,10 @@ class ExtendedEntries(CuteEntries):
         for definition in self.staged:
             if self._has_evaluated_strings(definition):
                 self.attempt(definition, partial(self._within, definition, postponed.check_names))
-        for definition in self.definitions:
-            if compiles.COMPILES.search(module.text_of(definition.node)):
-                self.attempt(definition, partial(self._within, definition, compiles.check))
-        for definition in caches.candidates(module, self.definitions):
+        compiling = compiles.candidates(module, self.definitions)
+        for definition in compiling:
+            self.attempt(definition, partial(self._within, definition, compiles.check))
+        for definition in caches.candidates(module, self.definitions, compiling):
             self.attempt(definition, partial(self._within, definition, caches.check))
 
     def _has_evaluated_strings(self, definition: Definition) -> bool:
