@@ -9,11 +9,11 @@ from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Options, Outcome
 from kcheck.project.modules import Module
-from kcheck.project.project import Project
+from kcheck.project.project import Answers, Project
 from kcheck.project.source import SourceError, Sources
+from kcheck.project.syntax import RECURSION_LIMIT
 from kcheck.releases import Target
 
-_RECURSION_LIMIT = 20_000
 _PARSED_BYTES_KEPT = 3_000_000
 
 Driver = Callable[[Project, Module, Options, str], Run]
@@ -25,10 +25,11 @@ class Analyzer:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self._parsed: dict[str, Module] = {}
+        self._answers: Answers = {}
 
     def project(self, options: Options) -> Project:
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-        return Project(self.sources, options.source_roots, self._parsed)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+        return Project(self.sources, options.source_roots, self._parsed, self._answers)
 
     def analyse(self, path: str, options: Options) -> Outcome:
         """Follow every entry point in a file. Raises `SourceError` if it does not parse."""

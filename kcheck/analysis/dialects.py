@@ -80,6 +80,7 @@ def run_cute(project: Project, module: Module, options: Options, release: str) -
         for key, diagnostic in run.diagnostics.items():
             if diagnostic.code and diagnostic.code.isupper():
                 run.diagnostics[key] = replace(diagnostic, code=None)
+    ev.dismantle()
     return run
 
 
@@ -100,4 +101,5 @@ def run_tilelang(project: Project, module: Module, options: Options, release: st
     run.finish(entries)
     own, consulted = capabilities.of(release), ev.consulted
     run.behaves_alike = lambda other: consulted.isdisjoint(own ^ capabilities.of(other))
+    ev.dismantle()
     return run

@@ -17,6 +17,7 @@ def main() -> None:
 
 def _check_without_typer(words: list[str]) -> None:
     gc.disable()  # A check collects only between files.
+    gc.unfreeze()  # Python 3.12 starts with frozen objects, which would pass for a user's.
     from kcheck.cli.arguments import read_plain
 
     if arguments := read_plain(words):

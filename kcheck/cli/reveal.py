@@ -29,7 +29,7 @@ def reveal(
     from kcheck.project.source import SourceError
     from kcheck.reveal.listing import Listing
     from kcheck.reveal.survey import survey
-    from kcheck.runner.examine import tuned_interpreter
+    from kcheck.runner.memory import tuned_interpreter
     from kcheck.runner.run import Request, Run
     from kcheck.settings.resolver import Flags
 

@@ -300,12 +300,8 @@ class CuteEvaluator(Evaluator):
             name = "folds-const-expr-operands"
             if name in self.settings.overrides:
                 return self.settings.overrides[name]
-            for candidate in (module, self.module):
-                if (name, candidate) not in self.memo:
-                    self.memo[name, candidate] = patches.folds_const_expr(self.project, candidate)
-                if self.memo[name, candidate]:
-                    return True
-            return False
+            paths = module.path, self.module.path
+            return any(self.project.ask(patches.folds_const_expr, path) for path in paths)
 
         return answer
 

@@ -8,8 +8,9 @@ from kcheck.cute.driver import CuteEvaluator
 from kcheck.engine import syntax
 from kcheck.engine.entries import Definition, Entries
 from kcheck.engine.values import RUNTIME, Staged, Value
+from kcheck.project.modules import Module
 
-_HOST_WORDS = {"compile", "from_dlpack"}
+_HOST_WORDS = ("compile", "from_dlpack")
 
 
 class CuteEntries(Entries):
@@ -38,16 +39,14 @@ class CuteEntries(Entries):
         module = self.ev.module
         staged = {definition.node for definition in self.staged}
         text = module.source.text
-        if not staged and "compile" not in text and "from_dlpack" not in text:
+        if not staged and not any(word in text for word in _HOST_WORDS):
             return []
         found = []
         for definition in self.definitions:
             node = definition.node
             if staged.isdisjoint((node, *definition.parents)):
                 concrete = not syntax.parameters(node) and not definition.parents
-                if (concrete and staged) or (
-                    (concrete or staged) and not _HOST_WORDS.isdisjoint(syntax.words(module, node))
-                ):
+                if (concrete and staged) or ((concrete or staged) and _may_compile(module, node)):
                     found.append(definition)
         script = [node for node in module.tree.body if _is_script(node)]
         if script:
@@ -89,6 +88,11 @@ class CuteEntries(Entries):
         function = self.value_of(definition)
         self.ev.frame.function = function
         self.ev.check_decorators(function)
+
+
+def _may_compile(module: Module, node: ast.FunctionDef) -> bool:
+    text = module.text_of(node)
+    return any(word in text and word in syntax.words(module, node) for word in _HOST_WORDS)
 
 
 def _is_script(node: ast.stmt) -> bool:

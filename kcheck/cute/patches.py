@@ -2,7 +2,6 @@
 
 import os
 
-from kcheck.project.modules import Module
 from kcheck.project.project import Package, Project
 from kcheck.project.reach import import_lines
 
@@ -11,30 +10,36 @@ _FOLDING_PACKAGE = "quack"
 _MAX_FILES = 200
 
 
-def folds_const_expr(project: Project, module: Module) -> bool:
-    """Whether importing `module` teaches the rewriter to fold `if const_expr(a) and b`."""
-    pending, folder = [module.path], module.folder
+def folds_const_expr(project: Project, path: str) -> bool:
+    """Whether importing a file teaches the rewriter to fold `if const_expr(a) and b`."""
+    pending, folder = [path], os.path.dirname(path)
     while os.path.dirname(folder) != folder and project.exists(
         init := os.path.join(folder, "__init__.py")
     ):
         pending.append(init)
         folder = os.path.dirname(folder)
     seen = set(pending)
-    for path in pending:
-        source = project.sources.read(path)
-        if source is None or len(seen) > _MAX_FILES:
-            continue
-        if b".visit_If = " in source.data:
+    for reached in pending:
+        if len(seen) > _MAX_FILES:
+            break
+        patches, imported = project.ask(_effects_of_import, reached)
+        if patches:
             return True
-        for level, dotted, names in import_lines(source):
-            if not level and dotted.partition(".")[0] == _FOLDING_PACKAGE:
-                return True
-            package = project.find(os.path.dirname(path), dotted, level)
-            stems = (
-                [package.stem, *(os.path.join(package.stem, n) for n in names)] if package else []
-            )
-            for stem in stems:
-                if (found := project.file_of(Package(stem))) and found not in seen:
-                    seen.add(found)
-                    pending.append(found)
+        pending += [found for found in imported if found not in seen]
+        seen.update(imported)
     return False
+
+
+def _effects_of_import(project: Project, path: str) -> tuple[bool, list[str]]:
+    """Whether a file itself brings the patch; and if not, the files that it imports."""
+    source = project.sources.read(path) if project.exists(path) else None
+    if source is None or b".visit_If = " in source.data:
+        return source is not None, []
+    stems: list[str] = []
+    for level, dotted, names in import_lines(source):
+        if not level and dotted.partition(".")[0] == _FOLDING_PACKAGE:
+            return True, []
+        if package := project.find(os.path.dirname(path), dotted, level):
+            stems += package.stem, *(os.path.join(package.stem, name) for name in names)
+    files = (project.file_of(Package(stem)) for stem in stems)
+    return False, list(dict.fromkeys(filter(None, files)))

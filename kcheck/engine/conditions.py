@@ -9,8 +9,11 @@ from collections.abc import Iterator
 Cond = int
 FALSE: Cond = 0
 TRUE: Cond = 1
+Setting = list[tuple[int, bool]]
 
 _MAX_STEPS = 300_000
+_BITS = 32
+"""Enough for any condition, so that a pair of them makes one integer."""
 
 
 class Exhausted(Exception):
@@ -23,9 +26,9 @@ class Logic:
         self.support: list[int] = [0, 0]
         """For each condition, a bit for each variable that it depends on."""
         self._unique: dict[tuple[int, Cond, Cond], Cond] = {}
-        self._conjunctions: dict[tuple[Cond, Cond], Cond] = {}
+        self._conjunctions: dict[int, Cond] = {}
         self._negations: dict[Cond, Cond] = {FALSE: TRUE, TRUE: FALSE}
-        self._simplified: dict[tuple[Cond, Cond], Cond] = {}
+        self._simplified: dict[int, Cond] = {}
         self._limit = _MAX_STEPS
 
     def renew(self, allowance: int = _MAX_STEPS) -> None:
@@ -50,7 +53,9 @@ class Logic:
         found = self._negations.get(a)
         if found is None:
             index, low, high = self._nodes[a]
-            found = self._negations[a] = self._node(index, self.negate(low), self.negate(high))
+            low = TRUE - low if low <= TRUE else self.negate(low)
+            high = TRUE - high if high <= TRUE else self.negate(high)
+            found = self._negations[a] = self._node(index, low, high)
             self._negations[found] = a
         return found
 
@@ -61,9 +66,10 @@ class Logic:
             return b if a else FALSE
         if a == b:
             return a
-        found = self._conjunctions.get((a, b))
+        known, key = self._conjunctions, a << _BITS | b
+        found = known.get(key)
         if found is None:
-            if len(self._conjunctions) > self._limit:
+            if len(known) > self._limit:
                 raise Exhausted
             i, a_low, a_high = self._nodes[a]
             j, b_low, b_high = self._nodes[b]
@@ -71,19 +77,23 @@ class Logic:
                 i, a_low, a_high = j, a, a
             elif i > j:
                 b_low = b_high = b
-            low = self.both(a_low, b_low) if a_low and b_low else FALSE
-            high = self.both(a_high, b_high) if a_high and b_high else FALSE
-            found = low if low == high else self._node(i, low, high)
-            self._conjunctions[a, b] = found
+            # With FALSE or TRUE, a conjunction is a product.
+            low = self.both(a_low, b_low) if a_low > TRUE < b_low else a_low * b_low
+            high = self.both(a_high, b_high) if a_high > TRUE < b_high else a_high * b_high
+            found = known[key] = low if low == high else self._node(i, low, high)
         return found
 
     def either(self, a: Cond, b: Cond) -> Cond:
         if not a or not b:
             return a or b
+        if a == TRUE or b == TRUE or self._negations.get(a) == b:
+            return TRUE
         return self.negate(self.both(self.negate(a), self.negate(b)))
 
     def without(self, a: Cond, b: Cond) -> Cond:
-        return self.both(a, self.negate(b))
+        if b <= TRUE:
+            return FALSE if b else a
+        return self.both(a, self._negations.get(b) or self.negate(b))
 
     def implies(self, a: Cond, b: Cond) -> bool:
         return self.both(a, b) == a
@@ -94,7 +104,8 @@ class Logic:
             return a
         if a == given:
             return TRUE
-        found = self._simplified.get((a, given))
+        key = a << _BITS | given
+        found = self._simplified.get(key)
         if found is None:
             i, low, high = self._nodes[a]
             j, given_low, given_high = self._nodes[given]
@@ -110,38 +121,33 @@ class Logic:
                 found = self._node(
                     i, self.simplify(low, given_low), self.simplify(high, given_high)
                 )
-            self._simplified[a, given] = found
+            self._simplified[key] = found
         return found
 
     def regardless(self, a: Cond, variables: int) -> Cond:
         """Where `a` holds whatever the variables in the bit set are."""
-        done: dict[Cond, Cond] = {}
+        return self._regardless(a, variables, {})
 
-        def visit(node: Cond) -> Cond:
-            if not self.support[node] & variables:
-                return node
-            if node not in done:
-                index, low, high = self._nodes[node]
-                if variables >> index & 1:
-                    done[node] = self.both(visit(low), visit(high))
-                else:
-                    done[node] = self._node(index, visit(low), visit(high))
-            return done[node]
+    def _regardless(self, a: Cond, variables: int, done: dict[Cond, Cond]) -> Cond:
+        if not self.support[a] & variables:
+            return a
+        if a not in done:
+            index, *arms = self._nodes[a]
+            low, high = (self._regardless(arm, variables, done) for arm in arms)
+            is_free = variables >> index & 1
+            done[a] = self.both(low, high) if is_free else self._node(index, low, high)
+        return done[a]
 
-        return visit(a)
-
-    def example(self, a: Cond) -> list[tuple[int, bool]]:
+    def example(self, a: Cond) -> Setting:
         """A shortest setting of variables that makes a satisfiable `a` true, oldest first."""
-        paths: dict[Cond, list[tuple[int, bool]]] = {TRUE: []}
+        return self._example(a, {TRUE: []})
 
-        def visit(node: Cond) -> list[tuple[int, bool]]:
-            if node not in paths:
-                index, low, high = self._nodes[node]
-                ways = [(low, False), (high, True)]
-                paths[node] = min(([*visit(n), (index, v)] for n, v in ways if n), key=len)
-            return paths[node]
-
-        return visit(a)
+    def _example(self, a: Cond, paths: dict[Cond, Setting]) -> Setting:
+        if a not in paths:
+            index, low, high = self._nodes[a]
+            ways = [(low, False), (high, True)]
+            paths[a] = min(([*self._example(n, paths), (index, v)] for n, v in ways if n), key=len)
+        return paths[a]
 
 
 def members(bits: int) -> Iterator[int]:

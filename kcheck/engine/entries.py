@@ -13,7 +13,7 @@ from kcheck.engine.frames import Call, Scope
 from kcheck.engine.values import STATIC, UNKNOWN, Class, Function, Instance, Value
 from kcheck.project.modules import Module
 
-_DEFINITION = re.compile(r"(?:def|class)\s")
+_DEF, _CLASS = re.compile(r"def[\s\\]"), re.compile(r"class[\s\\]")
 
 
 class Definition(NamedTuple):
@@ -36,7 +36,8 @@ def all_definitions(module: Module, tree: ast.Module) -> list[Definition]:
                 visit(node.body, (*parents, node))
             elif type(node) is ast.FunctionDef:
                 found.append(Definition(node, parents))
-                if len(_DEFINITION.findall(module.text_of(node))) > 1:
+                text = module.text_of(node)
+                if len(_DEF.findall(text)) > 1 or _CLASS.search(text):
                     visit(node.body, (*parents, node))
 
     visit(tree.body, ())

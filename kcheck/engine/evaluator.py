@@ -104,6 +104,12 @@ class Evaluator:
         self.unrolled = 1
         """How many times the current statement is run because loops around it are unrolled."""
 
+    def dismantle(self) -> None:
+        """End its use. Most of what it holds is then freed at once, with no search for cycles."""
+        for known in self.globals.values():
+            known.clear()
+        vars(self).clear()
+
     def new_frame(self, scope: Scope) -> Frame:
         return Frame(scope, self.pc, self.globals.setdefault(scope.module, {}))
 

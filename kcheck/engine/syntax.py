@@ -10,7 +10,7 @@ from kcheck.project.modules import Module, blocks, bound_by
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _Answer = TypeVar("_Answer")
-_WORD = re.compile(r"[^\W\d]\w*")
+_ONLY_WORDS = bytes(c if c > 127 or chr(c).isalnum() or c == ord("_") else 32 for c in range(256))
 
 
 def remembered(
@@ -31,17 +31,20 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     while pending:
         node = pending.pop()
         yield node
-        if type(node) is not ast.Assign and type(node) is not ast.Expr:
+        if type(node) is ast.If:
+            pending += node.orelse[::-1]
+            pending += node.body[::-1]
+        elif type(node) is not ast.Assign and type(node) is not ast.Expr:
             for block in blocks(node)[::-1]:
                 pending += block[::-1]
 
 
-def around_word(module: Module, function: ast.FunctionDef | ast.Lambda, word: str) -> list[ast.AST]:
-    """The nodes of a function, without those on whose lines a word does not stand."""
+def around_word(module: Module, root: ast.stmt | ast.expr, word: str) -> list[ast.AST]:
+    """The nodes of a tree, without those on whose lines a word does not stand."""
     text = module.source.lines
-    rows = range(function.lineno, (function.end_lineno or 0) + 1)
+    rows = range(root.lineno, (root.end_lineno or 0) + 1)
     lines = [row for row in rows if word in text[row - 1]]
-    found: list[ast.AST] = [function]
+    found: list[ast.AST] = [root]
     for node in found:
         for child in ast.iter_child_nodes(node):
             first, last = getattr(child, "lineno", 0), getattr(child, "end_lineno", rows.stop)
@@ -74,7 +77,7 @@ def assigned(module: Module, node: ast.stmt) -> dict[str, ast.stmt]:
         for name in bound_by(inner):
             found.setdefault(name, inner)
     if ":=" in module.text_of(node):
-        for part in ast.walk(node):
+        for part in around_word(module, node, ":="):
             if type(part) is ast.NamedExpr:
                 found.setdefault(part.target.id, node)
     return found
@@ -102,7 +105,7 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
     if isinstance(node, ast.FunctionDef):
         names.update(assigned(module, node))
         text = module.text_of(node)
-        if "global" in text or "nonlocal" in text:
+        if (module.reassigned and "global" in text) or "nonlocal" in text:
             for inner in statements(node.body):
                 if isinstance(inner, (ast.Global, ast.Nonlocal)):
                     names.difference_update(inner.names)
@@ -154,7 +157,7 @@ def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """The attributes that a method assigns on its first parameter."""
     receiver = next(iter(outline(module, node).positional), None)
     found = set()
-    if re.search(rf"(?m)^[\s(]*{receiver}\s*\.\s*\w+\s*[-+*/|&:,=]", module.text_of(node)):
+    if re.search(rf"\n[ \t\f(]*{receiver}\s*\.\s*\w+\s*[-+*/|&:,=]", module.text_of(node)):
         for inner in statements(node.body):
             targets = list(getattr(inner, "targets", None) or [getattr(inner, "target", None)])
             for target in targets:
@@ -169,7 +172,8 @@ def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
 def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """Every word in a function's body: a cheap superset of the names that it mentions."""
     lines = module.source.lines[node.body[0].lineno - 1 : node.end_lineno]
-    return frozenset(_WORD.findall("\n".join(lines)))
+    masked = " ".join(lines).encode(errors="ignore").translate(_ONLY_WORDS)
+    return frozenset(masked.decode().split())
 
 
 @remembered

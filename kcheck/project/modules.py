@@ -11,6 +11,7 @@ from kcheck.diagnostics.model import Span
 from kcheck.project.source import Source
 
 _GLOBAL_STATEMENT = re.compile(r"global[ \t\\][\w, \t\\]*(?:[;#]|$)", re.MULTILINE)
+_SIMPLE = {ast.Assign, ast.Expr, ast.Return, ast.AugAssign, ast.AnnAssign, ast.FunctionDef}
 
 
 class Import(NamedTuple):
@@ -53,6 +54,8 @@ def target_names(target: ast.AST) -> list[str]:
 
 def blocks(node: ast.stmt) -> list[list[ast.stmt]]:
     """The statement lists directly under a compound statement other than `def` or `class`."""
+    if type(node) in _SIMPLE:
+        return []
     if isinstance(node, (ast.If, ast.For, ast.While, ast.AsyncFor)):
         return [node.body, node.orelse]
     if isinstance(node, (ast.With, ast.AsyncWith)):
@@ -68,7 +71,12 @@ def blocks(node: ast.stmt) -> list[list[ast.stmt]]:
 def bound_by(node: ast.stmt) -> list[str]:
     """The names that a statement binds itself, leaving out its blocks and any `:=`."""
     if type(node) is ast.Assign:
-        return [name for target in node.targets for name in target_names(target)]
+        targets = node.targets
+        if len(targets) == 1:
+            return target_names(targets[0])
+        return [name for target in targets for name in target_names(target)]
+    if type(node) is ast.Expr or type(node) is ast.If:
+        return []
     if isinstance(node, (ast.AugAssign, ast.For, ast.AsyncFor)):
         return target_names(node.target)
     if type(node) is ast.AnnAssign:

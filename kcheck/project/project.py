@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from kcheck.project.modules import Binding, Import, Module
 from kcheck.project.source import SourceError, Sources
@@ -31,6 +31,9 @@ class Defined(NamedTuple):
 Symbol = Package | Defined | str
 Seen = set[tuple[str, str]]
 """The files and names that one look-up has passed."""
+Answers = dict[Hashable, tuple[Any, set[str]]]
+"""What has been worked out from the files, with the paths that it took."""
+_Answer = TypeVar("_Answer")
 
 
 class Project:
@@ -41,12 +44,28 @@ class Project:
         sources: Sources,
         roots: Iterable[str] = (),
         parsed: dict[str, Module] | None = None,
+        answers: Answers | None = None,
     ) -> None:
         self.sources = sources
         self.roots = tuple(roots)
         self.touched: set[str] = set()
         self._parsed = {} if parsed is None else parsed
-        self._search_paths: dict[str, list[str]] = {}
+        self._answers = {} if answers is None else answers
+
+    def ask(self, question: Callable[..., _Answer], *arguments: Hashable) -> _Answer:
+        """`question(self, *arguments)`, worked out once for all the files of a run."""
+        key = question, arguments, self.roots
+        if (known := self._answers.get(key)) is None:
+            outer, self.touched = self.touched, set()
+            try:
+                known = self._answers[key] = question(self, *arguments), self.touched
+            finally:
+                outer |= self.touched
+                self.touched = outer
+        else:
+            self.touched |= known[1]
+        answer: _Answer = known[0]
+        return answer
 
     def exists(self, path: str) -> bool:
         self.touched.add(path)
@@ -65,6 +84,9 @@ class Project:
         return module
 
     def file_of(self, package: Package) -> str | None:
+        return self.ask(Project._file_of, package)
+
+    def _file_of(self, package: Package) -> str | None:
         for path in (os.path.join(package.stem, "__init__.py"), package.stem + ".py"):
             if self.exists(path):
                 return path
@@ -83,6 +105,9 @@ class Project:
 
         A folder with no `__init__.py` counts if it holds `child`, or holds the importing code.
         """
+        return self.ask(Project._find, folder, dotted, level, child)
+
+    def _find(self, folder: str, dotted: str, level: int, child: str) -> Package | None:
         parts = dotted.split(".") if dotted else []
         if level:
             for _ in range(level - 1):
@@ -90,7 +115,7 @@ class Project:
             return Package(os.path.join(folder, *parts))
         if not parts or parts[0] in _LIBRARIES:
             return None
-        for root in self._roots_for(folder, parts[0]):
+        for root in self.ask(Project._roots_for, folder, parts[0]):
             package = Package(os.path.join(root, *parts))
             if self.file_of(package):
                 return package
@@ -101,10 +126,8 @@ class Project:
         return None
 
     def _roots_for(self, folder: str, first: str) -> list[str]:
-        if folder not in self._search_paths:
-            self._search_paths[folder] = self._implied_roots(folder)
         enclosing = [os.path.dirname(f) for f in _upward(folder) if os.path.basename(f) == first]
-        found = [*self.roots, *enclosing, *self._search_paths[folder]]
+        found = [*self.roots, *enclosing, *self.ask(Project._implied_roots, folder)]
         return list(dict.fromkeys(found))
 
     def _implied_roots(self, folder: str) -> list[str]:
@@ -129,15 +152,13 @@ class Project:
 
     def member(self, package: Package, name: str, seen: Seen | None = None) -> Symbol | None:
         """An attribute or submodule of a package."""
-        child = Package(os.path.join(package.stem, name))
-        path = self.file_of(package)
-        is_folder = path is None or path.endswith("__init__.py")
-        is_submodule = is_folder and self.file_of(child) is not None
         module = self.load(package)
-        found = self.lookup(module, name, seen) if module else None
-        if found is None and (is_submodule or path is None):
+        if module and (found := self.lookup(module, name, seen)) is not None:
+            return found
+        child, path = Package(os.path.join(package.stem, name)), self.file_of(package)
+        if path is None or (path.endswith("__init__.py") and self.file_of(child)):
             return child
-        return found
+        return None
 
     def lookup(self, module: Module, name: str, seen: Seen | None = None) -> Symbol | None:
         """What a top-level name refers to, through any chain of re-exports."""
@@ -150,6 +171,10 @@ class Project:
             return starred
         if not bindings:
             return None
+        if len(bindings) == 1:
+            if (what := bindings[0].imported) and name not in module.reassigned:
+                return self.imported(module, what, seen)
+            return Defined(module, name, bindings)
         last = max((i for i, b in enumerate(bindings) if not b.conditional), default=0)
         live = bindings[last:]
         imports = [binding.imported for binding in live if binding.imported]

@@ -12,6 +12,9 @@ from itertools import accumulate
 MAX_DEPTH = 2_500
 """Levels of the syntax tree. Every `elif` and every term of a sum is one."""
 
+RECURSION_LIMIT = 20_000
+"""Enough to parse and to evaluate a tree of that depth."""
+
 _RUNNING = "{}.{}".format(*sys.version_info)
 _NEWER_SYNTAX = (
     ((3, 11), "`except*`", r"^\s*except\s*\*"),
@@ -22,6 +25,7 @@ _NEWER_SYNTAX = (
     ((3, 14), "a template string", r"""(?i)(?<![\w"'\\%])(t|rt|tr)["']"""),
     ((3, 14), "`except` without parentheses", r"^\s*except\s+[\w.]+(\s*,\s*[\w.]+)+\s*:"),
 )
+_DECORATED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SAFE_LENGTH = 40_000
 _STATEMENT_START = r"\n *(?:def|class|return|import|raise|assert|with|while) "
 
@@ -138,14 +142,19 @@ def _protect_stack(text: str) -> None:
 
 def _check_depth(tree: ast.Module, text: str) -> None:
     # A level takes at least one character, so only long nodes need a look inside.
-    ends = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    lengths = [0, *accumulate(map(len, text.split("\n")))]
     pending: list[tuple[ast.AST, int, int]] = [(tree, 0, 1)]
     while pending:
         node, depth, line = pending.pop()
-        if isinstance(node, (ast.stmt, ast.expr)) and not getattr(node, "decorator_list", None):
-            line = node.lineno
-            if depth + ends[node.end_lineno or line] - ends[line - 1] <= MAX_DEPTH:
-                continue
         if depth > MAX_DEPTH:
             raise _too_deep(line)
-        pending += [(child, depth + 1, line) for child in ast.iter_child_nodes(node)]
+        depth += 1
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, (ast.stmt, ast.expr)):
+                pending.append((child, depth, line))
+                continue
+            first = child.lineno
+            if isinstance(child, _DECORATED) and child.decorator_list:
+                first = child.decorator_list[0].lineno
+            if depth + lengths[child.end_lineno or first] - lengths[first - 1] >= MAX_DEPTH:
+                pending.append((child, depth, child.lineno))

@@ -1,24 +1,18 @@
 """The work on one file, in whichever process does it."""
 
-import gc
 import hashlib
 import os
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Options, Outcome
 from kcheck.project.source import SourceError, Sources
+from kcheck.runner.memory import Collector
 
 if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer
-
-_YOUNG_OBJECTS_BEFORE_COLLECTION = 700_000
-_BLOCKS_BEFORE_FULL_COLLECTION = 2_500_000
-_RECURSION_LIMIT = 20_000
 
 
 class Task(NamedTuple):
@@ -52,28 +46,11 @@ class Stamps:
         return self._digests[path]
 
 
-@contextmanager
-def tuned_interpreter() -> Iterator[None]:
-    """Pause the collector, which would double parsing time, and leave room for deep trees.
-
-    The recursion limit decides what `ast.parse` accepts, so it is the same for every file.
-    """
-    was_enabled, limit = gc.isenabled(), sys.getrecursionlimit()
-    gc.disable()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if was_enabled:
-            gc.enable()
-
-
 class Examiner:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.stamps = Stamps(sources)
-        self._most_blocks = _BLOCKS_BEFORE_FULL_COLLECTION
+        self.collector = Collector()
 
     @cached_property
     def analyzer(self) -> "Analyzer":
@@ -98,6 +75,7 @@ class Examiner:
         source = self.sources.read(task.path)
         assert source is not None
         _ = source.tree
+        self.collector.spare_existing()
         outcome = self.analyzer.analyse(task.path, task.options) if task.options else Outcome()
         broken_cells = map(_refusal, source.cell_errors)
         return outcome._replace(diagnostics=(*outcome.diagnostics, *broken_cells))
@@ -106,13 +84,7 @@ class Examiner:
         if "analyzer" in vars(self):
             self.analyzer.trim()
         self.sources.release()
-        if gc.get_count()[0] < _YOUNG_OBJECTS_BEFORE_COLLECTION:
-            return
-        # The cycles that the latest analyses left are young, so each tree is visited only once.
-        gc.collect(0)
-        if sys.getallocatedblocks() > self._most_blocks:
-            gc.collect()
-            self._most_blocks = max(self._most_blocks, sys.getallocatedblocks() * 3 // 2)
+        self.collector.collect_recent()
 
 
 def unreadable(path: str) -> Diagnostic:

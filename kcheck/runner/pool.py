@@ -5,7 +5,6 @@ parses those modules once. One that finishes early takes over half of the longes
 `concurrent.futures` can do neither that nor carry on when a worker is killed.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -15,7 +14,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from kcheck.project.source import Sources
-from kcheck.runner.examine import Examiner, Result, Task, tuned_interpreter
+from kcheck.runner.examine import Examiner, Result, Task
+from kcheck.runner.memory import tuned_interpreter
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -56,7 +56,7 @@ def _in_workers(
     context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
     if _FORKS:
         _ = examiner.analyzer  # Imported once, and shared.
-        gc.freeze()
+        examiner.collector.spare_existing()
     runs = _split(tasks, count)
     own_run: dict[Connection, deque[Task]] = {}
     busy: dict[Any, Task] = {}
@@ -103,8 +103,6 @@ def _in_workers(
             process.join()
         for pipe in own_run:
             pipe.close()
-        if _FORKS:
-            gc.unfreeze()
 
 
 def _serve(

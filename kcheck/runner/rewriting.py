@@ -1,6 +1,7 @@
 """`--fix`, `--diff` and `--add-ignore`: edit in memory and check again until nothing changes."""
 
 import difflib
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -69,6 +70,7 @@ def rewrite(
                 change = Change(earlier.before, change.after, earlier.findings + change.findings)
             changes[change.before.path] = change
         edited = {path: change.after.data for path, change in changes.items()}
+        gc.collect()  # the trees of the last run
         report = run(request._replace(overlays={**request.overlays, **edited}), progress)
     return report, [c for _, c in sorted(changes.items()) if c.before.data != c.after.data]
 

@@ -13,9 +13,10 @@ from kcheck.project.source import Sources
 from kcheck.releases import KNOWN
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
-from kcheck.runner.examine import Examiner, Task, tuned_interpreter, unreadable
+from kcheck.runner.examine import Examiner, Task, unreadable
 from kcheck.runner.findings import merge, rule_severities, sift
 from kcheck.runner.frontends import Frontends
+from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
 from kcheck.settings.resolver import Flags, Resolver
 

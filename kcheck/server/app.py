@@ -13,7 +13,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
-from kcheck.runner.examine import tuned_interpreter
+from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.run import default_cache_folder
 from kcheck.server.actions import FIX_ALL, QUICK_FIX, Actions
 from kcheck.server.protocol import Translator

@@ -158,7 +158,7 @@ class _KeptAnalyzer(Analyzer):
         self.projects: list[Project] = []
 
     def project(self, options: Options) -> Project:
-        project = _StoppableProject(self.sources, options.source_roots, self._parsed)
+        project = _StoppableProject(self.sources, options.source_roots, self._parsed, self._answers)
         project.session = self._session
         self.projects.append(project)
         return project
