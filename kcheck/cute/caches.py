@@ -153,7 +153,7 @@ def _static_arguments(
         if entry.role != "jit":
             continue
         bound = entry.owner is not None and entry.binding != "staticmethod"
-        positional = syntax.outline(entry.module, entry.node).positional[bound:]
+        positional = entry.outline.positional[bound:]
         given = _by_name(positional, args, keywords)
         for parameter in syntax.parameters(entry.node):
             if argument := given.get(parameter.arg):

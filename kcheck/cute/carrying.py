@@ -58,6 +58,12 @@ class Difference(NamedTuple):
 
 def treatment(ev: CuteEvaluator, instance: Instance) -> str:
     """`protocol`, `frozen`, `fields`, `plain`, or `unknown`."""
+    key = treatment, instance.cls, not instance.tag, not instance.seed
+    found: str = ev.memo.get(key) or ev.memo.setdefault(key, _treatment(ev, instance))
+    return found
+
+
+def _treatment(ev: CuteEvaluator, instance: Instance) -> str:
     cls = instance.cls
     if any(_PROTOCOL in owner.bindings for owner in cls.mro):
         return "protocol"
@@ -106,15 +112,20 @@ def _is_patched(ev: CuteEvaluator, cls: Class) -> bool:
     return bool(ev.memo[_PROTOCOL, module])
 
 
-def carried_fields(ev: CuteEvaluator, instance: Instance) -> Iterator[tuple[str, Value]]:
-    declared = objects.fields(instance.cls)
-    for name in dict.fromkeys((*declared, *instance.fields)):
-        field = declared.get(name)
-        if not (field and instance.cls.dataclass and ev.is_static_field(field)):
-            if name in instance.fields:
-                yield name, instance.fields[name]
-            elif field and instance.seed:
-                yield name, objects.unset_field(ev, instance, name, field.node.target, None)
+def carried_fields(ev: CuteEvaluator, instance: Instance) -> list[tuple[str, Value]]:
+    declared, values = objects.fields(instance.cls), instance.fields
+    marked = objects.static_fields(ev, instance.cls) if instance.cls.dataclass else ()
+    found = []
+    for name, field in declared.items():
+        if name in marked and not ev.overlooks_static(field):
+            continue
+        if name in values:
+            found.append((name, values[name]))
+        elif instance.seed:
+            found.append((name, objects.unset_field(ev, instance, name, field.node.target, None)))
+    if not values.keys() <= declared.keys():
+        found += [(name, value) for name, value in values.items() if name not in declared]
+    return found
 
 
 def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) -> Iterator[Obstacle]:
@@ -154,6 +165,8 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
     if what:
         yield Obstacle(ev.logic.negate(ev.symbols.tested_for_none(value)), what)
     for path, member in members if depth < _MAX_DEPTH else ():
+        if isinstance(member, Staged) and (member.type is None or numeric.is_dtype(member.type)):
+            continue
         for found in obstacles(ev, member, True, depth + 1):
             yield found._replace(path=path + found.path)
             return

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from kcheck.api.table import Entry, table
@@ -33,7 +34,7 @@ from kcheck.cute.facts import (
     TensorTruth,
     Uncarriable,
 )
-from kcheck.engine import calls, objects
+from kcheck.engine import objects
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.declarations import Declared
 from kcheck.engine.evaluator import Evaluator
@@ -83,8 +84,6 @@ class CuteEvaluator(Evaluator):
         self._capabilities = capabilities.of(settings.release)
         self.consulted: set[str] = set()
         """The capabilities that the outcome depends on."""
-        self._table = table("cute")
-        self._entries: dict[str, Entry | None] = {}
         self.plan = scan.Plan()
         """The plans of all the functions entered so far, in one."""
         self._planned: dict[ast.AST, scan.Plan] = {}
@@ -123,10 +122,7 @@ class CuteEvaluator(Evaluator):
 
     def entry(self, name: str) -> Entry | None:
         """What the target release has under a dotted name."""
-        if name not in self._entries:
-            known = name.startswith("cutlass")
-            self._entries[name] = self._table.lookup(name, self.settings.release) if known else None
-        return self._entries[name]
+        return _entry(name, self.settings.release)
 
     def is_math(self, name: str) -> bool:
         entry = self.entry(f"cutlass.cute.math.{numeric.short(name)}")
@@ -148,8 +144,9 @@ class CuteEvaluator(Evaluator):
             else f"an instance of the plain class `{short}`"
         )
 
-    def is_static_field(self, field: objects.Field) -> bool:
-        return objects.field_declaration(self, field).static
+    def overlooks_static(self, field: objects.Field) -> bool:
+        """Whether the release does not see that a field is annotated `Constexpr`."""
+        return False
 
     def role_of(self, decorator: str) -> str | None:
         if role := _ROLES.get(decorator):
@@ -220,7 +217,7 @@ class CuteEvaluator(Evaluator):
 
     def check_decorators(self, function: Function) -> None:
         node, name = self.memo.get(("decorator", function.node), (None, ""))
-        if name not in _ROLES or not function.rewritten or calls.is_abstract(function.node):
+        if name not in _ROLES or not function.rewritten or function.outline.is_abstract:
             return
         if node is not getattr(function.node, "decorator_list", [])[-1]:
             descriptor = function.binding != "method"
@@ -406,6 +403,11 @@ class CuteEvaluator(Evaluator):
             value.storage.escaped = True
         else:
             self.effects_on_buffers.escape(value, node)
+
+
+@cache
+def _entry(name: str, release: str) -> Entry | None:
+    return table("cute").lookup(name, release) if name.startswith("cutlass") else None
 
 
 def _holds_in_next_frontend(fact: Fact, frame: Frame) -> bool:

@@ -104,8 +104,8 @@ class Extended(CuteEvaluator):
             found = self.effects_on_buffers.attribute(owner, name, node)
         return found or super().library_attribute(owner, name, node)
 
-    def is_static_field(self, field: objects.Field) -> bool:
-        return objects.field_declaration(self, field).static and not self._hidden.hides(field)
+    def overlooks_static(self, field: objects.Field) -> bool:
+        return self._hidden.hides(field)
 
 
 class ExtendedEntries(CuteEntries):

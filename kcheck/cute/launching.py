@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kcheck.cute import carrying, numeric
@@ -155,7 +156,7 @@ def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
 
 
 def _converts_python_number(ev: CuteEvaluator, entry: Function, call: Call) -> bool:
-    given = dict(zip(syntax.outline(entry.module, entry.node).positional, call.args, strict=False))
+    given = dict(zip(entry.outline.positional, call.args, strict=False))
     given.update(call.kwargs)
     for parameter in syntax.parameters(entry.node):
         declared = declarations.declaration(ev, parameter.annotation, entry.scope)
@@ -177,38 +178,38 @@ def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
     assert function
     crossing = function.role == "kernel" or (ev.crossing and function.role == "jit")
     ev.crossing &= not crossing
-    if not crossing:
-        parameters = syntax.outline(function.module, function.node).annotated
-    else:
-        args = function.node.args
-        parameters = [*args.posonlyargs, *args.args, *args.kwonlyargs]
-        if parameters and (
-            parameters[0].arg in ("self", "cls")
-            or (function.owner and function.binding != "staticmethod")
-        ):
-            parameters = parameters[1:]
+    if crossing:
+        _cross(ev, function, frame.env, call)
+        return
+    for name, parameter in function.outline.annotated.items():
+        value = frame.env[name]
+        if value.stage == RUNTIME:
+            if declarations.declaration(ev, parameter.annotation, function.scope).static:
+                frame.env[name] = _passed_as_static(ev, function, parameter, value, call)
+
+
+def _cross(ev: CuteEvaluator, function: Function, env: dict[str, Value], call: Call) -> None:
+    args = function.node.args
+    parameters = [*args.posonlyargs, *args.args, *args.kwonlyargs]
+    is_method = function.owner and function.binding != "staticmethod"
+    if parameters and (is_method or parameters[0].arg in ("self", "cls")):
+        parameters = parameters[1:]
     for parameter in parameters:
-        value = frame.env[parameter.arg]
-        if not crossing and value.stage != RUNTIME:
-            continue
+        value = env[parameter.arg]
         declared = declarations.declaration(ev, parameter.annotation, function.scope)
         if declared.static:
-            frame.env[parameter.arg] = _passed_as_static(ev, function, parameter, value, call)
-        elif crossing:
+            env[parameter.arg] = _passed_as_static(ev, function, parameter, value, call)
+        else:
             at = call.node_of(value, parameter.arg)
-            frame.env[parameter.arg] = choices.each(
-                ev,
-                value,
-                at,
-                lambda arm, p=parameter, d=declared, at=at: _convert(ev, function, p, d, arm, at),  # type: ignore[misc]
-            )
+            convert = partial(_convert, ev, function, parameter, declared, at)
+            env[parameter.arg] = choices.each(ev, value, at, convert)
 
 
 def doubt_annotations(ev: CuteEvaluator, frame: Frame) -> None:
     """A function that asks for a parameter's type knows more than a caller's annotation does."""
     function = frame.function
     assert function
-    for name in syntax.type_tested(function.module, function.node):
+    for name in function.outline.type_tested:
         value = frame.env.get(name)
         if value and any(_is_number_by_annotation(arm) for _, arm in ev.arms(value)):
             frame.env[name] = ev.symbols.unknown(name)
@@ -223,10 +224,10 @@ def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None
     annotation is a scalar type, and the function branches on it without `const_expr`."""
     function = frame.function
     assert function
-    for parameter in syntax.outline(function.module, function.node).annotated:
+    for parameter in function.outline.annotated.values():
         value = frame.env[parameter.arg]
         if parameter.arg in tested and value.stage == UNKNOWN:
-            if parameter.arg in syntax.type_tested(function.module, function.node):
+            if parameter.arg in function.outline.type_tested:
                 continue
             declared = declarations.declaration(ev, parameter.annotation, function.scope)
             if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
@@ -261,8 +262,8 @@ def _convert(
     function: Function,
     parameter: ast.arg,
     declared: declarations.Declared,
-    value: Value,
     at: ast.AST,
+    value: Value,
 ) -> Value:
     side = "a kernel" if function.role == "kernel" else "an entry point"
     message = f"not annotated `Constexpr`, so as a parameter of {side} it is a runtime value"

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
+from functools import cache
 from typing import TYPE_CHECKING
 
-from kcheck.api.table import Entry
+from kcheck.api.table import Entry, Parameter, table
 from kcheck.cute import launching, numeric, operations, state, tensors
 from kcheck.cute.facts import OnceOnly
 from kcheck.cute.models import MODELS
 from kcheck.cute.tensors import POINTER, TENSOR, VECTOR
-from kcheck.engine import choices, containers
+from kcheck.engine import containers
 from kcheck.engine.facts import WrongType
 from kcheck.engine.frames import Call
 from kcheck.engine.symbols import MURKY
@@ -81,7 +82,7 @@ def _cast(ev: CuteEvaluator, name: str | None, call: Call) -> Value:
         return ev.spread(value, call.node, lambda arm: _cast(ev, name, Call(call.node, [arm], {})))
     if type(value) is Nothing:
         ev.touch(value, call.node_of(value), "is converted to a number")
-    elif (choices.kind_of(value) == "str" and type(value) is Const) or (
+    elif (type(value) is Const and type(value.value) is str) or (
         tensors.is_tensor(value) and not value.tag
     ):
         what = "a string" if type(value) is Const else "a tensor"
@@ -141,20 +142,32 @@ def _by_signature(
 
 def _check_arguments(ev: CuteEvaluator, entry: Entry, call: Call) -> None:
     """Some must be static; and one that a plain `if` tests for None is meant to be something."""
-    static = _STATIC_ARGUMENTS.get(entry.name, ())
     guarded = any(region.holds is not None for region in ev.regions)
-    for position, parameter in enumerate(entry.parameters or ()):
+    for position, parameter, is_static in _watched(entry.name, ev.settings.release, guarded):
         by_position = parameter.kind in ("positional", "positional-only")
         value = call.get(position if by_position else len(call.args), parameter.name)
         if value is None:
             continue
-        if value.stage and (position in static or parameter.name in _STATIC_KEYWORDS):
+        if value.stage and is_static:
             for part in value.items if type(value) is Seq else [value]:
                 ev.demand(part, call.node_of(value), numeric.short(entry.name))
         elif guarded and not parameter.has_default:
             ev.touch_guarded(
                 value, call.node_of(value), f"is passed to `{numeric.short(entry.name)}`"
             )
+
+
+@cache
+def _watched(name: str, release: str, guarded: bool) -> list[tuple[int, Parameter, bool]]:
+    """The parameters to check, with their positions and whether they must be static."""
+    entry, static = table("cute").entry(name, release), _STATIC_ARGUMENTS.get(name, ())
+    assert entry
+    found = []
+    for position, parameter in enumerate(entry.parameters or ()):
+        is_static = position in static or parameter.name in _STATIC_KEYWORDS
+        if is_static or (guarded and not parameter.has_default):
+            found.append((position, parameter, is_static))
+    return found
 
 
 def typed(
@@ -233,7 +246,10 @@ def _method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value 
 
 def member(ev: CuteEvaluator, owner: Value, name: str) -> Entry | None:
     classes = owner.cls.foreign if type(owner) is Instance else [getattr(owner, "type", None)]
-    return next((e for cls in classes if cls and (e := ev.entry(f"{cls}.{name}"))), None)
+    for cls in classes:
+        if cls and (entry := ev.entry(f"{cls}.{name}")):
+            return entry
+    return None
 
 
 def attribute(ev: CuteEvaluator, owner: Value, name: str, node: ast.AST) -> Value | None:

@@ -75,8 +75,10 @@ def _as_python(ev: CuteEvaluator, value: Value, node: ast.AST) -> Value:
 def _range(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     if name == "cutlass.range_constexpr":
         for bound in call.args:
-            ev.demand(bound, call.node_of(bound), "range_constexpr")
-            ev.touch(bound, call.node_of(bound), "is a bound of a loop")
+            if type(bound) is not Const:
+                at = call.node_of(bound)
+                ev.demand(bound, at, "range_constexpr")
+                ev.touch(bound, at, "is a bound of a loop")
     for keyword, value in call.kwargs.items():
         if keyword in ("unroll", "unroll_full"):
             ev.demand(value, call.node_of(value, keyword), "unroll")

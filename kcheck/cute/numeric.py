@@ -1,6 +1,7 @@
 """The DSL's scalar types, and the type of an operation on them."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from kcheck.engine.choices import kind_of
@@ -30,8 +31,9 @@ _LITERALS = {"bool": BOOLEAN, "int": INT32, "float": FLOAT32}
 _DTYPE = re.compile(r"cutlass\.(?:Boolean|U?[Ii]nt(\d+)|[BT]?Float(\d+)\w*)")
 
 
+@cache
 def is_dtype(name: str) -> bool:
-    return name in TYPES or bool(_DTYPE.fullmatch(name))
+    return bool(_DTYPE.fullmatch(name))
 
 
 def width(name: str) -> int | None:
@@ -39,6 +41,7 @@ def width(name: str) -> int | None:
     return int(match[1] or match[2]) if match and name != BOOLEAN else None
 
 
+@cache
 def is_scalar(name: str | None) -> bool:
     return name is not None and (name == NUMERIC or is_dtype(name))
 
@@ -52,6 +55,7 @@ def type_of(value: Value) -> str | None:
     return _LITERALS.get(kind_of(value) or "") if value.stage == STATIC else None
 
 
+@cache
 def promoted(operator: str, a: str | None, b: str | None) -> str | None:
     """The type of `a operator b`. Literals have no weaker claim than typed values."""
     left, right = TYPES.get(a or ""), TYPES.get(b or "")

@@ -25,12 +25,11 @@ def derived(ev: CuteEvaluator, type: str | None, operands: list[Value]) -> Stage
     origin = None
     for operand in operands:
         sources |= operand.sources
-        if operand.stage > stage:
-            stage = operand.stage
-        if operand.stage == RUNTIME and (
-            origin is None or origin.kind in ("declared", "coordinate")
-        ):
-            origin = origin_of(operand)
+        own = operand.stage
+        if own > stage:
+            stage = own
+        if own == RUNTIME and (origin is None or origin.kind in ("declared", "coordinate")):
+            origin = operand.origin if isinstance(operand, Staged) else origin_of(operand)
     return Staged(type, stage, origin, sources, ev.epoch)
 
 
@@ -43,21 +42,22 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
         if type(operands[1]) is Nothing or choices.kind_of(operands[1]) == "str":
             ev.record(Refused(node, "operand"), since=ev.frame.since)
         operands = [summarise(ev, operand, node) for operand in operands]
-    types = [type_of(operand) for operand in operands]
     if operator == "Not":
         return derived(ev, BOOLEAN, operands)
-    for operand, name in zip(operands, types, strict=True):
-        if (
-            isinstance(operand, Staged)
-            and name
-            and name not in _ARITHMETIC
-            and not numeric.is_dtype(name)
-        ):
-            return tensors.operate(ev, operator, operand, operands, node)
-        if not isinstance(operand, (Staged, Sym, Const)):
+    types, has_text = [], False
+    for operand in operands:
+        if isinstance(operand, Staged):
+            name = operand.type
+            if name and name not in _ARITHMETIC and not numeric.is_dtype(name):
+                return tensors.operate(ev, operator, operand, operands, node)
+        elif type(operand) is Const or type(operand) is Sym:
+            name = type_of(operand)
+            has_text = has_text or (type(operand) is Const and type(operand.value) is str)
+        else:
             return None
+        types.append(name)
     if operator in ORDERINGS:
-        if any(type(o) is Const and isinstance(o.value, str) for o in operands):
+        if has_text:
             return None
         vector = any(isinstance(o, Staged) and not numeric.is_scalar(o.type) for o in operands)
         made = derived(ev, None if vector else BOOLEAN, operands)
@@ -70,7 +70,8 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
             elif not made.sources:
                 made.sources = MURKY | UNFOLDED
         return made
-    _check_operands(ev, operator, operands, types, node)
+    if has_text or operator in _BITWISE:
+        _check_operands(ev, operator, operands, types, node)
     if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):
         if types[0] == numeric.INT32:
             ev.record(Refused(node, "abs"))
@@ -86,6 +87,7 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
 
 
 _ARITHMETIC = {*numeric.TYPES, numeric.NUMERIC, numeric.FLOAT}
+_BITWISE = {"BitAnd", "BitOr", "BitXor"}
 
 
 def _check_operands(
@@ -101,7 +103,7 @@ def _check_operands(
                 if operator == "Mod" and operand is operands[0]
                 else "is a string, but is used in arithmetic"
             )
-        elif operator.startswith("Bit") and name in numeric.TYPES and numeric.TYPES[name].is_float:
+        elif operator in _BITWISE and name in numeric.TYPES and numeric.TYPES[name].is_float:
             problem = (
                 None
                 if operand.tag or type(operand) is Sym

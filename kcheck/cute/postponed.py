@@ -147,7 +147,7 @@ class Hidden:
         """A kernel or an entry point has been entered."""
         ev, function = self.ev, frame.function
         assert function
-        for parameter in syntax.outline(function.module, function.node).annotated:
+        for parameter in function.outline.annotated.values():
             if not is_string(function.module, parameter.annotation) or _is_traced(function.scope):
                 continue
             if not declaration(ev, parameter.annotation, function.scope).static:

@@ -186,11 +186,16 @@ def _begin(ev: CuteEvaluator, kind: str, node: ast.stmt, plan: RegionPlan) -> Cu
         touches = [touch for touch in touches if not touch.needs] or [
             t for t in touches if ev.meets(t.needs)
         ]
-        if not touches or not ev.meets(needs):
+        if not touches or (needs and not ev.meets(needs)):
             continue
         value = _current(ev, name, node)
-        write = next((touch for touch in touches if touch.how != "invoked"), None)
-        rebind = next((touch for touch in touches if touch.how == "assigned"), None)
+        write = rebind = None
+        for touch in touches:
+            if touch.how != "invoked":
+                write = write or touch
+            if touch.how == "assigned":
+                rebind = touch
+                break
         if rebind:
             region.rebinds[name] = rebind.node
         if type(value) is not Staged or value.stage != RUNTIME or rebind:
@@ -380,6 +385,11 @@ def _resized(before: Value, after: Value) -> int:
     return after.resized[2] if after.resized[3] != (before.resized or (0, 0, 0, 0))[3] else FALSE
 
 
+def _is_unbound(ev: CuteEvaluator, value: Value) -> bool:
+    kinds = Gone, names.Unbound
+    return isinstance(value, kinds) or all(isinstance(arm, kinds) for _, arm in ev.arms(value))
+
+
 def _end(ev: CuteEvaluator, region: CuteRegion) -> None:
     frame = ev.frame
     for name, value in region.entering.items():
@@ -393,7 +403,7 @@ def _end(ev: CuteEvaluator, region: CuteRegion) -> None:
             continue
         old = frame.env.get(name, names.UNBOUND)
         trap: Trap
-        if all(isinstance(arm, (Gone, names.Unbound)) for _, arm in ev.arms(old)):
+        if _is_unbound(ev, old):
             trap = Gone(name, region, site)
         elif isinstance(site, ast.For):
             continue

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from kcheck.cute import numeric
@@ -55,6 +56,7 @@ class CuteRegion(Region):
         self.objects: set[object] = set()
         """Everything that is reachable from a carried name."""
         self.reads: set[tuple[Instance, str]] = set()
+        """For a loop, the fields that it reads before it writes them."""
         self.writes: set[tuple[Instance, str]] = set()
         self.leaks: list[tuple[Instance, str, Trap, Cond]] = []
         self.entries: list[tuple[Map, Value, Settled]] = []
@@ -162,23 +164,23 @@ def note_carried(ev: Evaluator, region: CuteRegion, value: Value, depth: int = 4
         if value.detail is not None:
             region.objects.add(value.detail)
         return
-    inner: list[Value] = []
-    hidden = getattr(value, "seed", None) or (
-        isinstance(value, Mutable) and (value.open or not depth)
-    )
-    region.carries_unknown |= bool(hidden) or (
-        type(value) is Sym and not value.kind and value.stage != STATIC
-    )
-    if value.lazy:
+    inner: Iterable[Value] = ()
+    if type(value) is Sym:
+        region.carries_unknown |= not value.kind and value.stage != STATIC
+    elif value.lazy:
         inner = [arm for _, arm in ev.arms(value) if not arm.lazy]
-    elif isinstance(value, Mutable) and value not in region.objects:
+    elif isinstance(value, Mutable):
+        region.carries_unknown |= value.open or not depth or bool(getattr(value, "seed", None))
+        if value in region.objects:
+            return
         region.objects.add(value)
         if type(value) is Instance:
-            inner = list(value.fields.values())
+            inner = value.fields.values()
         elif isinstance(value, (Seq, Map)):
-            inner = list(value.items.values()) if isinstance(value, Map) else value.items
+            inner = value.items.values() if isinstance(value, Map) else value.items
     for member in inner if depth else ():
-        note_carried(ev, region, member, depth - 1)
+        if type(member) is not Const:
+            note_carried(ev, region, member, depth - 1)
 
 
 def left_behind(ev: Evaluator, identity: object, born: int) -> list[CuteRegion]:
@@ -193,9 +195,10 @@ def left_behind(ev: Evaluator, identity: object, born: int) -> list[CuteRegion]:
 
 
 def note_read(ev: Evaluator, owner: Instance, name: str) -> None:
+    field = owner, name
     for region in ev.regions:
-        if isinstance(region, CuteRegion) and (owner, name) not in region.writes:
-            region.reads.add((owner, name))
+        if region.is_loop and isinstance(region, CuteRegion) and field not in region.writes:
+            region.reads.add(field)
 
 
 def note_change(

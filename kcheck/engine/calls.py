@@ -6,7 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine import containers, declarations, objects, standard, summaries, syntax, unpacking
+from kcheck.engine import containers, declarations, objects, standard, summaries, unpacking
 from kcheck.engine.conditions import FALSE
 from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Frame
@@ -43,8 +43,9 @@ _MAX_FOREIGN_HOST_LINES = 500
 def evaluate_call(ev: Evaluator, node: ast.Call) -> Value:
     func = node.func
     if type(func) is not ast.Attribute:
-        return call_value(ev, ev.eval(func), arguments(ev, node))
-    receiver = ev.eval(func.value)
+        return call_value(ev, ev.expressions[type(func)](ev, func), arguments(ev, node))
+    owner = func.value
+    receiver = ev.expressions[type(owner)](ev, owner)
     if type(receiver) is External:
         callee = receiver.attributes.get(func.attr) or objects.attribute(
             ev, receiver, func.attr, func
@@ -55,7 +56,8 @@ def evaluate_call(ev: Evaluator, node: ast.Call) -> Value:
 
 def arguments(ev: Evaluator, node: ast.Call) -> Call:
     handlers = ev.expressions
-    call = Call(node, [], {})
+    args: list[Value] = []
+    call = Call(node, args, {})
     for argument in node.args:
         if type(argument) is ast.Starred:
             value = ev.eval(argument.value)
@@ -64,15 +66,16 @@ def arguments(ev: Evaluator, node: ast.Call) -> Call:
                 containers.lose_track(ev, ev.seq("tuple", items) if items else value, node)
                 call.open = True
             else:
-                call.args += items
+                args += items
         elif call.open:
             containers.lose_track(ev, ev.eval(argument), node)
         else:
-            call.args.append(handlers[type(argument)](ev, argument))
+            args.append(handlers[type(argument)](ev, argument))
     for keyword in node.keywords:
-        value = handlers[type(keyword.value)](ev, keyword.value)
-        if keyword.arg:
-            call.kwargs[keyword.arg] = value
+        argument = keyword.value
+        value = handlers[type(argument)](ev, argument)
+        if name := keyword.arg:
+            call.kwargs[name] = value
         elif type(value) is Map and not value.open:
             for key, item in value.items.items():
                 call.kwargs[str(getattr(key, "value", key))] = ev.read(item, node)
@@ -114,14 +117,14 @@ def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Ca
 
 
 def call_value(ev: Evaluator, callee: Value, call: Call) -> Value:
+    if type(callee) is Function:
+        return ev.call_function(callee, call)
     if type(callee) is External or type(callee) is Sym or isinstance(callee, Staged):
         found = ev.call_library(callee, call)
         if found is None and type(callee) is External:
             found = standard.call(ev, callee.name, call)
         if found is not None:
             return found
-    elif type(callee) is Function:
-        return ev.call_function(callee, call)
     elif type(callee) is Partial:
         call = call.with_first(callee.args, callee.kwargs)
         call.open |= callee.open
@@ -173,26 +176,25 @@ def unknown_arguments(
 
 def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, Value] | None:
     """The value of each parameter, or None if the arguments do not fit."""
-    node = function.node
-    shape = syntax.outline(function.module, node)
-    bound = dict(zip(shape.positional, call.args, strict=False))
+    shape = function.outline
+    bound = dict(zip(shape.positional, call.args))  # noqa: B905 - a keyword makes `zip` slow
     problem = ""
-    if node.args.vararg:
-        bound[node.args.vararg.arg] = ev.seq("tuple", call.args[len(bound) :], call.open)
+    if shape.vararg:
+        bound[shape.vararg] = ev.seq("tuple", call.args[len(bound) :], call.open)
     elif extra := len(call.args) - len(bound):
         problem = f"gets {extra} positional argument{'s' * (extra > 1)} too many"
     rest: dict[Value, Value] = {}
     for name, value in call.kwargs.items():
         if name not in shape.keywords:
             rest[ev.symbols.const(name)] = value
-            if not node.args.kwarg and name not in function.supplied:
+            if not shape.kwarg and name not in function.supplied:
                 problem = f"has no parameter `{name}`"
         elif name in bound:
             problem = f"gets two values for `{name}`"
         else:
             bound[name] = value
-    if node.args.kwarg:
-        mapping = bound[node.args.kwarg.arg] = Map(rest, ev.pc, ev.epoch)
+    if shape.kwarg:
+        mapping = bound[shape.kwarg] = Map(rest, ev.pc, ev.epoch)
         mapping.open = call.open
     for name in function.supplied:
         if name in shape.keywords and name not in bound:
@@ -206,19 +208,21 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
     for name in (*missing, *shape.defaults):
         if name not in bound:
             bound[name] = ev.symbols.unknown(name) if call.open else _default(ev, function, name)
-    for arg in shape.annotated:
-        if type(value := bound[arg.arg]) is Sym and not value.kind:
+    for name, arg in shape.annotated.items():
+        if type(value := bound[name]) is Sym and not value.kind:
             declared = declarations.declaration(ev, arg.annotation, function.scope)
-            bound[arg.arg] = declarations.refine(ev, value, declared)
+            bound[name] = declarations.refine(ev, value, declared)
     return bound
 
 
 def _default(ev: Evaluator, function: Function, name: str) -> Value:
-    node = syntax.outline(function.module, function.node).defaults[name]
+    node = function.outline.defaults[name]
     if type(node) is ast.Constant and node.value is None:
         none = ev.none(node, BY_DEFAULT)
         none.module = function.module
         return none
+    if type(node) is ast.Constant:
+        return ev.symbols.const(node.value)
     if name not in function.defaults:
         with ev.aside(function.scope):
             function.defaults[name] = ev.eval(node)
@@ -232,8 +236,9 @@ def _may_follow(ev: Evaluator, function: Function) -> bool:
         if (function.node.end_lineno or 0) - function.node.lineno > _MAX_FOREIGN_HOST_LINES:
             return False
     frame: Frame | None = ev.frame
-    while frame:
-        if frame.function and frame.function.node is function.node:
+    node = function.node
+    while frame is not None:
+        if frame.function is not None and frame.function.node is node:
             return False
         frame = frame.caller
     return True
@@ -243,9 +248,7 @@ def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
     if function.opaque:
         return _not_followed(ev, function, call)
     bound = bind_parameters(ev, function, call)
-    if bound is None or not _may_follow(ev, function):
-        return _not_followed(ev, function, call)
-    if syntax.outline(function.module, function.node).is_generator:
+    if bound is None or not _may_follow(ev, function) or function.outline.is_generator:
         return _not_followed(ev, function, call)
     run = partial(run_function, ev, function, bound, call)
     result = summaries.run_or_recall(ev, function, bound, call, run)
@@ -282,7 +285,7 @@ def run_function(
     frame = ev.new_frame(function.scope)
     frame.function, frame.caller, frame.call, frame.env = function, caller, call.node, bound
     frame.rewritten = function.rewritten
-    frame.locals = syntax.outline(function.module, node).locals
+    frame.locals = function.outline.locals
     frame.depth = caller.depth + 1
     frame.epoch = ev.epoch
     ev.epoch += 1
@@ -293,7 +296,7 @@ def run_function(
         ev.entered.add(node)
     if isinstance(node, ast.Lambda):
         frame.returns.append((pc, ev.eval(node.body)))
-    elif is_abstract(node):
+    elif function.outline.is_abstract:
         frame.returns.append((pc, ev.symbols.unknown(call.node)))
     elif not ev.run(node.body) and ev.pc != FALSE:
         frame.returns.append((ev.pc, ev.none(node, "ends without returning a value")))
@@ -302,18 +305,6 @@ def run_function(
         ev.uncalled += frame.closures
     if not frame.returns:
         return None
+    if len(frame.returns) == 1:
+        return frame.returns[0][1]
     return ev.merge([(ev.logic.simplify(c, pc), v) for c, v in frame.returns], call.node)
-
-
-def is_abstract(node: ast.FunctionDef | ast.Lambda) -> bool:
-    """Whether the body is a placeholder for what a subclass does."""
-    if isinstance(node, ast.Lambda):
-        return False
-    last = node.body[-1]
-    if len(node.body) > 2 or (
-        len(node.body) == 2 and type(getattr(node.body[0], "value", None)) is not ast.Constant
-    ):
-        return False
-    if type(last) is ast.Raise:
-        return "NotImplemented" in ast.dump(last)
-    return type(last) is ast.Pass or (type(last) is ast.Expr and type(last.value) is ast.Constant)

@@ -61,6 +61,8 @@ def _split(ev: Evaluator, value: Value) -> Arms:
             _add(ev, found, hit, value.then)
             live = logic.without(live, value.cond)
         value = value.otherwise
+    if not found and not value.lazy:
+        return [(TRUE, value)]
     _add(ev, found, live, value)
     if len(found) == 1:
         return [(TRUE, found[0][1])]
@@ -91,19 +93,25 @@ def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
         return value.then
     if isinstance(value, Varying) and value.read_at == ev.pc:
         return value.read_as
-    found: Arms = []
-    sprung = False
-    for cond, arm in arms(ev, value):
-        if isinstance(arm, Trap):
-            sprung = True
-            if (remains := arm.spring(ev, node, cond)) is not None:
-                found.append((cond, read(ev, remains, node)))
-        else:
-            found.append((cond, arm))
-    result = merge(ev, found, node)
-    if isinstance(value, Varying) and not sprung:
-        value.read_at, value.read_as = ev.pc, result
+    options = arms(ev, value)
+    for _, arm in options:
+        if arm.lazy:
+            return _sprung(ev, options, node)
+    is_whole = type(value) is Choice and options is value.arms
+    result = value if is_whole else merge(ev, options, node)
+    assert isinstance(value, Varying)
+    value.read_at, value.read_as = ev.pc, result
     return result
+
+
+def _sprung(ev: Evaluator, options: Arms, node: ast.AST) -> Value:
+    found: Arms = []
+    for cond, arm in options:
+        if not isinstance(arm, Trap):
+            found.append((cond, arm))
+        elif (remains := arm.spring(ev, node, cond)) is not None:
+            found.append((cond, read(ev, remains, node)))
+    return merge(ev, found, node)
 
 
 def each(
@@ -111,6 +119,7 @@ def each(
     choice: Value,
     node: ast.AST,
     action: Callable[[Value], Value | None],
+    fails_on_none: bool = False,
 ) -> Value:
     """Apply `action` to each thing that `choice` can be, under its condition."""
     pc, frame = ev.pc, ev.frame
@@ -119,7 +128,8 @@ def each(
     for cond, arm in arms(ev, choice):
         ev.pc = ev.logic.both(pc, cond)
         if ev.pc and (result := action(arm)) is not None:
-            results.append((cond, result))
+            if not (fails_on_none and type(arm) is Nothing):
+                results.append((cond, result))
     ev.pc, frame.reach = pc, reach
     return merge(ev, results, node)
 
@@ -131,12 +141,7 @@ def spread(
     action: Callable[[Value], Value | None],
 ) -> Value:
     """`each`, for an action that fails on None, so that such an arm has no result."""
-
-    def attempt(arm: Value) -> Value | None:
-        result = action(arm)
-        return None if type(arm) is Nothing else result
-
-    return each(ev, choice, node, attempt)
+    return each(ev, choice, node, action, True)
 
 
 def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
@@ -146,30 +151,26 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
     logic = ev.logic
     kept: Arms = []
     for outer, value in given:
-        for cond, arm in value.arms if type(value) is Choice else ((TRUE, value),):
-            if not (cond := logic.both(outer, cond)):
-                continue
-            for position, (earlier_cond, earlier) in enumerate(kept):
-                joined = (
-                    arm if arm is earlier else _join(ev, earlier_cond, earlier, cond, arm, node)
-                )
-                if joined is not None:
-                    kept[position] = (logic.either(earlier_cond, cond), joined)
-                    break
-            else:
-                kept.append((cond, arm))
+        if type(value) is Choice:
+            for cond, arm in value.arms:
+                _include(ev, kept, logic.both(outer, cond), arm, node)
+        elif kept or not outer:
+            _include(ev, kept, outer, value, node)
+        else:
+            kept.append((outer, value))
     if len(kept) == 1:
         return kept[0][1]
     if not kept:
         return ev.symbols.unknown(node)
-    tests = 0
-    for cond, _ in kept:
+    tests, stage, are_flags = 0, kept[0][1].stage, True
+    for cond, arm in kept:
         tests |= logic.support[cond]
+        if arm.stage != stage:
+            stage = UNKNOWN
+        are_flags = are_flags and _is_flag(arm)
     if tests.bit_count() > _MAX_TESTS:
         kept = _abridged(ev, kept, node)
-    stages = {arm.stage for _, arm in kept}
-    stage = stages.pop() if len(stages) == 1 else UNKNOWN
-    if all(_is_flag(arm) for _, arm in kept):
+    if are_flags:
         truth = FALSE
         for cond, arm in kept:
             truth = logic.either(truth, logic.both(cond, ev.symbols.truth(arm, node)))
@@ -185,6 +186,25 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
             found = _blur(ev, found, node)
         ev.memo[key] = found
     return found
+
+
+def _include(ev: Evaluator, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -> None:
+    """Add an arm, as part of an earlier one if they are alike."""
+    if not cond:
+        return
+    kind = type(arm)
+    for entry in kept:
+        earlier_cond, earlier = entry
+        if earlier is arm:
+            joined: Value | None = arm
+        elif type(earlier) is kind and kind is not Sym and kind is not Const:
+            joined = _join(ev, earlier_cond, earlier, cond, arm, node)
+        else:
+            continue
+        if joined is not None:
+            kept[kept.index(entry)] = ev.logic.either(earlier_cond, cond), joined
+            return
+    kept.append((cond, arm))
 
 
 def _abridged(ev: Evaluator, given: Arms, node: ast.AST) -> Arms:
@@ -207,19 +227,13 @@ def _is_flag(value: Value) -> bool:
 def _join(
     ev: Evaluator, when_a: Cond, a: Value, when_b: Cond, b: Value, node: ast.AST
 ) -> Value | None:
-    """One value that says all that matters about two, if there is one."""
-    if type(a) is not type(b):
-        return None
+    """One value that says all that matters about two of a class, if there is one."""
     if type(a) is Nothing and type(b) is Nothing:
         return a if a.node is b.node and a.pc == b.pc else None
     if isinstance(a, Staged) and isinstance(b, Staged):
-        if (a.type, a.stage, a.tag, a.storage, a.detail) != (
-            b.type,
-            b.stage,
-            b.tag,
-            b.storage,
-            b.detail,
-        ):
+        if a.stage != b.stage or a.type != b.type:
+            return None
+        if (a.tag, a.storage, a.detail) != (b.tag, b.storage, b.detail):
             return None
         return a.but(
             element=a.element if a.element == b.element else None,

@@ -12,8 +12,6 @@ TRUE: Cond = 1
 Setting = list[tuple[int, bool]]
 
 _MAX_STEPS = 300_000
-_BITS = 32
-"""Enough for any condition, so that a pair of them makes one integer."""
 
 
 class Exhausted(Exception):
@@ -66,7 +64,7 @@ class Logic:
             return b if a else FALSE
         if a == b:
             return a
-        known, key = self._conjunctions, a << _BITS | b
+        known, key = self._conjunctions, b * b + a  # one integer for each pair
         found = known.get(key)
         if found is None:
             if len(known) > self._limit:
@@ -104,7 +102,7 @@ class Logic:
             return a
         if a == given:
             return TRUE
-        key = a << _BITS | given
+        key = (a + given) * (a + given) + a
         found = self._simplified.get(key)
         if found is None:
             i, low, high = self._nodes[a]

@@ -141,7 +141,7 @@ class Entries:
     def unseen_call(self, function: Function, helper: bool = False) -> Call:
         """A call by an unknown caller. A method with no `self` is called through its class."""
         ev, cls, first = self.ev, function.owner, []
-        name = next(iter(syntax.outline(function.module, function.node).positional), None)
+        name = next(iter(function.outline.positional), None)
         if cls and function.binding != "staticmethod" and name in ("self", "cls"):
             receiver: Value = cls
             if function.binding != "classmethod":

@@ -5,6 +5,7 @@ variables, each under its path condition `pc`; an assignment under a condition l
 """
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -51,7 +52,7 @@ class Evaluator:
         self.expressions: dict[type, Callable[[Any, Any], Value]] = dict(expressions.HANDLERS)
         self.statements: dict[type, Callable[[Any, Any], bool | None]] = dict(statements.HANDLERS)
         """By node type. A driver replaces entries. A statement returns true if it always raises."""
-        self.globals: dict[Module, dict[str, Value]] = {}
+        self.globals = defaultdict[Module, dict[str, Value]](dict)
         self.undefined: dict[tuple[Module, str], Value] = {}
         """The globals that nothing binds, as in a template whose constants are injected."""
         self.externals: dict[str, Value] = {}
@@ -111,7 +112,7 @@ class Evaluator:
         vars(self).clear()
 
     def new_frame(self, scope: Scope) -> Frame:
-        return Frame(scope, self.pc, self.globals.setdefault(scope.module, {}))
+        return Frame(scope, self.pc, self.globals[scope.module])
 
     def eval(self, node: ast.expr) -> Value:
         return self.expressions[type(node)](self, node)
@@ -206,7 +207,10 @@ class Evaluator:
 
     def touch(self, value: Value, node: ast.AST, use: str) -> None:
         """Note a use of `value` that fails on None."""
-        if type(value) is Staged and value.tag is None:
+        if type(value) is Sym:
+            if value not in self.symbols.none_tests:
+                return
+        elif type(value) is Staged and value.tag not in self.symbols.none_tests:
             return
         if self.regions and self.touch_guarded(value, node, use):
             return

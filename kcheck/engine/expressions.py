@@ -38,7 +38,8 @@ _KINDS = {ast.Tuple: "tuple", ast.List: "list", ast.Set: "set"}
 
 
 def _constant(ev: Evaluator, node: ast.Constant) -> Value:
-    return ev.none(node) if node.value is None else ev.symbols.const(node.value)
+    value = node.value
+    return ev.none(node) if value is None else ev.symbols.const(value)
 
 
 def _attribute(ev: Evaluator, node: ast.Attribute) -> Value:
@@ -47,7 +48,9 @@ def _attribute(ev: Evaluator, node: ast.Attribute) -> Value:
 
 
 def _subscript(ev: Evaluator, node: ast.Subscript) -> Value:
-    return containers.load_item(ev, ev.eval(node.value), ev.eval(node.slice), node)
+    handlers, owner, index = ev.expressions, node.value, node.slice
+    value = handlers[type(owner)](ev, owner)
+    return containers.load_item(ev, value, handlers[type(index)](ev, index), node)
 
 
 def _slice(ev: Evaluator, node: ast.Slice) -> Value:
@@ -171,6 +174,15 @@ def _boolean(ev: Evaluator, node: ast.BoolOp) -> Value:
 
 
 def _compare(ev: Evaluator, node: ast.Compare) -> Value:
+    if len(node.ops) > 1:
+        return _chained_comparison(ev, node)
+    handlers, left, right = ev.expressions, node.left, node.comparators[0]
+    a = handlers[type(left)](ev, left)
+    name = type(node.ops[0]).__name__
+    return operators.compare(ev, name, a, handlers[type(right)](ev, right), node)
+
+
+def _chained_comparison(ev: Evaluator, node: ast.Compare) -> Value:
     operands = [ev.eval(node.left)]
 
     def link() -> Value:
@@ -180,7 +192,7 @@ def _compare(ev: Evaluator, node: ast.Compare) -> Value:
         return operators.compare(ev, name, operands[-2], operands[-1], node)
 
     count = len(node.ops)
-    return link() if count == 1 else _chain(ev, "And", [link] * count, [node] * count, node, ev.pc)
+    return _chain(ev, "And", [link] * count, [node] * count, node, ev.pc)
 
 
 def _conditional(ev: Evaluator, node: ast.IfExp) -> Value:

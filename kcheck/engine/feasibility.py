@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from kcheck.engine.conditions import FALSE, TRUE, Cond, Exhausted, members
@@ -46,7 +47,12 @@ class Judge:
         self._unreached = unreached
         self._symbols = symbols
         self._logic = symbols.logic
-        self._assumptions = [(cond, self._subjects(cond)) for cond in dict.fromkeys(assumptions)]
+        self._given = assumptions
+        self._known_subjects: dict[Cond, set[Sym]] = {}
+
+    @cached_property
+    def _assumptions(self) -> list[tuple[Cond, set[Sym]]]:
+        return [(cond, self._subjects(cond)) for cond in dict.fromkeys(self._given)]
 
     def possible(self, when: Cond) -> bool:
         return self.verdict(when, when, when) is not None
@@ -112,7 +118,11 @@ class Judge:
         return Verdict(False, not sure, not present, needed, " and ".join(described), exotic)
 
     def _subjects(self, cond: Cond) -> set[Sym]:
-        return {self._symbols.atoms[index].subject for index in members(self._logic.support[cond])}
+        found = self._known_subjects.get(cond)
+        if found is None:
+            atoms, tests = self._symbols.atoms, members(self._logic.support[cond])
+            found = self._known_subjects[cond] = {atoms[index].subject for index in tests}
+        return found
 
     def _constraints(self, needed: Cond, reach: Cond, extra_tests: int) -> tuple[Cond, Cond]:
         """What the assumptions and the meaning of the tests allow, and what is also plausible."""
@@ -122,8 +132,9 @@ class Judge:
         most = tests.bit_count() + extra_tests
         assumed, unused = TRUE, self._assumptions
         for _ in range(_ROUNDS_OF_ASSUMPTIONS):
-            related = [logic.simplify(cond, reach) for cond, own in unused if own & subjects]
-            unused = [entry for entry in unused if not entry[1] & subjects]
+            apart = subjects.isdisjoint
+            related = [logic.simplify(c, reach) for c, own in unused if not apart(own)]
+            unused = [entry for entry in unused if apart(entry[1])]
             for cond in sorted(related, key=lambda c: (logic.support[c] & ~tests).bit_count()):
                 own, wider = self._subjects(cond), tests | logic.support[cond]
                 if not cond or (own & subjects and wider.bit_count() <= most):

@@ -94,10 +94,7 @@ class Region:
         self.epoch = epoch
         """Values born at or after this were made inside."""
         self.outer = frame.env
-
-    @property
-    def is_loop(self) -> bool:
-        return self.kind in ("for", "while")
+        self.is_loop = kind in ("for", "while")
 
 
 class Call:
@@ -132,7 +129,7 @@ class Call:
                 given.arg == keyword or (not keyword and self.kwargs.get(given.arg) is value)
             ):
                 return given.value
-        if not any(isinstance(argument, ast.Starred) for argument in self.node.args):
+        if ast.Starred not in map(type, self.node.args):
             for argument, node in zip(self.args[::-1], self.node.args[::-1], strict=False):
                 if argument is value:
                     return node

@@ -88,10 +88,9 @@ def load(ev: Evaluator, node: ast.Name) -> Value:
         return ev.read(value, node) if value.lazy else value
     if name in frame.locals:
         return ev.read(UNBOUND, node)
-    scope = frame.scope
-    if scope.frame is not None or scope.cls is not None:
-        return load_outer(ev, node)
-    return frame.globals.get(name) or load_outer(ev, node)
+    if frame.scope.frame is None and frame.function is not None:
+        return frame.globals.get(name) or load_outer(ev, node)
+    return load_outer(ev, node)
 
 
 def load_outer(ev: Evaluator, node: ast.Name) -> Value:
@@ -109,7 +108,7 @@ def load_outer(ev: Evaluator, node: ast.Name) -> Value:
         if value.lazy and ev.speculating:
             return ev.merge([(c, arm) for c, arm in ev.arms(value) if not arm.lazy], node)
         return ev.read(value, node)
-    value = load_global(ev, frame.module, name)
+    value = frame.globals.get(name) or load_global(ev, frame.module, name)
     if name not in frame.globals:
         ev.load_undefined(node)
     return value
@@ -125,7 +124,7 @@ def defining_scope(scope: Scope, name: str) -> Scope | None:
 
 
 def load_global(ev: Evaluator, module: Module, name: str) -> Value:
-    known = ev.globals.setdefault(module, {})
+    known = ev.globals[module]
     if name not in known:
         if (module, name) in ev.undefined:
             return ev.undefined[module, name]

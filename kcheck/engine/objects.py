@@ -65,6 +65,15 @@ def field_declaration(ev: Evaluator, field: Field) -> declarations.Declared:
     return declarations.declaration(ev, field.node.annotation, field.owner.scope)
 
 
+def static_fields(ev: Evaluator, cls: Class) -> set[str]:
+    """Those that are annotated as known at compile time."""
+    found: set[str] | None = ev.memo.get((static_fields, cls))
+    if found is None:
+        found = {name for name, field in fields(cls).items() if field_declaration(ev, field).static}
+        ev.memo[static_fields, cls] = found
+    return found
+
+
 def find(ev: Evaluator, classes: list[Class], name: str) -> Value | None:
     for cls in classes:
         if name in cls.replaced and name not in cls.bindings:
@@ -140,9 +149,7 @@ def _instance_attribute(ev: Evaluator, owner: Instance, name: str, node: ast.AST
         construct_unseen(ev, owner)
         stored = owner.fields.get(name)
     if type(stored) is Nothing and stored.kept and not ev.concrete and ev.tracing:
-        if name in _set_later(
-            cls, frozenset(b.statement for c in cls.mro for b in c.bindings.get("__init__", ()))
-        ):
+        if name in _set_after_construction(ev, cls):
             stored = owner.fields[name] = ev.symbols.unknown(node)  # a placeholder
     if stored is not None:
         if ev.regions:
@@ -181,6 +188,14 @@ def _set_later(cls: Class, done: frozenset[ast.AST] = frozenset()) -> set[str]:
         if type(node) is ast.FunctionDef and node not in done
         for name in syntax.stored_attributes(owner.scope.module, node)
     }
+
+
+def _set_after_construction(ev: Evaluator, cls: Class) -> set[str]:
+    found: set[str] | None = ev.memo.get((_set_later, cls))
+    if found is None:
+        constructors = (b.statement for c in cls.mro for b in c.bindings.get("__init__", ()))
+        found = ev.memo[_set_later, cls] = _set_later(cls, frozenset(constructors))
+    return found
 
 
 def construct_unseen(ev: Evaluator, instance: Instance) -> None:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic, members
+from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic
 from kcheck.engine.values import (
     STATIC,
     UNKNOWN,
@@ -44,8 +44,8 @@ class Symbols:
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
         self.atoms: list[Atom] = []
-        self.tested: dict[Atom, Cond] = {}
-        self._none_tests: dict[Sym | None, Cond] = {}
+        self.tested: dict[tuple[Sym, str, Value | None], Cond] = {}
+        self.none_tests: dict[Sym | None, Cond] = {}
         self.terms: dict[Hashable, Sym] = {}
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, int], Sym] = {}
@@ -138,21 +138,23 @@ class Symbols:
         return found
 
     def atom(self, subject: Sym, test: str, operand: Value | None = None) -> Cond:
-        atom = Atom(subject, test, operand)
-        found = self.tested.get(atom)
+        key = subject, test, operand
+        found = self.tested.get(key)
         if found is None:
-            found = self.tested[atom] = self.logic.variable(len(self.atoms))
-            self.atoms.append(atom)
+            found = self.tested[key] = self.logic.variable(len(self.atoms))
+            self.atoms.append(Atom(subject, test, operand))
             if test == "none":
-                self._none_tests[subject] = found
+                self.none_tests[subject] = found
         return found
 
     def sources_of(self, cond: Cond) -> int:
         found = self._sources.get(cond)
         if found is None:
-            found = 0
-            for index in members(self.logic.support[cond]):
+            found, tests = 0, self.logic.support[cond]
+            while tests:
+                index = tests.bit_length() - 1
                 found |= self.atoms[index].subject.sources
+                tests ^= 1 << index
             self._sources[cond] = found
         return found
 
@@ -224,4 +226,4 @@ class Symbols:
     def tested_for_none(self, value: Value) -> Cond:
         """When an input is None, if any code has asked that; else `FALSE`."""
         subject = value if type(value) is Sym else value.tag
-        return self._none_tests.get(subject, FALSE)
+        return self.none_tests.get(subject, FALSE)

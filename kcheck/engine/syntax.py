@@ -4,7 +4,8 @@ import ast
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from kcheck.project.modules import Module, blocks, bound_by
 
@@ -83,14 +84,21 @@ def assigned(module: Module, node: ast.stmt) -> dict[str, ast.stmt]:
     return found
 
 
-class Outline(NamedTuple):
+@dataclass(slots=True)
+class Outline:
     positional: list[str]
     keywords: frozenset[str]
     required: list[str]
     defaults: dict[str, ast.expr]
-    annotated: list[ast.arg]
+    annotated: dict[str, ast.arg]
+    vararg: str | None
+    kwarg: str | None
     locals: frozenset[str]
     is_generator: bool
+    type_tested: frozenset[str]
+    """The names of which it asks `isinstance`."""
+    is_abstract: bool
+    """The body is a placeholder for what a subclass does."""
 
 
 @remembered
@@ -101,10 +109,9 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
     defaults = dict(zip(positional[::-1], args.defaults[::-1], strict=False))
     defaults |= {n: d for n, d in zip(keyword_only, args.kw_defaults, strict=True) if d}
     names = {arg.arg for arg in parameters(node)}
-    is_generator = False
+    is_generator, text = False, module.text_of(node)
     if isinstance(node, ast.FunctionDef):
         names.update(assigned(module, node))
-        text = module.text_of(node)
         if (module.reassigned and "global" in text) or "nonlocal" in text:
             for inner in statements(node.body):
                 if isinstance(inner, (ast.Global, ast.Nonlocal)):
@@ -118,10 +125,23 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
         frozenset((*positional[len(args.posonlyargs) :], *keyword_only)),
         [name for name in (*positional, *keyword_only) if name not in defaults],
         defaults,
-        [arg for arg in (*args.posonlyargs, *args.args, *args.kwonlyargs) if arg.annotation],
+        {a.arg: a for a in (*args.posonlyargs, *args.args, *args.kwonlyargs) if a.annotation},
+        args.vararg.arg if args.vararg else None,
+        args.kwarg.arg if args.kwarg else None,
         frozenset(names),
         is_generator,
+        _type_tested(module, node) if "isinstance" in text else frozenset(),
+        isinstance(node, ast.FunctionDef) and _is_placeholder(node.body),
     )
+
+
+def _is_placeholder(body: list[ast.stmt]) -> bool:
+    last, first = body[-1], getattr(body[0], "value", None)
+    if len(body) > 2 or (len(body) == 2 and type(first) is not ast.Constant):
+        return False
+    if type(last) is ast.Raise:
+        return "NotImplemented" in ast.dump(last)
+    return type(last) is ast.Pass or (type(last) is ast.Expr and type(last.value) is ast.Constant)
 
 
 @remembered
@@ -176,13 +196,9 @@ def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     return frozenset(masked.decode().split())
 
 
-@remembered
-def type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
-    """The names of which a function asks `isinstance`."""
+def _type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
     found = set()
-    for part in (
-        around_word(module, node, "isinstance") if "isinstance" in module.text_of(node) else ()
-    ):
+    for part in around_word(module, node, "isinstance"):
         match part:
             case ast.Call(ast.Name("isinstance"), [ast.Name(name), _]):
                 found.add(name)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kcheck.engine import syntax
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 
 if TYPE_CHECKING:
@@ -219,6 +221,10 @@ class Function(Value):
         self.scope = scope
         self.module = scope.module
         self.defaults: dict[str, Value] = {}
+
+    @cached_property
+    def outline(self) -> syntax.Outline:
+        return syntax.outline(self.module, self.node)
 
     @property
     def name(self) -> str:

@@ -180,7 +180,7 @@ def _defines_kernels(function: Function) -> bool:
 
 def _known_arguments(ev: TileEvaluator, function: Function, call: Call) -> dict[str, Value]:
     """Tensors may be left out of a call of an eager kernel, and `T.const` names be added."""
-    outline = syntax.outline(function.module, function.node)
+    outline = function.outline
     given = dict(zip(outline.positional, call.args, strict=False)) | call.kwargs
     if not call.open and ("autotune", function.node) not in ev.memo:
         for name, default in outline.defaults.items():
