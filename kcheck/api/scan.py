@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import accumulate, compress
 
 from kcheck.api.reference import CALL, INSTANCE, Absent, Found, Reference, follow
 from kcheck.api.scopes import Scopes, assigned_value
@@ -27,8 +28,9 @@ Roots = dict[str, set[Reference]]
 
 _ONLY_CALLS = bytes(c if chr(c).isalnum() or c in b"_.(" else 32 for c in range(256))
 _KEYWORD = re.compile(r"[\s(,](\w+)[\s\\]*=(?!=)")
-_CHAIN = r"([\w.]{1,200})(\(?)"
-_SEPARATORS = str.maketrans("(,;\\", "    ")
+_VALUE = {sign: re.compile(sign + r"[\s\\(]*(\w*)([\w.]{0,200}\(?)") for sign in "=:"}
+"""Matches at each sign: the first name of what follows, and the rest of its dotted name."""
+_ONLY_NAMES = bytes.maketrans(b"(,;\\", b"    ")
 _OPTIONS = re.compile(r"options?[\s\\]*=")
 _LONGEST_CALL = 20_000
 _LONGEST_CHAIN = 12
@@ -41,7 +43,7 @@ class _Words:
     def __init__(self, text: str) -> None:
         masked = text.encode("ascii", "replace").translate(_ONLY_CALLS).decode()
         self._pieces = masked.split("(")
-        self.called = [piece[piece.rfind(" ") + 1 :] for piece in self._pieces]
+        self.called = [piece.rpartition(" ")[2] for piece in self._pieces]
         self.chains: dict[str, list[str]] = {}
         """By their first name, those that are called or have a dot."""
         dotted = [word for word in set(masked.replace("(", " ").split()) if "." in word]
@@ -51,11 +53,10 @@ class _Words:
 
     def calls(self, callees: Mapping[str, object]) -> Iterator[tuple[str, int]]:
         """Each call of one of these, with the offset of its parenthesis."""
-        position = -1
-        for callee, piece in zip(self.called, self._pieces, strict=True):
-            position += len(piece) + 1
-            if callee in callees:
-                yield callee, position
+        ends = accumulate(map(len, self._pieces))
+        wanted = map(callees.__contains__, self.called)
+        for number, (callee, end) in compress(enumerate(zip(self.called, ends, strict=True)), wanted):
+            yield callee, end + number
 
 
 def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
@@ -180,30 +181,32 @@ def _may_hand_on(scopes: Scopes, package: Package, name: str) -> bool:
 
 def _add_assigned(text: str, roots: Roots, words: _Words, releases: Releases) -> None:
     """Add each name that is assigned, or annotated with, something that starts at a root."""
-    fresh = list(roots)
+    bindings = [(sign, text.split(sign), _VALUE[sign].findall(text)) for sign in "=:"]
+    fresh = dict(roots)
     for _ in range(_LONGEST_ALIASING):
-        names = "|".join(map(re.escape, fresh))
-        bindings = {
-            (_last_word(text, match.start()), operator, match[1], match[2])
-            for operator in "=:"
-            for match in re.finditer(rf"{operator}[\s\\(]*(?=(?:{names})\b){_CHAIN}", text)
-        }
-        aliases = []
-        for name, operator, chain, call in bindings:
-            root = chain.partition(".")[0]
-            step = f".{CALL}" if call else f".{INSTANCE}" if operator == ":" else ""
-            for reference in list(roots.get(root, ())) if name in words.chains else ():
-                value = Reference(reference.dotted + chain[len(root) :] + step, reference.modules)
-                if _leads_on(value, releases[value.dialect]):
-                    roots.setdefault(name, set()).add(value)
-                    aliases.append(name)
+        aliases: Roots = {}
+        for sign, targets, values in bindings:
+            meant = {v: m for v in set(values) if (m := _meanings(sign, *v, fresh, releases))}
+            for target, value in compress(zip(targets, values, strict=False), map(meant.get, values)):
+                if (name := _last_word(target)) and name in words.chains:
+                    aliases.setdefault(name, set()).update(meant[value])
+        for name, references in aliases.items():
+            roots.setdefault(name, set()).update(references)
         if not (fresh := aliases):
             return
 
 
-def _last_word(text: str, end: int) -> str:
-    """The name before `=` or `:`."""
-    return "".join(text[max(end - 80, 0) : end].translate(_SEPARATORS).split()[-1:])
+def _meanings(sign: str, root: str, rest: str, roots: Roots, releases: Releases) -> list[Reference]:
+    """What a name stands for that is bound to a dotted name, or to a call of one."""
+    if root not in roots:
+        return []
+    step = f".{CALL}" if rest[-1:] == "(" else f".{INSTANCE}" if sign == ":" else ""
+    found = (Reference(r.dotted + rest.rstrip("(") + step, r.modules) for r in roots[root])
+    return [value for value in found if _leads_on(value, releases[value.dialect])]
+
+
+def _last_word(text: str) -> str:
+    return "".join(text[-80:].encode(errors="ignore").translate(_ONLY_NAMES).decode().split()[-1:])
 
 
 @cache

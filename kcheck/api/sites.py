@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from kcheck.project.modules import Module
+from kcheck.project.syntax import children
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _EXPRESSIONS = (ast.expr, ast.arguments, ast.alias)
@@ -22,7 +23,7 @@ class Site(NamedTuple):
         return Site(self.module, node, self)
 
     def children(self) -> Iterator["Site"]:
-        return map(self.child, ast.iter_child_nodes(self.node))
+        return map(self.child, children(self.node))
 
     def steps(self) -> Iterator[tuple["Site", ast.AST]]:
         """Each ancestor, innermost first, with its child on the way here."""
@@ -84,7 +85,7 @@ def lines_at(text: str, positions: Iterable[int]) -> list[int]:
 def touching(site: Site, lines: list[int]) -> list[Site]:
     """The children of a node that lie on any of these lines, last first."""
     found = []
-    for node in ast.iter_child_nodes(site.node):
+    for node in children(site.node):
         if (last := getattr(node, "end_lineno", None)) is not None:
             placed: Any = (getattr(node, "decorator_list", None) or [node])[0]
             index = bisect_left(lines, placed.lineno)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kcheck.engine import syntax
 from kcheck.engine.entries import Definition
 from kcheck.project.modules import Module, blocks, bound_by, target_names
+from kcheck.project.syntax import walk
 
 
 class Assignment(NamedTuple):
@@ -24,7 +25,7 @@ def root_of(node: ast.AST) -> str | None:
 
 
 def names_in(node: ast.AST) -> set[str]:
-    return {part.id for part in ast.walk(node) if type(part) is ast.Name}
+    return {part.id for part in walk(node) if type(part) is ast.Name}
 
 
 class Dependencies:
@@ -92,7 +93,7 @@ class Dependencies:
     def lookups(self) -> dict[str, int]:
         """The first line on which each container is asked for an item."""
         found: dict[str, int] = {}
-        for node in ast.walk(self.function):
+        for node in walk(self.function):
             match node:
                 case (
                     ast.Compare(_, [ast.In() | ast.NotIn()], [asked])

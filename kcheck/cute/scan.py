@@ -5,17 +5,18 @@ The result holds for every release. Where releases differ, an entry has a `Needs
 
 import ast
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kcheck.engine import syntax
 from kcheck.project.modules import Module, blocks, bound_by, target_names
+from kcheck.project.syntax import children
 
 Needs = tuple[str, bool] | None
 """A capability and whether the release must have it; None for any release."""
 
 _UNLESS_HIDDEN: Needs = ("python-loop-hides-names", False)
 _MAX_FOLDS = 6
-_LEAVES = {ast.Constant, ast.Load, ast.Store, ast.Del}
+_LEAVES = {ast.Constant, ast.Load, ast.Store, ast.Del, type(None)}
 
 
 class Touch(NamedTuple):
@@ -190,36 +191,41 @@ class _Scanner:
                 getattr(self, f"_{type(node).__name__.lower()}", self._other)(node)
 
     def _expression(self, root: ast.AST | None, needs: Needs = None) -> None:
-        pending = [root]
+        pending: list[Any] = [root]
         while pending:
             node = pending.pop()
             kind = type(node)
-            if type(node) is ast.Name:
+            while kind is ast.Attribute:
+                node = node.value
+                kind = type(node)
+            if kind is ast.Name:
                 if node.id == "_" and type(node.ctx) is ast.Load:
                     self.plan.refusals.append(Refusal("underscore", node))
-            elif type(node) is ast.Attribute:
-                pending.append(node.value)
-            elif type(node) is ast.Call:
+            elif kind in _LEAVES:
+                pass
+            elif kind is ast.Call:
                 self._call(node, needs)
                 pending.append(node.func)
                 pending += node.args
-                pending += [keyword.value for keyword in node.keywords]
-            elif type(node) is ast.BinOp:
+                pending += node.keywords
+            elif kind is ast.keyword:
+                pending.append(node.value)
+            elif kind is ast.BinOp:
                 pending += (node.left, node.right)
-            elif type(node) is ast.Tuple:
+            elif kind is ast.Tuple:
                 pending += node.elts
-            elif type(node) is ast.Subscript:
+            elif kind is ast.Subscript:
                 pending += (node.value, node.slice)
-            elif kind in _LEAVES or node is None:
-                pass
+            elif kind is ast.Compare:
+                pending += (node.left, *node.comparators)
             else:
-                if type(node) is ast.NamedExpr:
+                if kind is ast.NamedExpr:
                     self._target(node.target, node)
-                elif type(node) is ast.comprehension:
+                elif kind is ast.comprehension:
                     self._touches += [
                         Touch(n, "assigned", node.target) for n in target_names(node.target)
                     ]
-                pending += ast.iter_child_nodes(node)
+                pending += children(node)
 
     def _call(self, node: ast.Call, needs: Needs) -> None:
         root = node.func
@@ -265,7 +271,7 @@ class _Scanner:
                     self._known[element.id] = needs
 
     def _other(self, node: ast.stmt) -> None:
-        for child in ast.iter_child_nodes(node):
+        for child in children(node):
             if isinstance(child, ast.expr):
                 self._expression(child)
         for name in bound_by(node):

@@ -43,13 +43,6 @@ def arms(ev: Evaluator, value: Value) -> Arms:
 
 def _split(ev: Evaluator, value: Value) -> Arms:
     logic, pc = ev.logic, ev.pc
-    if type(value) is Choice and pc and len(value.arms) > 1:
-        support, on_path = logic.support, logic.support[pc]
-        for cond, _ in value.arms:
-            if not cond or support[cond] & on_path:
-                break
-        else:
-            return value.arms
     found: Arms = []
     live = pc
     while type(value) is Phi:
@@ -61,12 +54,29 @@ def _split(ev: Evaluator, value: Value) -> Arms:
             _add(ev, found, hit, value.then)
             live = logic.without(live, value.cond)
         value = value.otherwise
-    if not found and not value.lazy:
-        return [(TRUE, value)]
+    if not found:
+        if not value.lazy:
+            return [(TRUE, value)]
+        if type(value) is Choice and pc:
+            return _narrowed(ev, value)
     _add(ev, found, live, value)
     if len(found) == 1:
         return [(TRUE, found[0][1])]
     return [(logic.simplify(cond, pc), arm) for cond, arm in found]
+
+
+def _narrowed(ev: Evaluator, choice: Choice) -> Arms:
+    logic, pc = ev.logic, ev.pc
+    support, on_path = logic.support, logic.support[pc]
+    found: Arms = []
+    for cond, arm in choice.arms:
+        if support[cond] & on_path:
+            cond = logic.simplify(cond, pc)
+        if cond:
+            found.append((cond, arm))
+    if len(found) <= 1:
+        return [(TRUE, found[0][1] if found else ev.symbols.unknown())]
+    return choice.arms if found == choice.arms else found
 
 
 def _add(ev: Evaluator, found: Arms, where: Cond, value: Value) -> None:

@@ -1,7 +1,7 @@
 """Conditions over compile-time tests, as reduced ordered binary decision diagrams.
 
-A condition is an integer, and equal formulas are equal integers. The newest variable is at the
-top, so narrowing a path by a test not seen before costs one node.
+A condition is an integer. Equal formulas are equal integers, and opposite ones differ in the
+lowest bit. The newest variable is at the top, so narrowing a path by a new test costs one node.
 """
 
 from collections.abc import Iterator
@@ -20,12 +20,12 @@ class Exhausted(Exception):
 
 class Logic:
     def __init__(self) -> None:
-        self._nodes: list[tuple[int, Cond, Cond]] = [(-1, FALSE, FALSE), (-1, TRUE, TRUE)]
+        self._nodes: list[tuple[int, Cond, Cond]] = [(-1, FALSE, FALSE)]
+        """The variable and the two arms of each even condition. The first arm is even too."""
         self.support: list[int] = [0, 0]
         """For each condition, a bit for each variable that it depends on."""
         self._unique: dict[tuple[int, Cond, Cond], Cond] = {}
         self._conjunctions: dict[int, Cond] = {}
-        self._negations: dict[Cond, Cond] = {FALSE: TRUE, TRUE: FALSE}
         self._simplified: dict[int, Cond] = {}
         self._limit = _MAX_STEPS
 
@@ -39,42 +39,47 @@ class Logic:
     def _node(self, index: int, low: Cond, high: Cond) -> Cond:
         if low == high:
             return low
-        key = (index, low, high)
-        found = self._unique.get(key)
-        if found is None:
-            found = self._unique[key] = len(self._nodes)
+        odd = low & 1
+        key = (index, low ^ 1, high ^ 1) if odd else (index, low, high)
+        support = self.support
+        fresh = len(support)
+        found = self._unique.setdefault(key, fresh)
+        if found == fresh:
             self._nodes.append(key)
-            self.support.append(1 << index | self.support[low] | self.support[high])
-        return found
+            variables = 1 << index | support[low] | support[high]
+            support += variables, variables
+        return found + odd
+
+    def _top(self, a: Cond) -> tuple[int, Cond, Cond]:
+        """The newest variable, and what is left of `a` if that is false and if it is true."""
+        index, low, high = node = self._nodes[a >> 1]
+        return (index, low ^ 1, high ^ 1) if a & 1 else node
 
     def negate(self, a: Cond) -> Cond:
-        found = self._negations.get(a)
-        if found is None:
-            index, low, high = self._nodes[a]
-            low = TRUE - low if low <= TRUE else self.negate(low)
-            high = TRUE - high if high <= TRUE else self.negate(high)
-            found = self._negations[a] = self._node(index, low, high)
-            self._negations[found] = a
-        return found
+        return a ^ 1
 
     def both(self, a: Cond, b: Cond) -> Cond:
         if a > b:
             a, b = b, a
         if a <= TRUE:
             return b if a else FALSE
-        if a == b:
-            return a
+        if a | 1 == b | 1:
+            return a if a == b else FALSE
         known, key = self._conjunctions, b * b + a  # one integer for each pair
         found = known.get(key)
         if found is None:
             if len(known) > self._limit:
                 raise Exhausted
-            i, a_low, a_high = self._nodes[a]
-            j, b_low, b_high = self._nodes[b]
+            i, a_low, a_high = self._nodes[a >> 1]
+            j, b_low, b_high = self._nodes[b >> 1]
             if i < j:
                 i, a_low, a_high = j, a, a
-            elif i > j:
+            elif a & 1:
+                a_low, a_high = a_low ^ 1, a_high ^ 1
+            if i > j:
                 b_low = b_high = b
+            elif b & 1:
+                b_low, b_high = b_low ^ 1, b_high ^ 1
             # With FALSE or TRUE, a conjunction is a product.
             low = self.both(a_low, b_low) if a_low > TRUE < b_low else a_low * b_low
             high = self.both(a_high, b_high) if a_high > TRUE < b_high else a_high * b_high
@@ -82,16 +87,10 @@ class Logic:
         return found
 
     def either(self, a: Cond, b: Cond) -> Cond:
-        if not a or not b:
-            return a or b
-        if a == TRUE or b == TRUE or self._negations.get(a) == b:
-            return TRUE
-        return self.negate(self.both(self.negate(a), self.negate(b)))
+        return self.both(a ^ 1, b ^ 1) ^ 1 if a and b else a or b
 
     def without(self, a: Cond, b: Cond) -> Cond:
-        if b <= TRUE:
-            return FALSE if b else a
-        return self.both(a, self._negations.get(b) or self.negate(b))
+        return self.both(a, b ^ 1)
 
     def implies(self, a: Cond, b: Cond) -> bool:
         return self.both(a, b) == a
@@ -100,13 +99,13 @@ class Logic:
         """A condition, usually smaller, that agrees with `a` wherever `given` holds."""
         if not self.support[a] & self.support[given]:
             return a
-        if a == given:
-            return TRUE
+        if a | 1 == given | 1:
+            return TRUE if a == given else FALSE
         key = (a + given) * (a + given) + a
         found = self._simplified.get(key)
         if found is None:
-            i, low, high = self._nodes[a]
-            j, given_low, given_high = self._nodes[given]
+            i, low, high = self._top(a)
+            j, given_low, given_high = self._top(given)
             if j > i:
                 found = self.simplify(a, self.either(given_low, given_high))
             elif i > j:
@@ -130,7 +129,7 @@ class Logic:
         if not self.support[a] & variables:
             return a
         if a not in done:
-            index, *arms = self._nodes[a]
+            index, *arms = self._top(a)
             low, high = (self._regardless(arm, variables, done) for arm in arms)
             is_free = variables >> index & 1
             done[a] = self.both(low, high) if is_free else self._node(index, low, high)
@@ -142,7 +141,7 @@ class Logic:
 
     def _example(self, a: Cond, paths: dict[Cond, Setting]) -> Setting:
         if a not in paths:
-            index, low, high = self._nodes[a]
+            index, low, high = self._top(a)
             ways = [(low, False), (high, True)]
             paths[a] = min(([*self._example(n, paths), (index, v)] for n, v in ways if n), key=len)
         return paths[a]

@@ -13,8 +13,11 @@ from kcheck.project.modules import Module
 if TYPE_CHECKING:
     from kcheck.engine.evaluator import Evaluator
 
-_KINDS = {f"builtins.{name}": name for name in ("int", "float", "bool", "str")}
-_CONTAINERS = {"tuple", "list", "dict"}
+_KINDS = {f"builtins.{name}": name for name in ("int", "float", "bool", "str")} | {
+    spelling: name
+    for name in ("tuple", "list", "dict")
+    for spelling in (f"builtins.{name}", f"typing.{name.title()}")
+}
 _WRAPPERS = {"typing.Annotated", "typing.Final", "typing.ClassVar"}
 
 
@@ -34,26 +37,27 @@ class Declared(NamedTuple):
 
     @property
     def kind(self) -> str | None:
-        short = self.name.rpartition(".")[2].lower()
-        if short in _CONTAINERS and self.name.startswith(("builtins.", "typing.")):
-            return short
         return _KINDS.get(self.name)
+
+
+_NOTHING = Declared()
 
 
 def declaration(ev: Evaluator, node: ast.expr | None, scope: Scope) -> Declared:
     if node is None:
-        return Declared()
+        return _NOTHING
     found: Declared | None = ev.memo.get(node)
     if found is None:
-        ev.memo[node] = Declared()
+        ev.memo[node] = _NOTHING  # what a cycle finds
         with ev.aside(scope):
             found = ev.memo[node] = _placed(_read(ev, node), scope.module, node)
     return found
 
 
 def _placed(declared: Declared, module: Module, node: ast.AST) -> Declared:
-    items = declared.items and tuple(_placed(item, module, node) for item in declared.items)
-    return declared._replace(items=items, module=module, node=node)
+    type, static, optional, items, _, _ = declared
+    items = items and tuple(_placed(item, module, node) for item in items)
+    return Declared(type, static, optional, items, module, node)
 
 
 def _read(ev: Evaluator, node: ast.expr) -> Declared:
@@ -63,15 +67,15 @@ def _read(ev: Evaluator, node: ast.expr) -> Declared:
         try:
             return _read(ev, ast.parse(node.value.strip(), mode="eval").body)
         except (SyntaxError, ValueError):
-            return Declared()
+            return _NOTHING
     if type(node) is ast.BinOp:
         return _union([_read(ev, node.left), _read(ev, node.right)])
     head_node = node.value if type(node) is ast.Subscript else node
     if not isinstance(head_node, (ast.Name, ast.Attribute)):
-        return Declared()
+        return _NOTHING
     head = ev.eval(head_node)
     if not isinstance(head, (Class, External)):
-        return Declared()
+        return _NOTHING
     name = head.name if type(head) is External else ""
     if type(node) is not ast.Subscript:
         return Declared(static=True) if name and name == ev.static_marker else Declared(head)

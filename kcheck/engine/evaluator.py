@@ -6,8 +6,7 @@ variables, each under its path condition `pc`; an assignment under a condition l
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from kcheck.engine import calls, choices, expressions, names, standard, statements
@@ -135,27 +134,9 @@ class Evaluator:
     arms = choices.arms
     assign = names.assign
 
-    @contextmanager
-    def aside(self, scope: Scope, pc: Cond = TRUE) -> Iterator[None]:
+    def aside(self, scope: Scope, pc: Cond = TRUE) -> "_Aside":
         """Evaluate something that happened before tracing began, such as a module's constant."""
-        state = self.frame, self.pc, self.regions, self.facts, self.tracing, self.repeating
-        counts = self.epoch, self.effects, self.unrolled
-        self.pc, self.regions, self.facts, self.tracing, self.repeating = pc, [], [], False, -1
-        self.frame = self.new_frame(scope)
-        self.frame.depth = 0
-        self.epoch, self.unrolled = 0, 1
-        steps, limit = self.steps, self.plain_limit
-        if not self.asides:
-            self.plain_limit = steps + _PLAIN_STEPS
-        self.asides += 1
-        try:
-            yield
-        finally:
-            self.asides -= 1
-            if not self.asides:
-                self.steps, self.plain_limit = steps, limit
-            self.frame, self.pc, self.regions, self.facts, self.tracing, self.repeating = state
-            self.epoch, self.effects, self.unrolled = counts
+        return _Aside(self, scope, pc)
 
     def record(self, fact: _Fact, when: Cond = TRUE, since: Cond | None = None) -> _Fact:
         fact.frame = self.frame
@@ -344,3 +325,27 @@ class Evaluator:
 
     def escape(self, value: Staged, node: ast.AST) -> None:
         """A value with `storage` goes to code that is not followed."""
+
+
+class _Aside:
+    def __init__(self, ev: Evaluator, scope: Scope, pc: Cond) -> None:
+        self._ev, self._scope, self._pc = ev, scope, pc
+
+    def __enter__(self) -> None:
+        ev = self._ev
+        self._state = ev.frame, ev.pc, ev.regions, ev.facts, ev.tracing, ev.repeating
+        self._counts = ev.epoch, ev.effects, ev.unrolled, ev.steps, ev.plain_limit
+        ev.pc, ev.regions, ev.facts, ev.tracing, ev.repeating = self._pc, [], [], False, -1
+        ev.frame = ev.new_frame(self._scope)
+        ev.epoch, ev.unrolled = 0, 1
+        if not ev.asides:
+            ev.plain_limit = ev.steps + _PLAIN_STEPS
+        ev.asides += 1
+
+    def __exit__(self, *_: object) -> None:
+        ev = self._ev
+        ev.frame, ev.pc, ev.regions, ev.facts, ev.tracing, ev.repeating = self._state
+        ev.epoch, ev.effects, ev.unrolled, steps, limit = self._counts
+        ev.asides -= 1
+        if not ev.asides:
+            ev.steps, ev.plain_limit = steps, limit

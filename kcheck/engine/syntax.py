@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from kcheck.project.modules import Module, blocks, bound_by
+from kcheck.project.syntax import children
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _Answer = TypeVar("_Answer")
@@ -47,7 +48,7 @@ def around_word(module: Module, root: ast.stmt | ast.expr, word: str) -> list[as
     lines = [row for row in rows if word in text[row - 1]]
     found: list[ast.AST] = [root]
     for node in found:
-        for child in ast.iter_child_nodes(node):
+        for child in children(node):
             first, last = getattr(child, "lineno", 0), getattr(child, "end_lineno", rows.stop)
             if bisect_left(lines, first) < bisect_right(lines, last):
                 found.append(child)
@@ -164,7 +165,7 @@ def free_names(module: Module, node: ast.FunctionDef | ast.Lambda) -> dict[str, 
         else:
             for clause in getattr(part, "generators", ()):
                 bound |= {n.id for n in ast.walk(clause.target) if type(n) is ast.Name}
-            for inner in ast.iter_child_nodes(part):
+            for inner in children(part):
                 visit(inner, bound)
 
     for part in node.body if isinstance(node.body, list) else [node.body]:

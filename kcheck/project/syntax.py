@@ -26,6 +26,7 @@ _NEWER_SYNTAX = (
     ((3, 14), "`except` without parentheses", r"^\s*except\s+[\w.]+(\s*,\s*[\w.]+)+\s*:"),
 )
 _DECORATED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_LEAVES = {ast.Name, ast.Constant, ast.Load}
 _SAFE_LENGTH = 40_000
 _STATEMENT_START = r"\n *(?:def|class|return|import|raise|assert|with|while) "
 
@@ -94,6 +95,29 @@ def parse(text: str) -> ast.Module:
     return tree
 
 
+def children(node: ast.AST) -> list[ast.AST]:
+    """What `ast.iter_child_nodes` yields, much sooner."""
+    found = []
+    for name in node._fields:
+        value = getattr(node, name, None)
+        if type(value) is list:
+            for item in value:
+                if isinstance(item, ast.AST):
+                    found.append(item)
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
+
+
+def walk(root: ast.AST) -> list[ast.AST]:
+    """Likewise for `ast.walk`, without the contexts of names."""
+    found = [root]
+    for node in found:
+        if type(node) not in _LEAVES:
+            found += children(node)
+    return found
+
+
 def _explain(error: SyntaxError, text: str) -> Refusal:
     lines = text.removesuffix("\n").split("\n")
     line = min(max(error.lineno or 1, 1), len(lines))
@@ -149,7 +173,7 @@ def _check_depth(tree: ast.Module, text: str) -> None:
         if depth > MAX_DEPTH:
             raise _too_deep(line)
         depth += 1
-        for child in ast.iter_child_nodes(node):
+        for child in children(node):
             if not isinstance(child, (ast.stmt, ast.expr)):
                 pending.append((child, depth, line))
                 continue

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 
 from kcheck.project.syntax import RECURSION_LIMIT
 
+_BYTES_WITHOUT_COLLECTION = 4_000_000
+"""A run over less source than this leaves too little garbage to be worth the search."""
+
 
 @contextmanager
 def tuned_interpreter() -> Iterator[None]:
@@ -32,6 +35,7 @@ class Collector:
     def __init__(self) -> None:
         self._may_thaw = not gc.get_freeze_count()
         """What the program has frozen stays so."""
+        self._is_needed = True
 
     def spare_existing(self) -> None:
         """Move every object to the oldest generation, without visiting any."""
@@ -39,5 +43,9 @@ class Collector:
             gc.freeze()
             gc.unfreeze()
 
+    def expect(self, source_bytes: int) -> None:
+        self._is_needed = source_bytes > _BYTES_WITHOUT_COLLECTION
+
     def collect_recent(self) -> None:
-        gc.collect(0)
+        if self._is_needed:
+            gc.collect(0)

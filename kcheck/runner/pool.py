@@ -37,7 +37,9 @@ def examine_all(
 ) -> Iterator[tuple[Task, Result]]:
     """Yield each task's result once, in any order."""
     left = dict.fromkeys(tasks)
-    workers = min(jobs, len(tasks), sum(task.size for task in tasks) // _BYTES_PER_WORKER)
+    size = sum(task.size for task in tasks)
+    examiner.collector.expect(size)
+    workers = min(jobs, len(tasks), size // _BYTES_PER_WORKER)
     if workers > 1:
         for task, result in _in_workers(tasks, examiner, workers):
             del left[task]
