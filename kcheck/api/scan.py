@@ -53,10 +53,9 @@ class _Words:
 
     def calls(self, callees: Mapping[str, object]) -> Iterator[tuple[str, int]]:
         """Each call of one of these, with the offset of its parenthesis."""
-        ends = accumulate(map(len, self._pieces))
-        wanted = map(callees.__contains__, self.called)
-        for number, (callee, end) in compress(enumerate(zip(self.called, ends, strict=True)), wanted):
-            yield callee, end + number
+        calls = enumerate(zip(self.called, accumulate(map(len, self._pieces)), strict=True))
+        for earlier, (callee, length) in compress(calls, map(callees.__contains__, self.called)):
+            yield callee, length + earlier
 
 
 def suspects(module: Module, scopes: Scopes, releases: Releases) -> set[int]:
@@ -186,8 +185,9 @@ def _add_assigned(text: str, roots: Roots, words: _Words, releases: Releases) ->
     for _ in range(_LONGEST_ALIASING):
         aliases: Roots = {}
         for sign, targets, values in bindings:
-            meant = {v: m for v in set(values) if (m := _meanings(sign, *v, fresh, releases))}
-            for target, value in compress(zip(targets, values, strict=False), map(meant.get, values)):
+            meant = {v: _meanings(sign, v, fresh, releases) for v in set(values) if v[0] in fresh}
+            pairs = zip(targets, values, strict=False)
+            for target, value in compress(pairs, map(meant.get, values)):
                 if (name := _last_word(target)) and name in words.chains:
                     aliases.setdefault(name, set()).update(meant[value])
         for name, references in aliases.items():
@@ -196,13 +196,14 @@ def _add_assigned(text: str, roots: Roots, words: _Words, releases: Releases) ->
             return
 
 
-def _meanings(sign: str, root: str, rest: str, roots: Roots, releases: Releases) -> list[Reference]:
+def _meanings(
+    sign: str, value: tuple[str, str], roots: Roots, releases: Releases
+) -> list[Reference]:
     """What a name stands for that is bound to a dotted name, or to a call of one."""
-    if root not in roots:
-        return []
+    root, rest = value
     step = f".{CALL}" if rest[-1:] == "(" else f".{INSTANCE}" if sign == ":" else ""
     found = (Reference(r.dotted + rest.rstrip("(") + step, r.modules) for r in roots[root])
-    return [value for value in found if _leads_on(value, releases[value.dialect])]
+    return [meaning for meaning in found if _leads_on(meaning, releases[meaning.dialect])]
 
 
 def _last_word(text: str) -> str:

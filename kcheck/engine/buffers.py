@@ -26,7 +26,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from typing import TYPE_CHECKING
 
 from kcheck.engine import names, syntax
@@ -261,8 +260,12 @@ class Buffers(Order):
         """
         logic = self.ev.logic
         if type(test) is Choice:
-            ways = (logic.both(c, self._allows(arm, outcome, reads, depth)) for c, arm in test.arms)
-            return reduce(logic.either, ways)
+            found = FALSE
+            for cond, arm in test.arms:
+                found = logic.either(
+                    found, logic.both(cond, self._allows(arm, outcome, reads, depth))
+                )
+            return found
         if type(test) is Const or (type(test) is Sym and (reads or test.stage == STATIC)):
             holds = self.ev.symbols.truth(test, "the test")
             return holds if outcome else logic.negate(holds)
@@ -270,8 +273,12 @@ class Buffers(Order):
         if operator not in ("And", "Or", "Not", "cast") or depth > _MAX_TERMS:
             return TRUE
         outcome ^= operator == "Not"
-        parts = (self._allows(operand, outcome, reads, depth + 1) for operand in operands)
-        return reduce(logic.both if (operator == "And") == outcome else logic.either, parts)
+        join, found = (
+            (logic.both, TRUE) if (operator == "And") == outcome else (logic.either, FALSE)
+        )
+        for operand in operands:
+            found = join(found, self._allows(operand, outcome, reads, depth + 1))
+        return found
 
     def _tests_of_passes(self, cond: Cond) -> int:
         """The tests in `cond` that may differ between the passes of the open Python loops."""

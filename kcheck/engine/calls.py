@@ -88,7 +88,7 @@ def arguments(ev: Evaluator, node: ast.Call) -> Call:
 def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Call) -> Value:
     name = func.attr
     if type(receiver) is Choice:
-        return ev.spread(receiver, call.node, lambda arm: call_attribute(ev, arm, func, call))
+        return ev.spread(receiver, call.node, partial(call_attribute, ev, func=func, call=call))
     if type(receiver) is Seq:
         return containers.call_sequence_method(ev, receiver, name, call)
     if type(receiver) is Map:
@@ -134,7 +134,7 @@ def call_value(ev: Evaluator, callee: Value, call: Call) -> Value:
     elif type(callee) is Instance:
         return objects.call_special(ev, callee, "__call__", call)
     elif type(callee) is Choice:
-        return ev.spread(callee, call.node, lambda arm: call_value(ev, arm, call))
+        return ev.spread(callee, call.node, partial(call_value, ev, call=call))
     ev.touch(callee, getattr(call.node, "func", call.node), "is called")
     return unknown_result(ev, callee, call)
 

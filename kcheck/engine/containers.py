@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import choices, objects, syntax
@@ -128,12 +129,12 @@ def blend_buffers(ev: Evaluator, values: list[Value], node: ast.AST) -> None:
 
 def load_item(ev: Evaluator, owner: Value, index: Value, node: ast.Subscript) -> Value:
     if type(owner) is Choice:
-        return ev.spread(owner, node, lambda arm: load_item(ev, arm, index, node))
+        return ev.spread(owner, node, partial(load_item, ev, index=index, node=node))
     if type(owner) is Seq:
         return _sequence_item(ev, owner, index, node)
     if type(owner) is Map:
         if type(index) is Choice:
-            return ev.spread(index, node, lambda arm: load_item(ev, owner, arm, node))
+            return ev.spread(index, node, partial(load_item, ev, owner, node=node))
         ev.demand(index, node.slice, "key")
         if index in owner.items and not owner.shared:
             return ev.read(owner.items[index], node)

@@ -47,12 +47,17 @@ class Judge:
         self._unreached = unreached
         self._symbols = symbols
         self._logic = symbols.logic
-        self._given = assumptions
+        self._assumptions = list(dict.fromkeys(assumptions))
         self._known_subjects: dict[Cond, set[Sym]] = {}
 
     @cached_property
-    def _assumptions(self) -> list[tuple[Cond, set[Sym]]]:
-        return [(cond, self._subjects(cond)) for cond in dict.fromkeys(self._given)]
+    def _about(self) -> dict[Sym, list[int]]:
+        """For each subject, the positions of the assumptions that test it."""
+        found: dict[Sym, list[int]] = {}
+        for position, cond in enumerate(self._assumptions):
+            for subject in self._subjects(cond):
+                found.setdefault(subject, []).append(position)
+        return found
 
     def possible(self, when: Cond) -> bool:
         return self.verdict(when, when, when) is not None
@@ -130,11 +135,13 @@ class Judge:
         subjects = self._subjects(needed) | self._subjects(reach)
         tests = logic.support[needed] | logic.support[reach]
         most = tests.bit_count() + extra_tests
-        assumed, unused = TRUE, self._assumptions
+        assumed, used = TRUE, set[int]()
         for _ in range(_ROUNDS_OF_ASSUMPTIONS):
-            apart = subjects.isdisjoint
-            related = [logic.simplify(c, reach) for c, own in unused if not apart(own)]
-            unused = [entry for entry in unused if apart(entry[1])]
+            new = {position for one in subjects for position in self._about.get(one, ())} - used
+            used |= new
+            related = [
+                logic.simplify(self._assumptions[position], reach) for position in sorted(new)
+            ]
             for cond in sorted(related, key=lambda c: (logic.support[c] & ~tests).bit_count()):
                 own, wider = self._subjects(cond), tests | logic.support[cond]
                 if not cond or (own & subjects and wider.bit_count() <= most):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.engine import calls, containers, declarations, names, syntax
@@ -94,7 +95,7 @@ def attribute(ev: Evaluator, owner: Value, name: str, node: ast.AST) -> Value:
             owner.attributes[name] = found
         return found
     if type(owner) is Choice:
-        return ev.spread(owner, node, lambda arm: attribute(ev, arm, name, node))
+        return ev.spread(owner, node, partial(attribute, ev, name=name, node=node))
     if owner.tag is not None or type(owner) is Sym or type(owner) is Nothing:
         ev.touch(owner, getattr(node, "value", node), f"is asked for `.{name}`")
     if type(owner) is Instance:

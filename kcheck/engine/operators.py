@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import choices, containers, objects
@@ -109,9 +110,9 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
         return _fold(ev, name, [left.value, right.value], node)
     if left.lazy or right.lazy:
         if _spreads(left, right):
-            return ev.spread(left, node, lambda arm: binary(ev, name, arm, right, node))
+            return ev.spread(left, node, partial(binary, ev, name, right=right, node=node))
         if _spreads(right, left):
-            return ev.spread(right, node, lambda arm: binary(ev, name, left, arm, node))
+            return ev.spread(right, node, partial(binary, ev, name, left, node=node))
         left, right = choices.summarise(ev, left, node), choices.summarise(ev, right, node)
     if type(left) is Nothing or type(right) is Nothing:
         if name != "BitOr" and not (name == "Mod" and choices.kind_of(left) == "str"):
@@ -193,9 +194,9 @@ def compare(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) 
         return symbols.flag(logic.negate(cond) if negated else cond, node)
     left, right = _unless_involved(ev, left, node), _unless_involved(ev, right, node)
     if type(left) is Choice:
-        return choices.each(ev, left, node, lambda arm: compare(ev, name, arm, right, node))
+        return choices.each(ev, left, node, partial(compare, ev, name, right=right, node=node))
     if type(right) is Choice:
-        return choices.each(ev, right, node, lambda arm: compare(ev, name, left, arm, node))
+        return choices.each(ev, right, node, partial(compare, ev, name, left, node=node))
     stage = min(max(stage_of(left), stage_of(right)), UNKNOWN)
     if name in ("In", "NotIn"):
         if left.stage == RUNTIME:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kcheck.engine import containers, objects
@@ -39,9 +40,8 @@ def bind(ev: Evaluator, target: ast.expr, value: Value, node: ast.AST) -> None:
     elif isinstance(target, (ast.Tuple, ast.List)):
         source = getattr(node, "value", None) if target in getattr(node, "targets", ()) else None
         if type(value) is Choice:
-            parts = ev.spread(
-                value, target, lambda arm: _split(ev, arm, target.elts, source or target)
-            )
+            split = partial(_split, ev, targets=target.elts, node=source or target)
+            parts = ev.spread(value, target, split)
         else:
             parts = _split(ev, value, target.elts, source or target)
         if type(parts) is not Seq:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from kcheck.project.syntax import RECURSION_LIMIT
 
-_BYTES_WITHOUT_COLLECTION = 4_000_000
+SMALL_RUN_BYTES = 4_000_000
 """A run over less source than this leaves too little garbage to be worth the search."""
 
 
@@ -44,7 +44,7 @@ class Collector:
             gc.unfreeze()
 
     def expect(self, source_bytes: int) -> None:
-        self._is_needed = source_bytes > _BYTES_WITHOUT_COLLECTION
+        self._is_needed = source_bytes > SMALL_RUN_BYTES
 
     def collect_recent(self) -> None:
         if self._is_needed:

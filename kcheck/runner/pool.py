@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from kcheck.project.source import Sources
 from kcheck.runner.examine import Examiner, Result, Task
-from kcheck.runner.memory import tuned_interpreter
+from kcheck.runner.memory import SMALL_RUN_BYTES, tuned_interpreter
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -132,7 +132,10 @@ def _split(tasks: Sequence[Task], count: int) -> list[deque[Task]]:
     for task in tasks:
         runs[(before + task.size // 2) * count // total].append(task)
         before += task.size + 1
-    return runs
+    if total > SMALL_RUN_BYTES:
+        return runs
+    # Every module stays parsed, so the order is free: small files fill the time at the end.
+    return [deque(sorted(run, key=lambda task: -task.size)) for run in runs]
 
 
 def _take_half(victim: deque[Task], thief: deque[Task]) -> None:
