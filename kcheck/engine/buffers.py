@@ -262,9 +262,8 @@ class Buffers(Order):
         if type(test) is Choice:
             found = FALSE
             for cond, arm in test.arms:
-                found = logic.either(
-                    found, logic.both(cond, self._allows(arm, outcome, reads, depth))
-                )
+                allowed = self._allows(arm, outcome, reads, depth)
+                found = logic.either(found, logic.both(cond, allowed))
             return found
         if type(test) is Const or (type(test) is Sym and (reads or test.stage == STATIC)):
             holds = self.ev.symbols.truth(test, "the test")
@@ -273,9 +272,8 @@ class Buffers(Order):
         if operator not in ("And", "Or", "Not", "cast") or depth > _MAX_TERMS:
             return TRUE
         outcome ^= operator == "Not"
-        join, found = (
-            (logic.both, TRUE) if (operator == "And") == outcome else (logic.either, FALSE)
-        )
+        needs_all = (operator == "And") == outcome
+        join, found = (logic.both, TRUE) if needs_all else (logic.either, FALSE)
         for operand in operands:
             found = join(found, self._allows(operand, outcome, reads, depth + 1))
         return found

@@ -71,7 +71,7 @@ def _narrowed(ev: Evaluator, choice: Choice) -> Arms:
     found: Arms = []
     for cond, arm in choice.arms:
         if support[cond] & on_path:
-            cond = logic.simplify(cond, pc)
+            cond = logic.simplify(logic.both(pc, cond), pc)
         if cond:
             found.append((cond, arm))
     if len(found) <= 1:
