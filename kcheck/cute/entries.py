@@ -1,7 +1,7 @@
 """The runs that cover a module's CuTe code: from host code, from each entry point, and alone."""
 
 import ast
-from functools import partial
+from functools import cached_property, partial
 
 from kcheck.cute import numeric
 from kcheck.cute.driver import CuteEvaluator
@@ -9,6 +9,7 @@ from kcheck.engine import syntax
 from kcheck.engine.entries import Definition, Entries
 from kcheck.engine.values import RUNTIME, Staged, Value
 from kcheck.project.modules import Module
+from kcheck.project.reach import selects_next_frontend
 
 _HOST_WORDS = ("compile", "from_dlpack")
 
@@ -33,6 +34,11 @@ class CuteEntries(Entries):
                 definition.node.decorator_list[0], ast.Attribute
             ):
                 self.attempt(definition, partial(self._check_decorators, definition))
+
+    @cached_property
+    def _selects_next_frontend(self) -> bool:
+        is_off = self.ev.settings.overrides.get("next-frontend") is False
+        return not is_off and selects_next_frontend(self.module.source)
 
     def _host_functions(self) -> list[Definition]:
         """Plain functions that compile or call what is traced, and the module's own statements."""
@@ -69,7 +75,10 @@ class CuteEntries(Entries):
         function = self.value_of(definition)
         ev.tracing = True
         ev.crossing = definition.node in ev.entry_points
-        ev.next_frontend = definition.node in ev.next_frontend_entries
+        # Where the call that compiles it was not seen, it may be one that selects that frontend.
+        ev.next_frontend = definition.node in ev.next_frontend_entries or (
+            not ev.crossing and self._selects_next_frontend
+        )
         launches = "launch" in syntax.words(self.module, definition.node)
         helper = function.role == "jit" and not (
             ev.crossing or launches or function.name == "__call__"

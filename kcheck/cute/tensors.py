@@ -181,7 +181,7 @@ def load(ev: CuteEvaluator, owner: Value, index: Value, node: ast.AST) -> Value 
         return None
     if owner.detail == THREAD_COORDINATES:
         origin = Origin(
-            ev.frame.module, node, "a coordinate that depends on the thread", "coordinate"
+            ev.frame.module, node, "a coordinate that depends on the thread", "declared"
         )
         made = Staged(None, RUNTIME, origin, owner.sources, ev.epoch)
         made.detail = THREAD_COORDINATES

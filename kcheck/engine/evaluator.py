@@ -220,7 +220,8 @@ class Evaluator:
                     continue
                 is_plain_none = source and not self.frame.reach
                 if is_plain_none or logic.both(self.frame.reach or self.pc, region.holds):
-                    self.record(NoneUsed(node, use, source, region), absent)
+                    since = source.pc if source else None
+                    self.record(NoneUsed(node, use, source, region), absent, since)
                     return True
         return False
 

@@ -15,6 +15,8 @@ _EXTRA_TESTS = (16, 4)
 """How many more tests the assumptions may bring in: at first, and if that is too hard."""
 _STEPS_PER_VERDICT = 10_000
 _MOST_CLAUSES = 3
+_SWITCHED_ON = {"true": True, "none": False}
+"""The outcome of a test that means that a feature is in use."""
 
 # Stand-ins for the values of a subject that no test mentions.
 _OTHER_TRUE, _OTHER_FALSE = object(), object()
@@ -118,7 +120,7 @@ class Judge:
             if self._symbols.atoms[index].test == "none":
                 present = logic.without(present, logic.variable(index))
         described = self._describe(logic.simplify(when, since), present or witness)
-        switched_on = sum(clause.endswith((" is true", " is not None")) for clause in described)
+        switched_on = sum(outcome == _SWITCHED_ON.get(test) for test, outcome in described.values())
         exotic = len(described) > _MOST_CLAUSES and switched_on >= _MOST_CLAUSES
         return Verdict(False, not sure, not present, needed, " and ".join(described), exotic)
 
@@ -186,8 +188,11 @@ class Judge:
                 found |= 1 << index
         return found
 
-    def _describe(self, cond: Cond, witness: Cond) -> list[str]:
-        """The tests that `cond` depends on, as one example of `witness` sets them."""
+    def _describe(self, cond: Cond, witness: Cond) -> dict[str, tuple[str, bool]]:
+        """The tests that `cond` depends on, as one example of `witness` sets them.
+
+        Each is given in words, with its kind and its outcome.
+        """
         logic = self._logic
         setting = dict(logic.example(witness))
         clauses: dict[int, Cond] = {}
@@ -201,8 +206,8 @@ class Judge:
                 rest = rest if other == index else logic.both(rest, literal)
             if logic.implies(rest, cond):
                 del clauses[index]
-        named = [index for index in clauses if self._symbols.atoms[index].subject.text]
-        return list(dict.fromkeys(_clause(self._symbols.atoms[i], setting[i]) for i in named))
+        tests = [(self._symbols.atoms[index], setting[index]) for index in clauses]
+        return {_clause(a, outcome): (a.test, outcome) for a, outcome in tests if a.subject.text}
 
 
 def _plain(operand: Value | None) -> object:

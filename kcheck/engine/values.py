@@ -28,7 +28,7 @@ class Origin(NamedTuple):
     node: ast.AST
     message: str
     kind: str = "source"
-    """`source`, `declared` (only an annotation says so), or what a driver adds."""
+    """`source`, `declared` (only an annotation or a guess says so), or what a driver adds."""
     previous: Origin | None = None
     region: Region | None = None
 

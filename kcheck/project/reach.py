@@ -13,6 +13,7 @@ _IMPORT = re.compile(
     r"[\s\\\ufeff]*(?:from\b[\s\\]*([. ]*)([\w.]*)[\s\\]+)?import\b[ \t]*"
     r"(\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\n#;\\]|\\\n)*)",
 )
+_NEXT_FRONTEND = re.compile(rb"(?m)^[^#\n]*(?:compile\s*\[[^]]*FrontendNext|\.enable_pyir\s*\()")
 _COMMENT = re.compile(r"#[^\n]*")
 
 
@@ -30,6 +31,12 @@ def may_hold_kernels(source: Source, options: _Decorators) -> bool:
         return True
     own = (*options.jit_decorators, *options.kernel_decorators)
     return any(name.rpartition(".")[2].encode() in data for name in own)
+
+
+def selects_next_frontend(source: Source) -> bool:
+    data = source.data
+    named = b"FrontendNext" in data or b"enable_pyir" in data
+    return named and bool(_NEXT_FRONTEND.search(data))
 
 
 def import_lines(source: Source) -> Iterable[tuple[int, str, list[str]]]:

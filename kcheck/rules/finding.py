@@ -152,7 +152,7 @@ def origin_marks(origin: Origin | None) -> list[Mark]:
 def only_declared(value: Value) -> Severity | None:
     """A lower severity if the value is a runtime one only by an annotation, or by a guess."""
     origin = origin_of(value)
-    return "warning" if origin and origin.steps()[0].kind in ("declared", "coordinate") else None
+    return "warning" if origin and origin.steps()[0].kind == "declared" else None
 
 
 def call_marks(frame: Frame) -> list[Mark]:

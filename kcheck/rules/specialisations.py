@@ -95,4 +95,16 @@ def bad_call(rule: Rule, fact: BadCall) -> Finding:
         [Mark(callee.scope.module, callee.node, "defined here")],
         "make the arguments fit the parameters",
         "ARG_BIND_FAILED" if getattr(callee, "role", None) else "TypeError",
+        # The flag that guards the call may say which of several callees the object holds.
+        severity="note" if fact.reach != fact.since and _is_held_by_variable(fact) else None,
     )
+
+
+def _is_held_by_variable(fact: BadCall) -> bool:
+    """Whether the callee is an attribute of a local object, under another name than its own."""
+    func = root = getattr(fact.node, "func", None)
+    while type(root) is ast.Attribute:
+        root = root.value
+    if type(func) is not ast.Attribute or getattr(root, "id", None) not in fact.frame.env:
+        return False
+    return func.attr != getattr(fact.callee.node, "name", None)

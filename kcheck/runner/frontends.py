@@ -5,16 +5,14 @@ their own, and that must follow the frontend of the file that compiles them.
 """
 
 import os
-import re
 from functools import cache
 
 from kcheck.options import Options
-from kcheck.project.reach import imported_by
+from kcheck.project.reach import imported_by, selects_next_frontend
 from kcheck.project.source import Source, Sources
 from kcheck.runner.discovery import Discovery, top_folder
 
 _CAPABILITY = "next-frontend"
-_SELECTION = re.compile(rb"(?m)^[^#\n]*(?:compile\s*\[[^]]*FrontendNext|\.enable_pyir\s*\()")
 
 
 class Frontends:
@@ -36,14 +34,9 @@ class Frontends:
         inherited = frozenset[str]()
         if top_folder(folder)[0] != folder:
             inherited = self._covered(os.path.dirname(folder))
-        launchers = list(filter(_selects_it, self._modules(folder, deep=False)))
+        launchers = list(filter(selects_next_frontend, self._modules(folder, deep=False)))
         below = self._modules(folder, deep=True) if launchers else []
         return inherited.union(s.path for one in launchers for s in imported_by(one, below))
 
     def _modules(self, folder: str, deep: bool) -> list[Source]:
         return list(filter(None, map(self._sources.read, self._discovery.modules(folder, deep))))
-
-
-def _selects_it(source: Source) -> bool:
-    data = source.data
-    return (b"FrontendNext" in data or b"enable_pyir" in data) and bool(_SELECTION.search(data))

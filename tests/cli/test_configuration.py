@@ -139,6 +139,20 @@ def test_mistakes_get_a_place_and_a_suggestion(project, text, message):
     assert project.refusal().startswith(f"error: pyproject.toml:{message}")
 
 
+def test_a_launcher_selects_the_frontend_of_its_own_functions_unless_seen_otherwise(project):
+    launcher = RECEIVER + (
+        "\n\n@cute.jit\ndef launch(x: cute.Tensor):\n"
+        "    kernel(Loader(), x).launch(grid=(1, 1, 1), block=(32, 1, 1))\n"
+        "\n\ndef build(cache, x):\n"
+        "    return cache.get(lambda: cute.compile[cute.FrontendNext](launch, x))\n"
+    )
+    plain = "\n\ndef build_plain(x):\n    return cute.compile(launch, x)\n"
+    project.write({"next.py": launcher, "both.py": launcher + plain})
+    assert project.faulty_files() == ["both.py"]
+    project.write({"kcheck.toml": "capabilities.next-frontend = false"})
+    assert project.faulty_files() == ["both.py", "next.py"]
+
+
 def test_a_launcher_selects_the_frontend_of_what_it_imports_from_below(project):
     launcher = (
         "import cutlass.cute as cute\nfrom .parts import outer\n\n\n"
