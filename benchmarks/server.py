@@ -27,7 +27,7 @@ from speed import CORPUS_SCRIPT, PYFLAKES, TREES, megabytes_in_use, timed
 import kcheck
 
 EDITED = "flash_fwd_sm100.py"
-PAUSE_SECONDS = 3
+PAUSE_SECONDS = 5
 KEY_SECONDS = 0.15
 
 
@@ -95,18 +95,18 @@ async def measure(tree, runs):
     await client.initialize_async(types.InitializeParams(capabilities, root_uri=tree.as_uri()))
     client.initialized(types.InitializedParams())
     await case("opening the file, with no cache", buffer.open())
+    await buffer.hover()
     for run in range(runs):
         await asyncio.sleep(PAUSE_SECONDS)
         times["pyflakes on the package"].append(timed(PYFLAKES, tree, (0, 1))[0])
         await case("an edit, to its diagnostics", buffer.retype(faulty=run % 2 == 0))
         await asyncio.sleep(PAUSE_SECONDS)
+        await case(f"a hover {PAUSE_SECONDS} s after an edit", buffer.hover())
         for _ in range(8):
             buffer.edit(faulty=run % 2 == 0)
             await asyncio.sleep(KEY_SECONDS)
         await case("the last key of a burst, to its diagnostics", buffer.retype(run % 2 == 1))
-        await case("the first hover after an edit", buffer.hover())
-        await asyncio.sleep(PAUSE_SECONDS)
-        await case("a later hover", buffer.hover())
+        await case("a hover right after an edit's diagnostics", buffer.hover())
     memory = megabytes_in_use(client._server.pid)
     await client.shutdown_async(None)
     client.exit(None)

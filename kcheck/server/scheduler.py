@@ -18,7 +18,7 @@ from kcheck.server.text import Moves, Text
 DEBOUNCE_SECONDS = 0.02
 """Short, because starting too early costs little: the next key stops the analysis."""
 _SECONDS_FOR_CALLERS = 1.0
-"""How long requests wait for the callers, once the file's own staging is known."""
+"""How long a request waits in all, if only the callers' share of the staging is missing."""
 _MOST_YOUNG_OBJECTS = 1_500_000
 _IDLE_SECONDS = 10.0
 _ROUNDS_BETWEEN_FULL_COLLECTIONS = 30
@@ -46,8 +46,10 @@ class Document:
     own: frozenset[Diagnostic] = frozenset()
     """Those of them that need no caller."""
     revealed: Revealed | None = None
-    """None after any change, until it is asked for."""
+    """None after any change, until it is worked out."""
     revealed_at = 0.0
+    was_asked = False
+    """Its staging has been asked for, so that is worked out again when there is time."""
 
 
 class Listener(Protocol):
@@ -86,6 +88,8 @@ class Scheduler:
         for document in self.documents.values():
             wanted = Job.OWN_STAGING in document.jobs
             document.jobs = {Job.OWN_FINDINGS, *[Job.OWN_STAGING] * wanted}
+            if document.was_asked:
+                document.jobs.add(Job.ALL_STAGING)
             document.revealed = None
         self._session.interrupt.set()
         self._wake.set()
@@ -97,7 +101,7 @@ class Scheduler:
 
     async def staging(self, document: Document) -> Revealed | None:
         """None if the document is edited or closed meanwhile, since the request is then stale."""
-        text = document.text
+        text, asked_at, document.was_asked = document.text, time.monotonic(), True
 
         def answered() -> bool:
             if document.revealed is None and document.text is text:
@@ -108,7 +112,7 @@ class Scheduler:
         first = document.revealed
         with suppress(asyncio.TimeoutError):
             settled = self._until(document, lambda: Job.ALL_STAGING not in document.jobs)
-            left = document.revealed_at + _SECONDS_FOR_CALLERS - time.monotonic()
+            left = min(asked_at, document.revealed_at) + _SECONDS_FOR_CALLERS - time.monotonic()
             await asyncio.wait_for(settled, max(left, 0.001))
         return document.revealed or first if document.text is text else None
 
@@ -178,6 +182,8 @@ class Scheduler:
         document.jobs.remove(job)
         if not result.complete:
             document.jobs.add(Job.ALL_STAGING if is_staging else Job.ALL_FINDINGS)
+        elif is_staging:
+            document.jobs.discard(Job.ALL_STAGING)
         if isinstance(result, Findings):
             self._found(document, result, job)
         else:
