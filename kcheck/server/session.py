@@ -70,6 +70,9 @@ class Session:
         else:
             run.with_callers = None
         found = run.report(None).diagnostics
+        for name in buffers.keys() - self._sound.keys():  # imported before its own turn came
+            if name in self.modules and self.modules[name].source.data == run.sources.data(name):
+                self._sound[name] = buffers[name].content
         texts = {path: buffers[path]}
         for other in {span.path for one in found for span in spans_of(one)} - {path}:
             content = run.sources.overlays.get(other)

@@ -26,6 +26,15 @@ def test_an_edit_redoes_only_what_it_affects(tmp_path):
     assert session.results[caller] is not before[caller]
 
 
+def test_a_text_that_parsed_only_as_an_import_stands_in_for_a_half_typed_one(tmp_path):
+    callee, caller = str(tmp_path / "callee.py"), str(tmp_path / "caller.py")
+    session, buffers = Session(None), {callee: Text(CALLEE), caller: Text(CALLER)}
+    found = session.findings(caller, buffers, False).diagnostics
+    buffers[callee] = Text(CALLEE + "def half(")
+    assert found
+    assert session.findings(caller, buffers, False).diagnostics == found
+
+
 def test_a_staging_is_kept_until_a_caller_changes_or_appears(tmp_path):
     callee, other = str(tmp_path / "callee.py"), str(tmp_path / "other.py")
     session, buffers = Session(None), {callee: Text(CALLEE)}
