@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcheck.cute import numeric, tensors
+from kcheck.cute import numeric
 from kcheck.engine import choices, objects
-from kcheck.engine.conditions import TRUE, Cond
+from kcheck.engine.conditions import Cond
 from kcheck.engine.syntax import last_name
 from kcheck.engine.values import (
     RUNTIME,
@@ -17,14 +17,12 @@ from kcheck.engine.values import (
     UNKNOWN,
     Choice,
     Class,
-    Const,
     External,
     Function,
     Instance,
     Map,
     Member,
     Namespace,
-    Nothing,
     Origin,
     Partial,
     Seq,
@@ -40,20 +38,13 @@ LAUNCHER = "launcher"
 _PROTOCOL = "__extract_mlir_values__"
 _ADDS_PROTOCOL = re.compile(rf"{_PROTOCOL}(?:[\s\\]*=(?!=)|[\"'])")
 _ABSTRACT = {"abc.ABC", "typing.Protocol"}
-_MAX_DEPTH = 4
+MAX_DEPTH = 4
 
 
 class Obstacle(NamedTuple):
     when: Cond
     what: str
     path: str = ""
-
-
-class Difference(NamedTuple):
-    before: str
-    after: str
-    path: str = ""
-    after_type: str | None = None
 
 
 def treatment(ev: CuteEvaluator, instance: Instance) -> str:
@@ -164,7 +155,7 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
         what = _describe_uncarriable(ev, value)
     if what:
         yield Obstacle(ev.logic.negate(ev.symbols.tested_for_none(value)), what)
-    for path, member in members if depth < _MAX_DEPTH else ():
+    for path, member in members if depth < MAX_DEPTH else ():
         if isinstance(member, Staged) and (member.type is None or numeric.is_dtype(member.type)):
             continue
         for found in obstacles(ev, member, True, depth + 1):
@@ -232,7 +223,7 @@ def promote(
         if type(value) is Sym and value.nullable:
             made.tag = value
         return made
-    if depth >= _MAX_DEPTH:
+    if depth >= MAX_DEPTH:
         return value
     if type(value) is Seq and not value.shared and value.kind in ("tuple", "list"):
         items = [promote(ev, item, origin, copy, depth + 1) for item in value.items]
@@ -287,108 +278,6 @@ def snapshot(ev: CuteEvaluator, value: Value) -> Value:
     if type(value) is Instance and treatment(ev, value) == "fields":
         return objects.copy_of(ev, value)
     return value
-
-
-def describe(value: Value) -> str | None:
-    """The type of a value that is surely not None, for a message."""
-    if type(value) is Seq and value.kind in ("tuple", "list"):
-        return f"a {value.kind}" + ("" if value.open else f" of {len(value.items)}")
-    if type(value) is Instance:
-        return f"`{value.cls.node.name}`"
-    if (name := numeric.type_of(value)) == numeric.FLOAT:
-        return "a floating-point value"
-    if name and name != numeric.NUMERIC:
-        return f"`{numeric.short(name)}`"
-    if isinstance(value, Staged):
-        return "a runtime value" if value.stage == RUNTIME else "a value"
-    if type(value) is Map:
-        return "a dictionary"
-    return (
-        "a value" if type(value) is Const or (type(value) is Sym and not value.nullable) else None
-    )
-
-
-def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -> Difference | None:
-    """How two values, neither a choice, surely differ in type or structure."""
-    if before is after:
-        return None
-    if Nothing in (type(before), type(after)):
-        other = after if type(before) is Nothing else before
-        if (
-            (other.tag and other.tag.free)
-            or ev.symbols.tested_for_none(other)
-            or not (text := describe(other))
-        ):
-            return None
-        return (
-            Difference("None", text, "", numeric.type_of(other))
-            if other is after
-            else Difference(text, "None")
-        )
-    a, b = numeric.type_of(before), numeric.type_of(after)
-    members: list[tuple[str, Value, Value]] = []
-    differ = numeric.surely_differ(a, b)
-    if type(before) is Seq and type(after) is Seq:
-        differ = {before.kind, after.kind} == {"tuple", "list"}
-        if not before.open and not after.open:
-            differ |= len(before.items) != len(after.items)
-            members = [
-                (f"[{i}]", x, y)
-                for i, (x, y) in enumerate(zip(before.items, after.items, strict=False))
-            ]
-    elif type(before) is Map and type(after) is Map and not before.open and not after.open:
-        if before.items.keys() != after.items.keys():
-            return Difference("a dictionary", "a dictionary with other keys")
-        members = [
-            (f"[{getattr(k, 'value', '...')!r}]", v, after.items[k])
-            for k, v in before.items.items()
-        ]
-    elif type(before) is Instance and type(after) is Instance:
-        families = _family(ev, before, a), _family(ev, after, b)
-        differ = None not in families and families[0] != families[1]
-        if before.cls is after.cls and treatment(ev, before) in ("fields", "frozen"):
-            members = [
-                (f".{n}", v, after.fields[n])
-                for n, v in carried_fields(ev, before)
-                if n in after.fields
-            ]
-    elif isinstance(before, Staged) and isinstance(after, Staged) and a == b == tensors.TENSOR:
-        sizes = [tensors.count(value.shape) if value.shape else None for value in (before, after)]
-        if None not in sizes and sizes[0] != sizes[1]:
-            return Difference(*(f"a tensor of size {size}" for size in sizes))
-        elements = [getattr(value.element, "name", None) for value in (before, after)]
-        if numeric.surely_differ(*elements):
-            return Difference(*(f"a tensor of `{numeric.short(name or '')}`" for name in elements))
-    elif not (before.tag or after.tag):
-        families = _family(ev, before, a), _family(ev, after, b)
-        differ |= None not in families and families[0] != families[1]
-    if differ:
-        return Difference(describe(before) or "a value", describe(after) or "another", "", b)
-    for path, x, y in members if depth < _MAX_DEPTH else ():
-        if y.lazy or x.lazy:
-            (when_x, x), (when_y, y) = ev.arms(x)[0], ev.arms(y)[0]
-            if when_x != TRUE or when_y != TRUE or x.lazy or y.lazy:
-                continue
-        if found := difference(ev, x, y, depth + 1):
-            return found._replace(path=path + found.path)
-    return None
-
-
-def _family(ev: CuteEvaluator, value: Value, name: str | None) -> object:
-    """Something that is equal for all values that a region could take for one another."""
-    if type(value) is Instance:
-        return (
-            value.cls.node
-            if not value.seed and treatment(ev, value) in ("fields", "frozen")
-            else None
-        )
-    if type(value) is Map:
-        return "mapping"
-    if type(value) is Seq:
-        return "sequence"
-    if name in ("cutlass.cute.Tensor", "cutlass.cute.TensorSSA"):
-        return name
-    return "scalar" if name and numeric.is_dtype(name) else None
 
 
 def settle(ev: CuteEvaluator, before: Value, after: Value) -> Value:

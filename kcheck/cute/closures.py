@@ -6,7 +6,7 @@ import ast
 from typing import TYPE_CHECKING
 
 from kcheck.cute.facts import Capture, StaleCapture
-from kcheck.cute.scan import Touch
+from kcheck.cute.plans import Touch
 from kcheck.cute.state import CuteRegion
 from kcheck.engine import names, syntax
 from kcheck.engine.frames import Scope

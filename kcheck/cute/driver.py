@@ -34,6 +34,7 @@ from kcheck.cute.facts import (
     TensorTruth,
     Uncarriable,
 )
+from kcheck.cute.plans import Needs, Plan
 from kcheck.engine import objects
 from kcheck.engine.conditions import FALSE, TRUE, Cond
 from kcheck.engine.declarations import Declared
@@ -84,9 +85,9 @@ class CuteEvaluator(Evaluator):
         self._capabilities = capabilities.of(settings.release)
         self.consulted: set[str] = set()
         """The capabilities that the outcome depends on."""
-        self.plan = scan.Plan()
+        self.plan = Plan()
         """The plans of all the functions entered so far, in one."""
-        self._planned: dict[ast.AST, scan.Plan] = {}
+        self._planned: dict[ast.AST, Plan] = {}
         self.tests: dict[ast.AST, Value] = {}
         """The latest value of the test of each plain `if`."""
         self.unsettled_tests: dict[ast.AST, Module] = {}
@@ -117,7 +118,7 @@ class CuteEvaluator(Evaluator):
         self.consulted.add(capability)
         return self.settings.overrides.get(capability, capability in self._capabilities)
 
-    def meets(self, needs: scan.Needs) -> bool:
+    def meets(self, needs: Needs) -> bool:
         return needs is None or self.has(needs[0]) == needs[1]
 
     def entry(self, name: str) -> Entry | None:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kcheck.cute.scan import Touch
+from kcheck.cute.plans import Touch
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Call, Frame, Region
 from kcheck.engine.values import Function, Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from kcheck.cute import carrying, numeric, tensors
+from kcheck.cute import carrying, differences, numeric, tensors
 from kcheck.cute.facts import Refused, TernaryMismatch
 from kcheck.cute.numeric import BOOLEAN, type_of
 from kcheck.engine import choices, expressions
@@ -144,7 +144,7 @@ def _select(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | 
     logic, agreed = ev.logic, True
     for when_a, a in ev.arms(then):
         for when_b, b in ev.arms(otherwise):
-            if difference := carrying.difference(ev, a, b):
+            if difference := differences.difference(ev, a, b):
                 agreed = False
                 fact = TernaryMismatch(
                     node, difference.before, difference.after, (type_of(a), type_of(b))

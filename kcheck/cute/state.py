@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.cute import numeric
 from kcheck.cute.facts import EscapedRead, LostWrite, OnceOnly, RegionLocalRead, Uncarriable
-from kcheck.cute.scan import RegionPlan
+from kcheck.cute.plans import RegionPlan
 from kcheck.engine import choices, names, objects, syntax
 from kcheck.engine.conditions import Cond
 from kcheck.engine.frames import Frame, Region, Scope

@@ -6,7 +6,15 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine import containers, declarations, objects, standard, summaries, unpacking
+from kcheck.engine import (
+    containers,
+    declarations,
+    introspection,
+    objects,
+    standard,
+    summaries,
+    unpacking,
+)
 from kcheck.engine.conditions import FALSE
 from kcheck.engine.facts import BadCall
 from kcheck.engine.frames import Call, Frame
@@ -106,7 +114,7 @@ def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Ca
     elif type(receiver) is Instance and receiver.cls.foreign and name not in receiver.fields:
         if objects.find(ev, receiver.cls.mro, name) is None:
             if name == "_replace":
-                return standard.replaced(ev, receiver, call)
+                return introspection.replaced(ev, receiver, call)
             found = ev.call_method(receiver, name, call)
     if found is not None:
         return found

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kcheck.cute.driver import Settings
 from kcheck.cute.entries import CuteEntries
 from kcheck.cute.extensions import Extended
-from kcheck.cute.scan import is_const_expr, loop_kind
+from kcheck.cute.plans import is_const_expr, loop_kind
 from kcheck.cute.state import CuteRegion
 from kcheck.engine.entries import Entries
 from kcheck.engine.frames import Region

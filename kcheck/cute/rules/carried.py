@@ -4,8 +4,8 @@ import ast
 
 from kcheck.cute import numeric
 from kcheck.cute.facts import JoinMismatch, TernaryMismatch, Uncarriable
+from kcheck.cute.plans import is_const_expr
 from kcheck.cute.rules.registry import CHECKS, describe, make_static
-from kcheck.cute.scan import is_const_expr
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.engine import syntax
 from kcheck.engine.syntax import quoted

@@ -3,7 +3,7 @@
 import ast
 from textwrap import dedent
 
-from kcheck.cute.scan import is_const_expr
+from kcheck.cute.plans import is_const_expr
 from kcheck.diagnostics.model import Edit, Fix, Severity
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine import syntax
