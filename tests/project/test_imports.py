@@ -179,3 +179,15 @@ def test_parsed_module_is_kept_until_its_text_changes(tree):
     first = Project(Sources(), (), parsed).module(path)
     assert Project(Sources(), (), parsed).module(path) is first
     assert list(Project(Sources({path: "g = 1"}), (), parsed).module(path).bindings) == ["g"]
+
+
+def test_an_answer_from_another_file_s_analysis_brings_the_paths_that_it_took(tree):
+    tree.write({"a.py": "from b import f\n", "b.py": F})
+    sources, answers = Sources(), {}
+    first, second = (Project(sources, (), {}, answers) for _ in range(2))
+    assert tree.resolve("a.py", "f", first) == "b.py:f"
+    known = dict(answers)
+    assert tree.resolve("a.py", "f", second) == "b.py:f"
+    assert all(answers[key] is known[key] for key in answers)
+    assert second.touched == first.touched
+    assert tree.path("b/__init__.py") in second.touched
