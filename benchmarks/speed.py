@@ -123,8 +123,8 @@ def kernel(statements=10, flags=2):
 
 GROWTH = {
     "files": (100, lambda size: [kernel()] * size),
-    "runtime branches in one function": (300, lambda size: [kernel(statements=size)]),
-    "compile-time flags in one function": (30, lambda size: [kernel(flags=size)] * 10),
+    "runtime branches in one function": (600, lambda size: [kernel(statements=size)]),
+    "compile-time flags in one function": (100, lambda size: [kernel(flags=size)] * 10),
 }
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 _FORKS = sys.platform == "linux"
-_BYTES_PER_WORKER = 300_000
+_BYTES_PER_WORKER = 150_000
 """With less source than this to examine, a worker costs more than it saves."""
 _MOST_WORKERS_BY_DEFAULT = 8
 """Each holds its own syntax trees, so memory grows with their number."""
