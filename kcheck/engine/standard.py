@@ -13,7 +13,7 @@ from kcheck.engine.conditions import FALSE, TRUE
 from kcheck.engine.facts import WrongType
 from kcheck.engine.frames import Call
 from kcheck.engine.models import MODELS, models
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.symbols import MURKY, UNFOLDED
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -75,7 +75,8 @@ def call_constant_method(ev: Evaluator, owner: Const, name: str, call: Call) -> 
     if name in _STRING_METHODS:
         if found := _computed(ev, getattr(owner.value, name), call.args):
             return found
-    return ev.symbols.term(name, (owner, *call.values), call.node, None, STATIC)
+    sources = MURKY | UNFOLDED if all(type(value) is Const for value in call.values) else 0
+    return ev.symbols.term(name, (owner, *call.values), call.node, None, STATIC, sources)
 
 
 @models("int", "float", "bool")
@@ -183,6 +184,8 @@ def _length(ev: Evaluator, name: str, call: Call) -> Value | None:
         ev.touch(value, call.node_of(call.args[0]), "is passed to `len`")
         if isinstance(value, (Seq, Map)) and not value.open:
             return ev.symbols.const(len(value.items))
+        if type(value) is Const and isinstance(value.value, (str, bytes)):
+            return ev.symbols.const(len(value.value))
         return ev.symbols.term(name, (value,), call.node, "int", STATIC)
 
     return ev.spread(call.args[0], call.node, measure)
