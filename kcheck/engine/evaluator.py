@@ -220,7 +220,8 @@ class Evaluator:
                     continue
                 is_plain_none = source and not self.frame.reach
                 if is_plain_none or logic.both(self.frame.reach or self.pc, region.holds):
-                    since = source.pc if source else None
+                    # A test for None shows that None gets here. Otherwise a caller may rule it out.
+                    since = source.pc if source and not _tests_for_none(region) else None
                     self.record(NoneUsed(node, use, source, region), absent, since)
                     return True
         return False
@@ -326,6 +327,11 @@ class Evaluator:
 
     def escape(self, value: Staged, node: ast.AST) -> None:
         """A value with `storage` goes to code that is not followed."""
+
+
+def _tests_for_none(region: Region) -> bool:
+    parts = ast.walk(getattr(region.node, "test", region.node))
+    return type(region.test) is Nothing or any(getattr(p, "value", 0) is None for p in parts)
 
 
 class _Aside:
