@@ -15,6 +15,7 @@ from kcheck.project.syntax import RECURSION_LIMIT
 from kcheck.releases import Target
 
 _PARSED_BYTES_KEPT = 3_000_000
+_MODULES_KEPT = 300
 
 Driver = Callable[[Project, Module, Options, str], Run]
 
@@ -63,7 +64,7 @@ class Analyzer:
         """Forget the modules that were used longest ago."""
         size = sum(len(module.source.data) for module in self._parsed.values())
         for path in list(self._parsed):
-            if size <= _PARSED_BYTES_KEPT:
+            if size <= _PARSED_BYTES_KEPT and len(self._parsed) <= _MODULES_KEPT:
                 break
             size -= len(self._parsed.pop(path).source.data)
 

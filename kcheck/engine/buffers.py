@@ -38,10 +38,13 @@ from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     STATIC,
     Choice,
+    Class,
     Const,
+    External,
     Function,
     Instance,
     Map,
+    Member,
     Nothing,
     Partial,
     Phi,
@@ -59,6 +62,7 @@ __all__ = ["Access", "Buffer", "Buffers", "UninitializedRead"]
 _MAX_SUSPECTS = 8
 _MAX_WRITES = 64
 _MAX_TERMS = 6
+_HOLD_NOTHING = {Sym, Const, Nothing, External, Class, Member}
 
 
 class Buffers(Order):
@@ -149,7 +153,7 @@ class Buffers(Order):
             self._open.pop()
         pending, seen = list(values) if self._open else [], set()
         for value in pending:
-            if type(value) is Sym or type(value) is Const or value in seen:
+            if type(value) in _HOLD_NOTHING or value in seen:
                 continue
             seen.add(value)
             if isinstance(value, Staged):
@@ -314,4 +318,4 @@ class Buffers(Order):
 def _may_hold(value: Value) -> bool:
     if isinstance(value, Staged):
         return bool(value.storage)
-    return not isinstance(value, (Sym, Const, Nothing))
+    return type(value) not in _HOLD_NOTHING

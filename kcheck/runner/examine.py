@@ -50,7 +50,10 @@ class Examiner:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.stamps = Stamps(sources)
-        self.collector = Collector()
+
+    @cached_property
+    def collector(self) -> Collector:
+        return Collector()
 
     @cached_property
     def analyzer(self) -> "Analyzer":

@@ -15,7 +15,7 @@ from kcheck.reveal.model import Staging
 from kcheck.server.session import Findings, Interrupted, Revealed, Session
 from kcheck.server.text import Moves, Text
 
-DEBOUNCE_SECONDS = 0.02
+DEBOUNCE_SECONDS = 0.01
 """Short, because starting too early costs little: the next key stops the analysis."""
 _SECONDS_FOR_CALLERS = 1.0
 """How long a request waits in all, if only the callers' share of the staging is missing."""

@@ -17,6 +17,7 @@ from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
 from kcheck.runner.examine import Examiner, Result, Task
+from kcheck.runner.memory import Collector
 from kcheck.runner.run import Progress, Request, Run
 from kcheck.server.text import Text
 
@@ -54,6 +55,8 @@ class Session:
         self.interrupt = threading.Event()
         self.modules: dict[str, Module] = {}
         self.results: dict[str, tuple[Task, Result]] = {}
+        self.collector = Collector()
+        self._earlier: Module | None = None
         self._surveys: dict[str, _Survey] = {}
         self._sound: dict[str, str] = {}
         """Of each open file, the latest text that parsed."""
@@ -64,6 +67,7 @@ class Session:
 
     def findings(self, path: str, buffers: Mapping[str, Text], with_callers: bool) -> Findings:
         """What `kcheck check` reports for the file. Raises `UsageError`."""
+        self._earlier = self.modules.get(path)  # Freeing its tree can wait for the next round.
         run = self._run(path, buffers, buffers[path].content, with_callers)
         if self._parses(run, path):
             self._sound[path] = buffers[path].content
@@ -181,6 +185,7 @@ class _Round(Run):
         folder = session.cache_folder if all(map(_is_saved, overlays.items())) else None
         sources = _KeptSources(session, overlays)
         examiner = Examiner(sources) if with_callers else _HurriedExaminer(sources)
+        examiner.collector = session.collector
         self.analyzer = examiner.analyzer = _KeptAnalyzer(session, sources)
         super().__init__(Request((path,), overlays=overlays, cache_folder=folder), examiner)
         self.session = session
