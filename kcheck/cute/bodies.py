@@ -66,7 +66,7 @@ def begin(ev: CuteEvaluator, kind: str, node: ast.stmt, plan: RegionPlan) -> Cut
         touches = [touch for touch in touches if not touch.needs] or [
             t for t in touches if ev.meets(t.needs)
         ]
-        if not touches or (needs and not ev.meets(needs)):
+        if not touches or not ev.meets(needs):
             continue
         value = _current(ev, name, node)
         write = rebind = None

@@ -156,8 +156,6 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
     if what:
         yield Obstacle(ev.logic.negate(ev.symbols.tested_for_none(value)), what)
     for path, member in members if depth < MAX_DEPTH else ():
-        if isinstance(member, Staged) and (member.type is None or numeric.is_dtype(member.type)):
-            continue
         for found in obstacles(ev, member, True, depth + 1):
             yield found._replace(path=path + found.path)
             return

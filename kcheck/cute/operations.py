@@ -29,7 +29,7 @@ def derived(ev: CuteEvaluator, type: str | None, operands: list[Value]) -> Stage
         if own > stage:
             stage = own
         if own == RUNTIME and (origin is None or origin.kind == "declared"):
-            origin = operand.origin if isinstance(operand, Staged) else origin_of(operand)
+            origin = origin_of(operand)
     return Staged(type, stage, origin, sources, ev.epoch)
 
 

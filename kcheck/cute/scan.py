@@ -161,21 +161,19 @@ class _Scanner:
                 pending += children(node)
 
     def _call(self, node: ast.Call, needs: Needs) -> None:
-        root = node.func
-        while type(root) is ast.Attribute:
-            root = root.value
-        if type(root) is not ast.Name:
+        root = syntax.first_name(node.func)
+        if root is None:
             return
-        if root is node.func:
-            if root.id in self._closures and not needs:
-                seen = _UNLESS_HIDDEN if root.id in self._hidden_closures else None
-                self._touches.append(Touch(root.id, "called", node, seen))
-            elif root.id in ("eval", "exec") and root.id not in self._known:
+        if type(node.func) is ast.Name:
+            if root in self._closures and not needs:
+                seen = _UNLESS_HIDDEN if root in self._hidden_closures else None
+                self._touches.append(Touch(root, "called", node, seen))
+            elif root in ("eval", "exec") and root not in self._known:
                 self.plan.refusals.append(Refusal("eval", node, None, ("eval-allowed", False)))
-        elif root.id in self._known and root.id != "self":
-            if root.id in "self":
+        elif root in self._known and root != "self":
+            if root in "self":
                 needs = needs or ("self-substring-exempt", False)
-            self._touches.append(Touch(root.id, "invoked", node, needs))
+            self._touches.append(Touch(root, "invoked", node, needs))
 
     def _target(self, target: ast.AST, statement: ast.AST) -> None:
         if type(target) is ast.Name:

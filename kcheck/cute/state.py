@@ -179,8 +179,7 @@ def note_carried(ev: Evaluator, region: CuteRegion, value: Value, depth: int = 4
         elif isinstance(value, (Seq, Map)):
             inner = value.items.values() if isinstance(value, Map) else value.items
     for member in inner if depth else ():
-        if type(member) is not Const:
-            note_carried(ev, region, member, depth - 1)
+        note_carried(ev, region, member, depth - 1)
 
 
 def left_behind(ev: Evaluator, identity: object, born: int) -> list[CuteRegion]:

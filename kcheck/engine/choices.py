@@ -151,7 +151,7 @@ def spread(
     action: Callable[[Value], Value | None],
 ) -> Value:
     """`each`, for an action that fails on None, so that such an arm has no result."""
-    return each(ev, choice, node, action, True)
+    return each(ev, choice, node, action, fails_on_none=True)
 
 
 def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
@@ -164,10 +164,8 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
         if type(value) is Choice:
             for cond, arm in value.arms:
                 _include(ev, kept, logic.both(outer, cond), arm, node)
-        elif kept or not outer:
-            _include(ev, kept, outer, value, node)
         else:
-            kept.append((outer, value))
+            _include(ev, kept, outer, value, node)
     if len(kept) == 1:
         return kept[0][1]
     if not kept:
@@ -203,8 +201,7 @@ def _include(ev: Evaluator, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -
     if not cond:
         return
     kind = type(arm)
-    for entry in kept:
-        earlier_cond, earlier = entry
+    for position, (earlier_cond, earlier) in enumerate(kept):
         if earlier is arm:
             joined: Value | None = arm
         elif type(earlier) is kind and kind is not Sym and kind is not Const:
@@ -212,7 +209,7 @@ def _include(ev: Evaluator, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -
         else:
             continue
         if joined is not None:
-            kept[kept.index(entry)] = ev.logic.either(earlier_cond, cond), joined
+            kept[position] = ev.logic.either(earlier_cond, cond), joined
             return
     kept.append((cond, arm))
 

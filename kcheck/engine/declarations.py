@@ -55,9 +55,8 @@ def declaration(ev: Evaluator, node: ast.expr | None, scope: Scope) -> Declared:
 
 
 def _placed(declared: Declared, module: Module, node: ast.AST) -> Declared:
-    type, static, optional, items, _, _ = declared
-    items = items and tuple(_placed(item, module, node) for item in items)
-    return Declared(type, static, optional, items, module, node)
+    items = declared.items and tuple(_placed(item, module, node) for item in declared.items)
+    return declared._replace(items=items, module=module, node=node)
 
 
 def _read(ev: Evaluator, node: ast.expr) -> Declared:

@@ -188,10 +188,7 @@ class Evaluator:
 
     def touch(self, value: Value, node: ast.AST, use: str) -> None:
         """Note a use of `value` that fails on None."""
-        if type(value) is Sym:
-            if value not in self.symbols.none_tests:
-                return
-        elif type(value) is Staged and value.tag not in self.symbols.none_tests:
+        if isinstance(value, (Sym, Staged)) and not self.symbols.tested_for_none(value):
             return
         if self.regions and self.touch_guarded(value, node, use):
             return

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic
+from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic, members
 from kcheck.engine.values import (
     STATIC,
     UNKNOWN,
@@ -45,7 +45,7 @@ class Symbols:
         self.logic = logic
         self.atoms: list[Atom] = []
         self.tested: dict[tuple[Sym, str, Value | None], Cond] = {}
-        self.none_tests: dict[Sym | None, Cond] = {}
+        self._none_tests: dict[Sym | None, Cond] = {}
         self.terms: dict[Hashable, Sym] = {}
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, int], Sym] = {}
@@ -144,17 +144,15 @@ class Symbols:
             found = self.tested[key] = self.logic.variable(len(self.atoms))
             self.atoms.append(Atom(subject, test, operand))
             if test == "none":
-                self.none_tests[subject] = found
+                self._none_tests[subject] = found
         return found
 
     def sources_of(self, cond: Cond) -> int:
         found = self._sources.get(cond)
         if found is None:
-            found, tests = 0, self.logic.support[cond]
-            while tests:
-                index = tests.bit_length() - 1
+            found = 0
+            for index in members(self.logic.support[cond]):
                 found |= self.atoms[index].subject.sources
-                tests ^= 1 << index
             self._sources[cond] = found
         return found
 
@@ -226,4 +224,4 @@ class Symbols:
     def tested_for_none(self, value: Value) -> Cond:
         """When an input is None, if any code has asked that; else `FALSE`."""
         subject = value if type(value) is Sym else value.tag
-        return self.none_tests.get(subject, FALSE)
+        return self._none_tests.get(subject, FALSE)

@@ -33,12 +33,8 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     while pending:
         node = pending.pop()
         yield node
-        if type(node) is ast.If:
-            pending += node.orelse[::-1]
-            pending += node.body[::-1]
-        elif type(node) is not ast.Assign and type(node) is not ast.Expr:
-            for block in blocks(node)[::-1]:
-                pending += block[::-1]
+        for block in blocks(node)[::-1]:
+            pending += block[::-1]
 
 
 def around_word(module: Module, root: ast.stmt | ast.expr, word: str) -> list[ast.AST]:
@@ -204,6 +200,13 @@ def _type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozense
             case ast.Call(ast.Name("isinstance"), [ast.Name(name), _]):
                 found.add(name)
     return frozenset(found)
+
+
+def first_name(node: ast.AST) -> str | None:
+    """`a` for `a` or `a.b.c`."""
+    while type(node) is ast.Attribute:
+        node = node.value
+    return node.id if type(node) is ast.Name else None
 
 
 def last_name(node: ast.AST) -> str | None:

@@ -141,7 +141,7 @@ class Module:
                 found.update(node.names)
             elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 pending += node.body
-            elif type(node) is not ast.Assign and type(node) is not ast.Expr:
+            else:
                 pending += [inner for block in blocks(node) for inner in block]
         return frozenset(found)
 

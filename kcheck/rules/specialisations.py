@@ -4,7 +4,7 @@ import ast
 
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
-from kcheck.engine.syntax import quoted
+from kcheck.engine.syntax import first_name, quoted
 from kcheck.engine.values import BY_DEFAULT
 from kcheck.rules.finding import Finding, Mark, holds
 
@@ -102,9 +102,7 @@ def bad_call(rule: Rule, fact: BadCall) -> Finding:
 
 def _is_held_by_variable(fact: BadCall) -> bool:
     """Whether the callee is an attribute of a local object, under another name than its own."""
-    func = root = getattr(fact.node, "func", None)
-    while type(root) is ast.Attribute:
-        root = root.value
-    if type(func) is not ast.Attribute or getattr(root, "id", None) not in fact.frame.env:
+    func = getattr(fact.node, "func", None)
+    if type(func) is not ast.Attribute or first_name(func) not in fact.frame.env:
         return False
     return func.attr != getattr(fact.callee.node, "name", None)

@@ -134,7 +134,7 @@ def _split(tasks: Sequence[Task], count: int) -> list[deque[Task]]:
         before += task.size + 1
     if total > SMALL_RUN_BYTES:
         return runs
-    # Every module stays parsed, so the order is free: small files fill the time at the end.
+    # Few modules are parsed twice in any order, so small files fill the time at the end.
     return [deque(sorted(run, key=lambda task: -task.size)) for run in runs]
 
 

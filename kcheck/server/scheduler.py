@@ -48,8 +48,7 @@ class Document:
     revealed: Revealed | None = None
     """None after any change, until it is worked out."""
     revealed_at = 0.0
-    was_asked = False
-    """Its staging has been asked for, so that is worked out again when there is time."""
+    """Zero until its staging has first been asked for and worked out."""
 
 
 class Listener(Protocol):
@@ -88,7 +87,7 @@ class Scheduler:
         for document in self.documents.values():
             wanted = Job.OWN_STAGING in document.jobs
             document.jobs = {Job.OWN_FINDINGS, *[Job.OWN_STAGING] * wanted}
-            if document.was_asked:
+            if document.revealed_at:  # It will be asked for again.
                 document.jobs.add(Job.ALL_STAGING)
             document.revealed = None
         self._session.interrupt.set()
@@ -101,7 +100,7 @@ class Scheduler:
 
     async def staging(self, document: Document) -> Revealed | None:
         """None if the document is edited or closed meanwhile, since the request is then stale."""
-        text, asked_at, document.was_asked = document.text, time.monotonic(), True
+        text, asked_at = document.text, time.monotonic()
 
         def answered() -> bool:
             if document.revealed is None and document.text is text:
