@@ -8,11 +8,11 @@ from kcheck.analysis.dialects import Run, run_cute, run_tilelang
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Options, Outcome
-from kcheck.project.modules import Module
-from kcheck.project.project import Answers, Project
-from kcheck.project.source import SourceError, Sources
-from kcheck.project.syntax import RECURSION_LIMIT
 from kcheck.releases import Target
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Answers, Project
+from kcheck.source.files import SourceError, Sources
+from kcheck.source.parsing import RECURSION_LIMIT
 
 _PARSED_BYTES_KEPT = 3_000_000
 _MODULES_KEPT = 300

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.engine.entries import Definition, Entries
-from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.feasibility import Judge
+from kcheck.engine.python.interpreter import Evaluator
 from kcheck.engine.stack import roomy
 from kcheck.options import Options
-from kcheck.project.modules import Module
-from kcheck.project.project import Project
 from kcheck.rules.finding import SEVERITIES, Checks, span_of
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Project
 
 
 @dataclass
@@ -58,11 +58,11 @@ def _internal_error(module: Module, definition: Definition, error: Exception) ->
 
 @roomy
 def run_cute(project: Project, module: Module, options: Options, release: str) -> Run:
-    from kcheck.cute import capabilities
-    from kcheck.cute.driver import Settings
-    from kcheck.cute.extensions import Extended, ExtendedEntries
-    from kcheck.cute.rules import CHECKS
-    from kcheck.cute.rules.registry import holds_for_all_callers
+    from kcheck.dialects.cute import capabilities
+    from kcheck.dialects.cute.driver import Settings
+    from kcheck.dialects.cute.extensions import Extended, ExtendedEntries
+    from kcheck.dialects.cute.rules import CHECKS
+    from kcheck.dialects.cute.rules.registry import holds_for_all_callers
 
     settings = Settings(
         release, dict(options.capabilities), options.jit_decorators, options.kernel_decorators
@@ -89,10 +89,10 @@ def run_tilelang(project: Project, module: Module, options: Options, release: st
     text, run = module.source.text, Run()
     if not any(word in text for word in ("tilelang", "prim_func", ".macro", ".Kernel(")):
         return run  # `T` may come from a module of the project, so more than the package counts
-    from kcheck.tilelang import capabilities
-    from kcheck.tilelang.driver import Settings, TileEvaluator
-    from kcheck.tilelang.entries import TileEntries
-    from kcheck.tilelang.rules import CHECKS
+    from kcheck.dialects.tilelang import capabilities
+    from kcheck.dialects.tilelang.driver import Settings, TileEvaluator
+    from kcheck.dialects.tilelang.entries import TileEntries
+    from kcheck.dialects.tilelang.rules import CHECKS
 
     settings = Settings(release, options.tilelang.assumed, dict(options.capabilities))
     ev = TileEvaluator(project, module, settings)

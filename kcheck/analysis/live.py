@@ -14,19 +14,19 @@ from packaging.version import Version
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.analysis.dialects import Run
 from kcheck.analysis.reflection import Reflector
-from kcheck.cute import launching
-from kcheck.cute.driver import Settings
-from kcheck.cute.extensions import Extended
-from kcheck.cute.rules import CHECKS
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.engine.conditions import TRUE
+from kcheck.dialects.cute import boundaries
+from kcheck.dialects.cute.driver import Settings
+from kcheck.dialects.cute.extensions import Extended
+from kcheck.dialects.cute.rules import CHECKS
 from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Call
 from kcheck.engine.values import Value
+from kcheck.logic.bdd import TRUE
 from kcheck.options import Options
-from kcheck.project.modules import Module
-from kcheck.project.source import Source, Sources
 from kcheck.releases import DISTRIBUTIONS, KNOWN
+from kcheck.semantic.modules import Module
+from kcheck.source.files import Source, Sources
 
 # Globals of these kinds are found from the source, which also tells what they contain.
 _CODE = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, type)
@@ -103,7 +103,7 @@ def check_call(
         node = ast.Pass(lineno=code.co_firstlineno, col_offset=0) if code else ast.Pass()
         call = Call(node, [reflect.value(fn), *map(reflect.value, args)], named)
         ev.concrete = True
-        launching.compile_entry(ev, "", call)
+        boundaries.compile_entry(ev, "", call)
         run.collect(ev, CHECKS)
     finally:
         sys.setrecursionlimit(limit)

@@ -9,12 +9,11 @@ import types
 from contextlib import suppress
 from typing import Any
 
-from kcheck.cute import numeric, tensors
-from kcheck.cute.driver import CuteEvaluator
-from kcheck.engine import objects
-from kcheck.engine.conditions import TRUE
+from kcheck.dialects.cute import numeric, tensors
+from kcheck.dialects.cute.driver import CuteEvaluator
 from kcheck.engine.entries import Definition, Entries
 from kcheck.engine.frames import Scope
+from kcheck.engine.python import objects
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
@@ -28,8 +27,9 @@ from kcheck.engine.values import (
     Staged,
     Value,
 )
-from kcheck.project.modules import Module
-from kcheck.project.source import SourceError
+from kcheck.logic.bdd import TRUE
+from kcheck.semantic.modules import Module
+from kcheck.source.files import SourceError
 
 _MAX_DEPTH = 6
 _MAX_ITEMS = 64

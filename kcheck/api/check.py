@@ -14,9 +14,9 @@ from kcheck.api.table import table
 from kcheck.api.uses import Use, gather
 from kcheck.diagnostics.model import Diagnostic, Severity
 from kcheck.options import Options
-from kcheck.project.modules import Module
-from kcheck.project.project import Project
 from kcheck.releases import Target
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Project
 
 
 def check_module(module: Module, project: Project, options: Options) -> Iterable[Diagnostic]:

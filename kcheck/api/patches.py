@@ -10,10 +10,10 @@ from functools import cached_property, partial
 from kcheck.api.reference import CALL, INSTANCE, Found, Reference, follow
 from kcheck.api.scopes import Scopes
 from kcheck.api.sites import Site, last_name, offsets, sites_at
-from kcheck.project.modules import Module
-from kcheck.project.project import Package
-from kcheck.project.reach import import_lines
-from kcheck.project.source import Source, SourceError
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Package
+from kcheck.semantic.reach import import_lines
+from kcheck.source.files import Source, SourceError
 
 _MAX_FILES = 2_000
 _WHOLESALE = ("setattr(", "vars(", "__dict__", "__getattr__", "__path__")

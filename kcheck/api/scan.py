@@ -18,8 +18,8 @@ from kcheck.api.table import table
 from kcheck.api.tight import Tight
 from kcheck.api.uses import imported_names
 from kcheck.api.words import accepted_keywords
-from kcheck.project.modules import Module
-from kcheck.project.project import Package
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Package
 
 Releases = Mapping[str, tuple[str, ...]]
 """For each dialect, the releases to check against."""

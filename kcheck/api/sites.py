@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from kcheck.project.modules import Module
-from kcheck.project.syntax import children
+from kcheck.semantic.modules import Module
+from kcheck.source.parsing import children
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _EXPRESSIONS = (ast.expr, ast.arguments, ast.alias)

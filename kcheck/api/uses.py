@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from kcheck.api.reference import Reference, library
 from kcheck.api.scopes import Scopes, assigned_value
 from kcheck.api.sites import FUNCTIONS, Site, last_name, offsets, sites_at
-from kcheck.project.modules import Module
+from kcheck.semantic.modules import Module
 
 HOLE = "\0"
 """Stands for a part of a string that is computed."""

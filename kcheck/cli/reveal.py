@@ -26,12 +26,12 @@ def reveal(
 ) -> None:
     """Show which values are static and which are runtime, what each region carries, and why."""
     from kcheck.diagnostics.render.terminal import columns, draw
-    from kcheck.project.source import SourceError
     from kcheck.reveal.listing import Listing
     from kcheck.reveal.survey import survey
     from kcheck.runner.memory import tuned_interpreter
     from kcheck.runner.run import Request, Run
     from kcheck.settings.resolver import Flags
+    from kcheck.source.files import SourceError
 
     with failures_exit_2(), tuned_interpreter():
         name, line = _split(place)

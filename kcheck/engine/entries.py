@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from kcheck.engine import calls, containers, definitions, names, objects, syntax
-from kcheck.engine.conditions import Exhausted
-from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.frames import Call, Scope
+from kcheck.engine.python import calls, containers, definitions, names, objects
+from kcheck.engine.python.interpreter import Evaluator
 from kcheck.engine.values import STATIC, UNKNOWN, Class, Function, Instance, Value
-from kcheck.project.modules import Module
+from kcheck.logic.bdd import Exhausted
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module
 
 _DEF, _CLASS = re.compile(r"def[\s\\]"), re.compile(r"class[\s\\]")
 

@@ -4,10 +4,10 @@ import ast
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from kcheck.engine.conditions import Cond
 from kcheck.engine.frames import Frame, Region
 from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import Class, Function, Nothing, Value
+from kcheck.logic.bdd import Cond
 
 
 @dataclass(eq=False)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from kcheck.engine.conditions import FALSE, TRUE, Cond, Exhausted, members
 from kcheck.engine.symbols import LOOP_RETURNS, MURKY, TYPE_TEST, UNFOLDED, Atom, Symbols
 from kcheck.engine.values import Class, Const, External, Function, Member, Sym, Value
+from kcheck.logic.bdd import FALSE, TRUE, Cond, Exhausted, members
 
 _ROUNDS_OF_ASSUMPTIONS = 3
 _EXTRA_TESTS = (16, 4)

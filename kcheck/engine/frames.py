@@ -6,11 +6,11 @@ import ast
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from kcheck.engine.conditions import FALSE, Cond
+from kcheck.logic.bdd import FALSE, Cond
 
 if TYPE_CHECKING:
     from kcheck.engine.values import Arms, Class, Function, Value
-    from kcheck.project.modules import Module
+    from kcheck.semantic.modules import Module
 
 
 class Scope:

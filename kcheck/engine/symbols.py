@@ -4,7 +4,6 @@ import ast
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from kcheck.engine.conditions import FALSE, TRUE, Cond, Logic, members
 from kcheck.engine.values import (
     STATIC,
     UNKNOWN,
@@ -20,6 +19,7 @@ from kcheck.engine.values import (
     Sym,
     Value,
 )
+from kcheck.logic.bdd import FALSE, TRUE, Cond, Logic, members
 
 # The source of a value whose inputs are not all known, so that it may follow from any other.
 MURKY = 1

@@ -6,14 +6,14 @@ import ast
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kcheck.engine import syntax
-from kcheck.engine.conditions import FALSE, TRUE, Cond
+from kcheck.logic.bdd import FALSE, TRUE, Cond
+from kcheck.semantic import syntax
 
 if TYPE_CHECKING:
-    from kcheck.engine.evaluator import Evaluator
     from kcheck.engine.frames import Frame, Region, Scope
-    from kcheck.project.modules import Binding, Module
-    from kcheck.project.project import Package
+    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.semantic.modules import Binding, Module
+    from kcheck.semantic.project import Package
 
 # Ordered, so that the stage of a computation is the greatest of its operands'.
 STATIC, UNKNOWN, RUNTIME = range(3)

@@ -11,7 +11,7 @@ from kcheck.fixes.outline import Declined, LogicalLine, Outline, Point, blocks, 
 from kcheck.fixes.replace import ORIGINAL
 from kcheck.fixes.rewrite import Change, Rewriter, indented
 from kcheck.fixes.spelling import NewImport, Speller
-from kcheck.project.source import Source
+from kcheck.source.files import Source
 
 _PLACEHOLDER = re.compile(r"\$0|\$\{([\w.]+)\}")
 

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from kcheck.fixes.lines import differences
-from kcheck.project.notebook import Cell
-from kcheck.project.source import Source
+from kcheck.source.files import Source
+from kcheck.source.notebook import Cell
 
 _DECODER = json.JSONDecoder()
 _GAP = re.compile(r"[\s,:]*")

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kcheck.project import syntax
+from kcheck.source import parsing
 
 Point = tuple[int, int]
 """A line counted from 1, and a character in it counted from 0."""
@@ -37,8 +37,8 @@ class LogicalLine(NamedTuple):
 
 def parse(text: str) -> ast.Module | None:
     try:
-        return syntax.parse(text)
-    except syntax.Refusal:
+        return parsing.parse(text)
+    except parsing.Refusal:
         return None
 
 

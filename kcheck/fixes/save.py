@@ -10,7 +10,7 @@ import tokenize
 
 from kcheck.fixes.lines import origins
 from kcheck.fixes.notebook import encode_notebook
-from kcheck.project.source import Source, read_bytes
+from kcheck.source.files import Source, read_bytes
 
 
 def write_back(source: Source, new_text: str) -> bool:

@@ -107,8 +107,8 @@ def _analyse(
 
 
 def _is_suppressed(found: Diagnostic, texts: dict[str, str]) -> bool:
-    from kcheck.project.source import Source
     from kcheck.runner.suppressions import MARK, read_suppressions
+    from kcheck.source.files import Source
 
     data = "\n".join(_lines(texts)(found.span) or ()).encode()
     comments = read_suppressions(Source(found.path, data)) if MARK in data else []

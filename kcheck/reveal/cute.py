@@ -3,21 +3,21 @@
 import ast
 from collections.abc import Iterator
 
-from kcheck.cute.driver import Settings
-from kcheck.cute.entries import CuteEntries
-from kcheck.cute.extensions import Extended
-from kcheck.cute.plans import is_const_expr, loop_kind
-from kcheck.cute.state import CuteRegion
+from kcheck.dialects.cute.driver import Settings
+from kcheck.dialects.cute.entries import CuteEntries
+from kcheck.dialects.cute.extensions import Extended
+from kcheck.dialects.cute.regions.plans import is_const_expr, loop_kind
+from kcheck.dialects.cute.regions.uncarried import CuteRegion
 from kcheck.engine.entries import Entries
 from kcheck.engine.frames import Region
 from kcheck.engine.values import Value
 from kcheck.options import Options
-from kcheck.project.modules import Module
-from kcheck.project.project import Project
 from kcheck.reveal.model import Step
 from kcheck.reveal.observer import Compound, Observer, Treatment
 from kcheck.reveal.sightings import Sightings
 from kcheck.reveal.values import stage_name, step
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Project
 
 _TOUCHES = {
     "assigned": "assigned in the region",

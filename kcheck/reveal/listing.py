@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from kcheck.diagnostics.model import Span
 from kcheck.diagnostics.render.report import shown_path
 from kcheck.diagnostics.render.terminal import FRAME, Row, width, wrapped
-from kcheck.project.source import Source
 from kcheck.reveal import wording
 from kcheck.reveal.model import Block, Function, Name, Staging
 from kcheck.reveal.wording import Item
+from kcheck.source.files import Source
 
 _STYLES = {"static": "green", "runtime": "magenta", "unknown": "yellow", "varies": "cyan"}
 _HEADING = re.compile(r"((?:`[^`]*`|[^;])*)(.*)", re.DOTALL)

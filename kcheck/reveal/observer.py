@@ -8,13 +8,12 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from kcheck.diagnostics.model import Span
-from kcheck.engine import names, syntax
-from kcheck.engine.conditions import TRUE, Cond
-from kcheck.engine.evaluator import Evaluator
 from kcheck.engine.feasibility import Judge
 from kcheck.engine.frames import Call, Frame, Region
+from kcheck.engine.python import names
+from kcheck.engine.python.interpreter import Evaluator
 from kcheck.engine.values import Class, External, Function, Mutable, Namespace, Value
-from kcheck.project.modules import Module
+from kcheck.logic.bdd import TRUE, Cond
 from kcheck.reveal import model
 from kcheck.reveal.model import Mode, Reading, Step
 from kcheck.reveal.sightings import (
@@ -27,6 +26,8 @@ from kcheck.reveal.sightings import (
     with_value,
 )
 from kcheck.reveal.values import Reasons, constant, shortened, stage_name, step, type_name
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module
 
 Compound = ast.If | ast.For | ast.While | ast.With
 Mention = ast.Name | ast.Attribute | ast.arg

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kcheck.engine.stack import roomy
-from kcheck.project.source import SourceError
 from kcheck.reveal import cute, tilelang
 from kcheck.reveal.model import Function, Staging
 from kcheck.reveal.observer import extent
 from kcheck.reveal.sightings import Sightings, place_of
 from kcheck.runner.examine import Task
 from kcheck.runner.run import Progress, Run
+from kcheck.source.files import SourceError
 
 _DRIVERS = (cute.observe, tilelang.observe)
 

@@ -2,19 +2,19 @@
 
 import ast
 
+from kcheck.dialects.tilelang.driver import Settings, TileEvaluator
+from kcheck.dialects.tilelang.entries import TileEntries
+from kcheck.dialects.tilelang.program import Block
+from kcheck.dialects.tilelang.values import OTHER, VAR, Buffer, Expr, Load, Ref
 from kcheck.engine.entries import Entries
 from kcheck.engine.frames import Region
 from kcheck.engine.values import Value
 from kcheck.options import Options
-from kcheck.project.modules import Module
-from kcheck.project.project import Project
 from kcheck.reveal.observer import Compound, Observer, Treatment
 from kcheck.reveal.sightings import Sightings
 from kcheck.reveal.values import stage_name
-from kcheck.tilelang.driver import Settings, TileEvaluator
-from kcheck.tilelang.entries import TileEntries
-from kcheck.tilelang.program import Block
-from kcheck.tilelang.values import OTHER, VAR, Buffer, Expr, Load, Ref
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Project
 
 _SCOPE = "only writes to buffers and `T.alloc_var` variables outlive it"
 

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterable
 
-from kcheck.engine.conditions import members
 from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
@@ -29,9 +28,10 @@ from kcheck.engine.values import (
     Sym,
     Value,
 )
-from kcheck.project.modules import Module
+from kcheck.logic.bdd import members
 from kcheck.reveal.model import Step
 from kcheck.rules.finding import span_of
+from kcheck.semantic.modules import Module
 
 _MAX_CODE = 48
 _MAX_ITEMS = 4

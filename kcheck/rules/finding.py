@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from kcheck.diagnostics.model import Diagnostic, Fix, Label, Severity, Span
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.conditions import FALSE, Cond
 from kcheck.engine.facts import Fact
 from kcheck.engine.feasibility import Judge, Verdict
 from kcheck.engine.frames import Frame, Region
 from kcheck.engine.values import Origin, Value, origin_of
-from kcheck.project.modules import Module
+from kcheck.logic.bdd import FALSE, Cond
+from kcheck.semantic.modules import Module
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 _MAX_CALLS_SHOWN = 4

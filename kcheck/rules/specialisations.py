@@ -4,9 +4,9 @@ import ast
 
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
-from kcheck.engine.syntax import first_name, quoted
 from kcheck.engine.values import BY_DEFAULT
 from kcheck.rules.finding import Finding, Mark, holds
+from kcheck.semantic.syntax import first_name, quoted
 
 
 def unbound_name(rule: Rule, fact: UnboundRead) -> Finding:

@@ -2,9 +2,9 @@
 
 import ast
 
+from kcheck.device.accesses import UninitializedRead, place_in
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.accesses import UninitializedRead, place_in
 from kcheck.engine.frames import Frame
 from kcheck.rules.finding import Finding, Mark
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Options, Outcome
-from kcheck.project.source import SourceError, Sources
 from kcheck.runner.memory import Collector
+from kcheck.source.files import SourceError, Sources
 
 if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer

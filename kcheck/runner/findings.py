@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from functools import cache
 
 from kcheck.diagnostics.model import Diagnostic, Severity, Span
-from kcheck.project.source import Sources
 from kcheck.runner import suppressions
 from kcheck.runner.cache import Cache
 from kcheck.runner.suppressions import Suppression
 from kcheck.settings.resolver import Resolver
 from kcheck.settings.selection import ALWAYS_SELECTED, RuleSeverities
+from kcheck.source.files import Sources
 
 _RANK = {"error": 0, "warning": 1, "note": 2}
 

@@ -8,9 +8,9 @@ import os
 from functools import cache
 
 from kcheck.options import Options
-from kcheck.project.reach import imported_by, selects_next_frontend
-from kcheck.project.source import Source, Sources
 from kcheck.runner.discovery import Discovery, top_folder
+from kcheck.semantic.reach import imported_by, selects_next_frontend
+from kcheck.source.files import Source, Sources
 
 _CAPABILITY = "next-frontend"
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kcheck.project.syntax import RECURSION_LIMIT
+from kcheck.source.parsing import RECURSION_LIMIT
 
 SMALL_RUN_BYTES = 4_000_000
 """A run over less source than this leaves too little garbage to be worth the search."""

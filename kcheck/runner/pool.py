@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from kcheck.project.source import Sources
 from kcheck.runner.examine import Examiner, Result, Task
 from kcheck.runner.memory import SMALL_RUN_BYTES, tuned_interpreter
+from kcheck.source.files import Sources
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

@@ -11,10 +11,10 @@ from kcheck.diagnostics.render.report import shown_path
 from kcheck.fixes import add_ignores, apply_fixes, write_back
 from kcheck.fixes.apply import in_text
 from kcheck.fixes.save import encode
-from kcheck.project.notebook import Cell
-from kcheck.project.source import Source
 from kcheck.runner.run import Progress, Report, Request, run
 from kcheck.settings.selection import ALWAYS_SELECTED, OPT_IN
+from kcheck.source.files import Source
+from kcheck.source.notebook import Cell
 
 _MOST_ROUNDS = 20
 

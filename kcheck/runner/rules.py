@@ -1,8 +1,8 @@
 """The rules about files, suppression comments and kcheck itself."""
 
 from kcheck.diagnostics.rule import Rule
-from kcheck.project.source import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES
-from kcheck.project.syntax import MAX_DEPTH
+from kcheck.source.files import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES
+from kcheck.source.parsing import MAX_DEPTH
 
 RULES = (
     Rule(

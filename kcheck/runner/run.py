@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Summary
 from kcheck.options import Options, Outcome
-from kcheck.project.reach import importers, may_hold_kernels
-from kcheck.project.source import Sources
 from kcheck.releases import KNOWN
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
@@ -18,7 +16,9 @@ from kcheck.runner.findings import merge, rule_severities, sift
 from kcheck.runner.frontends import Frontends
 from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
+from kcheck.semantic.reach import importers, may_hold_kernels
 from kcheck.settings.resolver import Flags, Resolver
+from kcheck.source.files import Sources
 
 Progress = Callable[[int, int], None]
 """Told the bytes examined so far, and the bytes to examine."""

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Span
-from kcheck.project.source import Source, SourceError
 from kcheck.runner.encoding import decode_span
 from kcheck.settings.errors import unknown
+from kcheck.source.files import Source, SourceError
 
 MARK = b"kcheck"
 _COMMENT = r"#\s*kcheck\s*:\s*(file-)?ignore(?:\s*\[([^]#]*)\]|(?=\s*(?:#|$)))"

@@ -10,16 +10,16 @@ from typing import NamedTuple
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Options, Outcome
-from kcheck.project.modules import Module
-from kcheck.project.project import Project, Seen, Symbol
-from kcheck.project.source import Source, SourceError, Sources, read_bytes
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
 from kcheck.runner.examine import Examiner, Result, Task
 from kcheck.runner.memory import Collector
 from kcheck.runner.run import Progress, Request, Run
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Project, Seen, Symbol
 from kcheck.server.text import Text
+from kcheck.source.files import Source, SourceError, Sources, read_bytes
 
 
 class Interrupted(BaseException):

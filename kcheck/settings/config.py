@@ -206,8 +206,8 @@ class _Reader:
     def capabilities(self) -> tuple[tuple[str, bool], ...]:
         table = self.subtable("capabilities")
         for name, value in table.items():
-            from kcheck.cute.capabilities import NAMES as CUTE
-            from kcheck.tilelang.capabilities import NAMES as TILELANG
+            from kcheck.dialects.cute.capabilities import NAMES as CUTE
+            from kcheck.dialects.tilelang.capabilities import NAMES as TILELANG
 
             with self.at("capabilities", name):
                 if name not in CUTE | TILELANG:

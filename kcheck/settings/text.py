@@ -4,7 +4,7 @@ import codecs
 import sys
 from typing import Any
 
-from kcheck.project.source import read_bytes
+from kcheck.source.files import read_bytes
 
 
 def read_text(path: str) -> str | None:

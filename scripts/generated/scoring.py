@@ -8,8 +8,8 @@ from typing import NamedTuple
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.options import Options
-from kcheck.project.source import Sources
 from kcheck.releases import KNOWN, Target
+from kcheck.source.files import Sources
 
 from .judge import Judge, Verdict
 from .kernels import with_caller

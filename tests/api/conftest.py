@@ -4,9 +4,9 @@ import pytest
 
 from kcheck.api.check import check_module
 from kcheck.options import Options
-from kcheck.project.project import Project
-from kcheck.project.source import Sources
 from kcheck.releases import KNOWN, Target
+from kcheck.semantic.project import Project
+from kcheck.source.files import Sources
 
 HEADER = (
     "import cutlass; import cutlass.cute as cute; import tilelang; import tilelang.language as T\n"

@@ -8,9 +8,9 @@ from kcheck.api import check
 from kcheck.api.scan import suspects
 from kcheck.api.scopes import Scopes
 from kcheck.options import Options
-from kcheck.project.project import Project
-from kcheck.project.source import Sources
 from kcheck.releases import KNOWN, Target
+from kcheck.semantic.project import Project
+from kcheck.source.files import Sources
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 

@@ -4,9 +4,9 @@ import gc
 
 import kcheck
 from kcheck.analysis import analyzer
-from kcheck.project.modules import Module
 from kcheck.runner import memory
 from kcheck.runner.run import Request, Run
+from kcheck.semantic.modules import Module
 from tests.cli.samples import CALLEE, CALLER, EARLY_EXIT, RECEIVER
 
 

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from kcheck.project.source import MAX_SOURCE_BYTES
-from kcheck.project.syntax import MAX_DEPTH
+from kcheck.source.files import MAX_SOURCE_BYTES
+from kcheck.source.parsing import MAX_DEPTH
 from tests.cli.samples import CLEAN, EARLY_EXIT, REGION_LOCAL, notebook, spawn
 
 SOURCE = "# first\n# second\n" + REGION_LOCAL.replace("x[tidx] = value", '"éß"; x[tidx] = value')

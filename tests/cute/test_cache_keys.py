@@ -6,7 +6,7 @@ import pytest
 
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.options import Options
-from kcheck.project.source import Sources
+from kcheck.source.files import Sources
 
 KERNELS = """\
 import cutlass

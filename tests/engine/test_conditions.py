@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcheck.engine.conditions import FALSE, TRUE, Exhausted, Logic, members
+from kcheck.logic.bdd import FALSE, TRUE, Exhausted, Logic, members
 
 WIDTH = 5
 ROWS = range(2**WIDTH)

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcheck.engine.conditions import FALSE, TRUE, Logic
 from kcheck.engine.feasibility import Judge, Verdict
 from kcheck.engine.symbols import Symbols
 from kcheck.engine.values import STATIC
+from kcheck.logic.bdd import FALSE, TRUE, Logic
 
 
 class World:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kcheck.fixes import add_ignores, apply_fixes, encode, in_text
-from kcheck.project.source import Source
+from kcheck.source.files import Source
 from tests.fixes.edits import WRAP, fix, marked
 
 

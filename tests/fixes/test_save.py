@@ -3,7 +3,7 @@ import os
 import pytest
 
 from kcheck.fixes import encode, write_back
-from kcheck.project.source import Source
+from kcheck.source.files import Source
 
 
 def change(source):

@@ -1,7 +1,7 @@
 import pytest
 
-from kcheck.project.project import Defined, Package, Project
-from kcheck.project.source import Sources
+from kcheck.semantic.project import Defined, Package, Project
+from kcheck.source.files import Sources
 
 
 class Tree:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kcheck.project.project import Project
-from kcheck.project.source import Sources
+from kcheck.semantic.project import Project
+from kcheck.source.files import Sources
 
 F = "def f(): ...\n"
 PACKAGE = {"pkg/__init__.py": "", "pkg/util.py": F, "pkg/sub/__init__.py": "", "pkg/sub/deep.py": F}

@@ -3,8 +3,8 @@
 import pytest
 
 from kcheck.options import Options
-from kcheck.project.reach import importers, may_hold_kernels
-from kcheck.project.source import Source, Sources
+from kcheck.semantic.reach import importers, may_hold_kernels
+from kcheck.source.files import Source, Sources
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/sub/__init__.py": "", "pkg/sub/ops.py": "def f(): ...\n"}
 

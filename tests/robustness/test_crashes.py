@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcheck.engine import calls
+from kcheck.engine.python import calls
 from tests.cli.samples import EARLY_EXIT
 
 FRAGILE = """

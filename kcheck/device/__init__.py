@@ -1,0 +1,1 @@
+"""What a kernel does on the device, whichever DSL it is written in."""

@@ -1,0 +1,318 @@
+"""The two boundaries at which arguments are converted: into a trace, and into a kernel."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.cute import numeric
+from kcheck.dialects.cute.facts import BadKernelArgument, KernelCall
+from kcheck.dialects.cute.regions import carrying
+from kcheck.engine.frames import Call, Frame
+from kcheck.engine.python import calls, choices, declarations, objects, summaries
+from kcheck.engine.symbols import MURKY
+from kcheck.engine.values import (
+    RUNTIME,
+    UNKNOWN,
+    Class,
+    Const,
+    External,
+    Function,
+    Instance,
+    Member,
+    Nothing,
+    Origin,
+    Partial,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+)
+from kcheck.semantic import syntax
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+LAUNCHER = carrying.LAUNCHER
+_STRUCT = "cutlass.cute.struct"
+_SMALL_MODULE = 300
+"""Lines, up to which tracing an entry point once more for each caller costs next to nothing."""
+_LARGE_MODULE = 600
+"""Lines, past which its entry points are left to the run of that module."""
+_PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
+
+
+def call_function(ev: CuteEvaluator, function: Function, call: Call) -> Value:
+    if function.role == "kernel":
+        return _call_kernel(ev, function, call)
+    if function.role == "jit" and not ev.tracing:
+        if ev.on_host and not ev.asides:
+            _begin_trace(ev, function, call)
+        return calls.unknown_result(ev, function, call)
+    result = calls.invoke(ev, function, call)
+    if function.supplied and any(value.stage == RUNTIME for value in call.args):
+        return _emitted(ev, result, call.node)
+    return result
+
+
+def _emitted(ev: CuteEvaluator, result: Value, node: ast.AST) -> Value:
+    """A scalar that a `dsl_user_op` makes, in unknown ways, from runtime values is one too."""
+    if type(result) is Seq and result.kind == "tuple":
+        return ev.seq("tuple", [_emitted(ev, item, node) for item in result.items], result.open)
+    if isinstance(result, Staged) and result.stage == UNKNOWN and result.sources & MURKY:
+        if numeric.is_scalar(result.type):
+            return ev.runtime(result.type, node, "computed on the device")
+    return result
+
+
+def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
+    fact = ev.record(KernelCall(call.node, kernel, ev.tracing, ev.on_host and not ev.tracing))
+    ev.effects += 1
+    if ev.tracing:
+        regions, ev.regions = ev.regions, []
+        ev.traces += 1
+        if _is_checked_elsewhere(ev, kernel):
+            _check_arguments(ev, kernel, call)
+        else:
+            calls.invoke(ev, kernel, call)
+        ev.traces += 1
+        ev.regions = regions
+    launcher = Staged(LAUNCHER, UNKNOWN, None, 0, ev.epoch)
+    launcher.storage = fact
+    return launcher
+
+
+def _is_checked_elsewhere(ev: CuteEvaluator, kernel: Function) -> bool:
+    """Whether a kernel is left to the run of its own module, which covers all of its flags."""
+    foreign = kernel.module is not ev.module and not kernel.owner and not ev.concrete
+    return foreign and ev.steps + ev.earlier_steps > summaries.FREE_STEPS
+
+
+def _check_arguments(ev: CuteEvaluator, kernel: Function, call: Call) -> None:
+    if (bound := calls.bind_parameters(ev, kernel, call)) is not None:
+        frame = ev.new_frame(kernel.scope)
+        frame.function, frame.env = kernel, bound
+        enter(ev, frame, call)
+
+
+def launcher_method(ev: CuteEvaluator, launcher: Staged, name: str, call: Call) -> Value:
+    fact: KernelCall = launcher.storage
+    if name == "launch":
+        fact.launch, fact.launched_in = call, ev.frame
+    else:
+        fact.escaped = True
+    return ev.symbols.unknown(call.node)
+
+
+def compile_entry(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+    """`cute.compile(entry, *arguments)`."""
+    if ev.tracing or ev.asides or not call.args:
+        return None
+    ev.on_host = True
+    rest = Call(call.node, call.args[1:], {k: v for k, v in call.kwargs.items() if k != "options"})
+    rest.open = call.open
+    ev.next_frontend = _selects_next_frontend(call.node)
+    ev.spread(call.args[0], call.node, lambda entry: _compile(ev, entry, rest))
+    ev.next_frontend = False
+    return ev.symbols.unknown(call.node)
+
+
+def _selects_next_frontend(node: ast.AST) -> bool:
+    text = ast.unparse(node)
+    return "FrontendNext" in text or "enable_pyir" in text or "enable-pyir" in text
+
+
+def _compile(ev: CuteEvaluator, entry: Value, call: Call) -> None:
+    if type(entry) is Instance:
+        entry = objects.attribute(ev, entry, "__call__", call.node)
+    if type(entry) is Partial and entry.is_method:
+        call, entry = call.with_first(entry.args), entry.callee
+    if type(entry) is Function and entry.role == "jit":
+        _begin_trace(ev, entry, call)
+    elif type(entry) is Function and ev.concrete:
+        calls.invoke(ev, entry, call)
+
+
+def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
+    """Host code calls a jit function. It is followed if that tells more than a run of its own."""
+    ev.entry_points.add(entry.node)
+    if ev.next_frontend:
+        ev.next_frontend_entries.add(entry.node)
+    is_small = entry.module is ev.module and len(ev.module.source.lines) <= _SMALL_MODULE
+    if not (ev.concrete or is_small or _converts_python_number(ev, entry, call)):
+        return
+    if entry.module is not ev.module and len(entry.module.source.lines) > _LARGE_MODULE:
+        ev.tracing = ev.crossing = True
+        _check_arguments(ev, entry, call)
+        ev.tracing = ev.crossing = False
+        return
+    kept, ev.entered, ev.summaries = (ev.entered, ev.summaries), set(), {}
+    ev.tracing = ev.crossing = True
+    try:
+        calls.invoke(ev, entry, call)
+    finally:
+        ev.tracing = ev.crossing = False
+        ev.entered, ev.summaries = kept
+        ev.uncalled.clear()
+
+
+def _converts_python_number(ev: CuteEvaluator, entry: Function, call: Call) -> bool:
+    given = dict(zip(entry.outline.positional, call.args, strict=False))
+    given.update(call.kwargs)
+    for parameter in syntax.parameters(entry.node):
+        declared = declarations.declaration(ev, parameter.annotation, entry.scope)
+        is_number = choices.kind_of(given.get(parameter.arg) or Value()) in _PYTHON_NUMBERS
+        if is_number and parameter.annotation is None:
+            return True
+        if (
+            entry.module is not ev.module
+            and declared.kind in _PYTHON_NUMBERS
+            and not declared.static
+        ):
+            return True
+    return False
+
+
+def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
+    """Convert the arguments if a boundary is crossed, and note runtime ones marked `Constexpr`."""
+    function = frame.function
+    assert function
+    crossing = function.role == "kernel" or (ev.crossing and function.role == "jit")
+    ev.crossing &= not crossing
+    if crossing:
+        _cross(ev, function, frame.env, call)
+        return
+    for name, parameter in function.outline.annotated.items():
+        value = frame.env[name]
+        if value.stage == RUNTIME:
+            if declarations.declaration(ev, parameter.annotation, function.scope).static:
+                frame.env[name] = _passed_as_static(ev, function, parameter, value, call)
+
+
+def _cross(ev: CuteEvaluator, function: Function, env: dict[str, Value], call: Call) -> None:
+    args = function.node.args
+    parameters = [*args.posonlyargs, *args.args, *args.kwonlyargs]
+    is_method = function.owner and function.binding != "staticmethod"
+    if parameters and (is_method or parameters[0].arg in ("self", "cls")):
+        parameters = parameters[1:]
+    for parameter in parameters:
+        value = env[parameter.arg]
+        declared = declarations.declaration(ev, parameter.annotation, function.scope)
+        if declared.static:
+            env[parameter.arg] = _passed_as_static(ev, function, parameter, value, call)
+        else:
+            at = call.node_of(value, parameter.arg)
+            convert = partial(_convert, ev, function, parameter, declared, at)
+            env[parameter.arg] = choices.each(ev, value, at, convert)
+
+
+def doubt_annotations(ev: CuteEvaluator, frame: Frame) -> None:
+    """A function that asks for a parameter's type knows more than a caller's annotation does."""
+    function = frame.function
+    assert function
+    for name in function.outline.type_tested:
+        value = frame.env.get(name)
+        if value and any(_is_number_by_annotation(arm) for _, arm in ev.arms(value)):
+            frame.env[name] = ev.symbols.unknown(name)
+
+
+def _is_number_by_annotation(value: Value) -> bool:
+    return isinstance(value, Staged) and bool(value.tag) and numeric.is_dtype(value.type or "")
+
+
+def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None:
+    """A parameter of unknown stage is taken for a runtime value if two things say so: its
+    annotation is a scalar type, and the function branches on it without `const_expr`."""
+    function = frame.function
+    assert function
+    for parameter in function.outline.annotated.values():
+        value = frame.env[parameter.arg]
+        if parameter.arg in tested and value.stage == UNKNOWN:
+            if parameter.arg in function.outline.type_tested:
+                continue
+            declared = declarations.declaration(ev, parameter.annotation, function.scope)
+            if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
+                message = f"annotated `{numeric.short(declared.name)}`, and tested at run time"
+                origin = Origin(function.module, parameter, message, "declared")
+                made = Staged(
+                    getattr(value, "type", None), RUNTIME, origin, value.sources, ev.epoch
+                )
+                made.tag = value if type(value) is Sym else value.tag
+                frame.env[parameter.arg] = made
+
+
+def _passed_as_static(
+    ev: CuteEvaluator, function: Function, parameter: ast.arg, value: Value, call: Call
+) -> Value:
+    if not isinstance(value, Staged) or value.stage != RUNTIME:
+        return value
+    at = call.node_of(value, parameter.arg)
+    value = value.but(origin=Origin(ev.frame.module, at, parameter.arg, "argument", value.origin))
+    if (
+        function.role == "kernel"
+        and numeric.is_scalar(value.type)
+        and isinstance(function.node, ast.FunctionDef)
+    ):
+        if parameter.arg in syntax.words(function.module, function.node):
+            ev.demand(value, at, "kernel")
+    return value
+
+
+def _convert(
+    ev: CuteEvaluator,
+    function: Function,
+    parameter: ast.arg,
+    declared: declarations.Declared,
+    at: ast.AST,
+    value: Value,
+) -> Value:
+    side = "a kernel" if function.role == "kernel" else "an entry point"
+    message = f"not annotated `Constexpr`, so as a parameter of {side} it is a runtime value"
+    origin = Origin(function.module, parameter, message, "parameter")
+    if function.role == "kernel" and (what := _unconvertible(ev, value, declared)):
+        ev.record(BadKernelArgument(at, function, parameter, what), since=ev.frame.since)
+        return value
+    if numeric.is_dtype(declared.name) and isinstance(value, (Const, Sym, Staged)):
+        made = Staged(
+            declared.name,
+            RUNTIME,
+            origin._replace(message=f"a runtime parameter of {side}", kind="source"),
+            value.sources,
+            ev.epoch,
+        )
+        if declared.optional:
+            made.tag = value if type(value) is Sym else value.tag
+        return made
+    if declared.kind in _PYTHON_NUMBERS and type(value) is Sym:
+        made = Staged(_PYTHON_NUMBERS[declared.kind], RUNTIME, origin, value.sources, ev.epoch)
+        made.tag = value if value.nullable else None
+        return made
+    if parameter.annotation is None or declared.kind or type(value) is Instance:
+        return carrying.promote(ev, value, origin, copy=True)
+    return value
+
+
+def _unconvertible(ev: CuteEvaluator, value: Value, declared: declarations.Declared) -> str | None:
+    if type(value) is Nothing:
+        return "None" if numeric.is_dtype(declared.name) and not declared.optional else None
+    if declared.kind in _PYTHON_NUMBERS and value.stage == RUNTIME and not value.tag:
+        return "a runtime value" if numeric.is_scalar(numeric.type_of(value)) else None
+    if type(value) is Class and _STRUCT in value.decorators:
+        return "a `cute.struct`"
+    if (what := _describe_type(value)) and declared.type:
+        takes_types = declared.name == "builtins.type" or declared.name.endswith("Meta")
+        return None if takes_types else what
+    is_plain = (
+        type(value) is Instance and not value.tag and carrying.treatment(ev, value) == "plain"
+    )
+    if is_plain or isinstance(value, (Const, Function, Member)):
+        return next((found.what for found in carrying.obstacles(ev, value, False)), None)
+    return None
+
+
+def _describe_type(value: Value) -> str | None:
+    """A class gets into a kernel only with no annotation, `type[...]` or `Constexpr`."""
+    if type(value) is External and numeric.is_dtype(value.name):
+        return "a data type"
+    return "a class" if type(value) is Class and not value.opaque else None

@@ -1,0 +1,1 @@
+"""Host code that compiles kernels and keeps them under a key."""

@@ -1,0 +1,217 @@
+"""Which inputs of a host function the key of a cache fixes."""
+
+import ast
+import re
+from collections.abc import Iterable
+
+from kcheck.dialects.cute.caching.dependencies import Assignment, Dependencies, names_in, root_of
+from kcheck.semantic import syntax
+
+_MAX_DEPTH = 12
+_ASPECTS = {
+    **dict.fromkeys(("shape", "size", "numel", "ndim", "dim"), "shape"),
+    **dict.fromkeys(("dtype", "element_type", "element_size", "itemsize"), "dtype"),
+}
+_NEEDS_NO_KEY = re.compile(r"(?:^|_)(?:stream|device|dev)(?:$|_)")
+_IS_KEY = re.compile(r"(?:^|_)(?:key|signature|sig|name|tag|id)$")
+
+
+class Key:
+    """What a key is taken to fix: whatever it mentions, even through a function."""
+
+    def __init__(
+        self, flow: Dependencies, parts: Iterable[ast.expr], tests: Iterable[ast.expr]
+    ) -> None:
+        """`tests` decide whether the kernel is compiled."""
+        self._flow = flow
+        self._texts: set[str] = set()
+        self._whole: set[str] = set()
+        """The names that it mentions other than for their shape or type."""
+        self._aspects: dict[str, list[ast.expr]] = {}
+        self._fields: set[str] = set()
+        self._seen: set[str] = set()
+        self.is_opaque = False
+        """It may stand for anything, as one that the caller made does."""
+        for part in parts:
+            self._mention(part)
+        is_opaque = self.is_opaque
+        for check in flow.checks:
+            self._pin(check, True)
+        for test in tests:
+            self._pin(test, None)
+        self.is_opaque = is_opaque
+
+    def _mention(self, node: ast.AST) -> None:
+        flow = self._flow
+        if node in flow.compiles:
+            return
+        if isinstance(node, ast.expr) and type(node) is not ast.Name:
+            self._texts.add(ast.unparse(node))
+            if aspect := _aspect(node):
+                self._aspects.setdefault(aspect, []).append(node)
+                self._seen.add(root_of(node) or "")
+                return
+            if type(node) is ast.Attribute and getattr(node.value, "id", "") == flow.receiver:
+                self._fields.add(node.attr)
+                return
+        if type(node) is not ast.Name:
+            for child in ast.iter_child_nodes(node):
+                self._mention(child)
+        elif node.id not in self._whole:
+            self._whole.add(node.id)
+            is_given = node.id in flow.parameters and node.id not in flow.assignments
+            self.is_opaque |= node.id in ("locals", "vars") or (
+                is_given and bool(_IS_KEY.search(node.id))
+            )
+            for assignment in flow.assignments.get(node.id, ()):
+                if self._keeps(assignment.value):
+                    self._mention(assignment.value)
+                else:  # the key has the setting that an input comes to in the end
+                    self._whole.update(_passed_on(assignment.value, node.id))
+            if node.id not in flow.parameters:
+                self._mention_choice(flow.assignments.get(node.id, []))
+
+    def _mention_choice(self, assignments: list[Assignment]) -> None:
+        """A name that is given a different constant in each arm tells the arms apart."""
+        if all(isinstance(a.value, (ast.Constant, ast.Attribute, ast.Tuple)) for a in assignments):
+            for assignment in assignments:
+                for test in self._flow.tests_around(assignment.statement)[-1:]:
+                    if self._keeps(test):
+                        self._mention(test)
+
+    def _keeps(self, value: ast.expr) -> bool:
+        """Whether a value may tell its inputs: it does not reduce several to one number."""
+        if not isinstance(value, (ast.IfExp, ast.BoolOp, ast.Compare, ast.BinOp)):
+            return True
+        if any(isinstance(part, (ast.Tuple, ast.List, ast.JoinedStr)) for part in ast.walk(value)):
+            return True
+        self._texts.add(ast.unparse(value))
+        flow = self._flow
+        return len(names_in(value) & (flow.parameters.keys() | flow.assignments.keys())) < 2
+
+    def _pin(self, test: ast.expr, holds: bool | None) -> None:
+        """Take in what a test fixes. Of an equality, either side may be what the key has."""
+        match test:
+            case ast.UnaryOp(ast.Not(), operand):
+                self._pin(operand, None if holds is None else not holds)
+            case ast.BoolOp(operator, operands):
+                if holds is None or holds == isinstance(operator, ast.And):
+                    for operand in operands:
+                        self._pin(operand, holds)
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [right]):
+                for either in (ast.Is(), ast.IsNot()):
+                    self._texts.add(ast.unparse(ast.Compare(left, [either], [right])))
+                if holds == isinstance(operator, ast.Is):
+                    self._mention(test)
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator, *_]):
+                is_remainder = isinstance(getattr(left, "op", None), (ast.Mod, ast.BitAnd))
+                if holds in (None, isinstance(operator, ast.Eq)) and not is_remainder:
+                    self._mention(test)
+            case ast.Name(name):
+                self._whole.add(name)
+
+    def translated(self, given: dict[str, ast.expr]) -> list[ast.expr]:
+        """What the key fixes, as a caller that passes these arguments would spell it."""
+        found = [argument for name, argument in given.items() if name in self._whole]
+        for aspect, mentions in self._aspects.items():
+            passed = filter(None, (given.get(root_of(mention) or "") for mention in mentions))
+            found += [ast.Attribute(ast.Name(root_of(node) or "_"), aspect) for node in passed]
+        return found
+
+    def omits(self, node: ast.AST, own_fields: bool, path: tuple[str, ...] = ()) -> list[str]:
+        """The inputs of an expression that may differ between calls with one key."""
+        flow = self._flow
+        if type(node) is ast.Name:
+            return self._omits_name(node.id, own_fields, path)
+        if isinstance(node, ast.expr) and ast.unparse(node) in self._texts:
+            return []
+        root = root_of(node)
+        if type(node) is ast.Attribute and _NEEDS_NO_KEY.search(node.attr):
+            return []
+        if type(node) is ast.Attribute and getattr(node.value, "id", "") == flow.receiver:
+            return [] if own_fields or self._fixes_field(node.attr) else [ast.unparse(node)]
+        if isinstance(node, ast.expr) and (aspect := _aspect(node)):
+            is_input = root in flow.parameters and root != flow.receiver
+            if not is_input or root in self._whole or self._fixes(aspect, node):
+                return []
+            return [ast.unparse(node)]
+        if type(node) is ast.Attribute and root in flow.assignments and root not in flow.parameters:
+            made = [value for value in flow.values_of(ast.Name(root)) if type(value) is ast.Call]
+            if made:  # one part of a result need not depend on every argument
+                return []
+        if type(node) is ast.Lambda:
+            children: Iterable[ast.AST] = syntax.free_names(flow.module, node).values()
+        else:
+            children = ast.iter_child_nodes(node)
+        return [name for child in children for name in self.omits(child, own_fields, path)]
+
+    def _omits_name(self, name: str, own_fields: bool, path: tuple[str, ...]) -> list[str]:
+        flow = self._flow
+        if name in self._whole or name in self._seen or name in path or len(path) > _MAX_DEPTH:
+            return []
+        if name == flow.receiver or _NEEDS_NO_KEY.search(name):
+            return []
+        found = [name] if name in flow.parameters and not _is_data(flow, name) else []
+        assignments = flow.assignments.get(name, [])
+        for assignment in assignments:
+            tests = flow.deciding(assignments, assignment)
+            for part in (assignment.value, *tests):
+                found += self.omits(part, own_fields, (*path, name))
+        if not found:
+            self._seen.add(name)
+        return list(dict.fromkeys(found))
+
+    def _fixes(self, aspect: str, node: ast.expr) -> bool:
+        """Another tensor's shape or type may well be the same; another extent is not."""
+        for mention in self._aspects.get(aspect, ()):
+            own, other = _axis(node), _axis(mention)
+            if root_of(mention) != root_of(node) or own is None or other is None:
+                return True
+            if own == other or (own < 0) != (other < 0):
+                return True
+        hint = "type" if aspect == "dtype" else "shape"
+        return any(hint in name.lower() for name in self._whole | self._fields)
+
+    def _fixes_field(self, name: str) -> bool:
+        fields = self._flow.constructor_fields()
+        value = fields.get(name)
+        if (
+            type(value) is not ast.Name
+            or name in self._fields
+            or self._flow.receiver in self._whole
+        ):
+            return True
+        return any(
+            field not in fields or value.id in names_in(fields[field]) for field in self._fields
+        )
+
+
+def _passed_on(value: ast.expr, target: str) -> list[str]:
+    """The names of which `target` is a normal form: `x` in `d if x is None else x`."""
+    arms = [value.body, value.orelse] if type(value) is ast.IfExp else []
+    named = [name for name in names_in(value) if f"_{name}_" in f"_{target}_"]
+    return [*named, *(arm.id for arm in arms if type(arm) is ast.Name)]
+
+
+def _aspect(node: ast.expr) -> str | None:
+    """`shape` for `x.shape`, `x.shape[0]` or `x.size(0)`; `dtype` for `x.dtype`."""
+    if isinstance(node, (ast.Subscript, ast.Call)):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    is_plain = type(node) is ast.Attribute and type(node.value) is ast.Name
+    return _ASPECTS.get(getattr(node, "attr", "")) if is_plain else None
+
+
+def _axis(node: ast.expr) -> int | None:
+    index = getattr(node, "slice", None) or next(iter(getattr(node, "args", ())), None)
+    try:
+        found = ast.literal_eval(index) if index else None
+    except ValueError:
+        return None
+    return found if isinstance(found, int) else None
+
+
+def _is_data(flow: Dependencies, name: str) -> bool:
+    """Whether a parameter holds tensors, or the rest of the arguments."""
+    parameter, args = flow.parameters[name], flow.function.args
+    annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
+    return parameter in (args.vararg, args.kwarg) or "Tensor" in annotation

@@ -1,0 +1,1 @@
+"""What the functions, methods and operators of the DSL's library give and do."""

@@ -1,0 +1,290 @@
+"""What the functions and methods of the DSL's library return."""
+
+from __future__ import annotations
+
+import ast
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kcheck.api.table import Entry, Parameter, table
+from kcheck.dialects.cute import boundaries, numeric, tensors
+from kcheck.dialects.cute.facts import OnceOnly
+from kcheck.dialects.cute.library import operations
+from kcheck.dialects.cute.library.models import MODELS
+from kcheck.dialects.cute.regions import uncarried
+from kcheck.dialects.cute.tensors import POINTER, TENSOR, VECTOR
+from kcheck.engine.facts import WrongType
+from kcheck.engine.frames import Call
+from kcheck.engine.python import containers
+from kcheck.engine.symbols import MURKY
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    UNKNOWN,
+    Choice,
+    Const,
+    External,
+    Instance,
+    Nothing,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+# Their functions emit an instruction whatever their arguments are.
+_DEVICE_MODULES = (
+    "cutlass.cute.arch.",
+    "cutlass.experimental.primitives.",
+    "cutlass._mlir.dialects.",
+)
+_DEVICE_TYPES = {TENSOR, VECTOR, POINTER, "cutlass.Vector", "cutlass.Pointer"}
+_PYTHON_TYPES = {f"builtins.{kind}": kind for kind in ("int", "bool", "float", "str")}
+_STEPPING_METHODS = {"advance", "advance_to_next_work"}
+# The positions and keywords of operands that become attributes of an instruction or a type.
+_STATIC_ARGUMENTS = {
+    f"cutlass.cute.{name}": positions
+    for positions, names in {
+        (0,): "arch.cp_async_wait_group arch.cp_async_bulk_wait_group nvgpu.warpgroup.wait_group "
+        "arch.setmaxregister_increase arch.setmaxregister_decrease full",
+        (1,): "arch.alloc_smem",
+        (0, 1, 2): "make_swizzle",
+    }.items()
+    for name in names.split()
+}
+_STATIC_KEYWORDS = {"threads_in_group", "fastmath", "num_bits_per_copy", "mode"}
+
+
+def call(ev: CuteEvaluator, callee: Value, call: Call) -> Value | None:
+    if type(callee) is Sym:
+        return _cast(ev, None, call) if callee.kind == "dtype" else None
+    if type(callee) is not External:
+        is_launcher = isinstance(callee, Staged) and callee.type == boundaries.LAUNCHER
+        return call_method(ev, callee, "launch", call) if is_launcher else None
+    name = callee.name
+    if name in numeric.TYPES:
+        return _cast(ev, name, call)
+    model = MODELS.get(name)
+    if not name.startswith("cutlass."):
+        ev.on_host |= not ev.tracing and name.startswith("torch.")
+        return model(ev, name, call) if model else None
+    found = model(ev, name, call) if model and not call.open else None
+    if found is None:
+        found = _by_signature(ev, name, ev.entry(name), None, call)
+    ev.effects_on_buffers.call(name, None, call, found)
+    return found
+
+
+def _cast(ev: CuteEvaluator, name: str | None, call: Call) -> Value:
+    value = call.args[0] if call.args else ev.symbols.unknown()
+    if type(value) is Choice:
+        return ev.spread(value, call.node, lambda arm: _cast(ev, name, Call(call.node, [arm], {})))
+    if type(value) is Nothing:
+        ev.touch(value, call.node_of(value), "is converted to a number")
+    elif (type(value) is Const and type(value.value) is str) or (
+        tensors.is_tensor(value) and not value.tag
+    ):
+        what = "a string" if type(value) is Const else "a tensor"
+        ev.record(
+            WrongType(call.node_of(value), f"is {what}, but is converted to a number"),
+            since=ev.frame.since,
+        )
+    made = operations.derived(ev, name or numeric.NUMERIC, [value])
+    if name and type(value) is Const and value.value in range(128):  # what every type holds exactly
+        made.constant = ev.symbols.const(bool(value.value)) if name == numeric.BOOLEAN else value
+    ev.computed("cast", [value], made, call.node)
+    return made
+
+
+def _by_signature(
+    ev: CuteEvaluator, name: str, entry: Entry | None, receiver: Value | None, call: Call
+) -> Value:
+    """The result of a call that has no model, from what the library declares."""
+    values = [receiver, *call.values] if receiver else call.values
+    for value in values:
+        if not isinstance(value, (Staged, Sym, Const, Seq)):
+            containers.lose_track(ev, value, call.node)
+    if entry and entry.parameters and (ev.regions or name in _STATIC_ARGUMENTS or call.kwargs):
+        _check_arguments(ev, entry, call)
+    on_device = name.startswith(_DEVICE_MODULES) and (entry is None or entry.kind == "function")
+    returns = entry and (entry.name if entry.kind == "class" else entry.returns)
+    if isinstance(returns, tuple):
+        return ev.seq(
+            "tuple", [typed(ev, part, on_device, name, values, call.node) for part in returns]
+        )
+    if returns is None and (entry is None or entry.kind == "function"):
+        scalars = [
+            v
+            for v in values
+            if isinstance(v, Staged)
+            and v.stage == RUNTIME
+            and (
+                v.type is None
+                or v.type == VECTOR
+                or v.type == numeric.FLOAT
+                or numeric.is_scalar(v.type)
+            )
+        ]
+        if scalars and (on_device or ev.is_math(name)):
+            given, is_test = scalars[0].type, numeric.short(name).startswith("is")
+            keeps_type = ev.is_math(name) and len(call.args) == 1 and not is_test
+            keeps_type &= given in (numeric.FLOAT32, numeric.FLOAT)
+            return operations.derived(ev, given if keeps_type else None, list(scalars))
+        if (
+            entry
+            and name.startswith("cutlass.cute.arch.")
+            and any(v.stage == RUNTIME or type(v) is External for v in values)
+        ):
+            return ev.runtime(None, call.node, "known only at run time")
+    return typed(ev, returns, on_device, name, values, call.node)
+
+
+def _check_arguments(ev: CuteEvaluator, entry: Entry, call: Call) -> None:
+    """Some must be static; and one that a plain `if` tests for None is meant to be something."""
+    guarded = any(region.holds is not None for region in ev.regions)
+    for position, parameter, is_static in _watched(entry.name, ev.settings.release, guarded):
+        by_position = parameter.kind in ("positional", "positional-only")
+        value = call.get(position if by_position else len(call.args), parameter.name)
+        if value is None:
+            continue
+        if value.stage and is_static:
+            for part in value.items if type(value) is Seq else [value]:
+                ev.demand(part, call.node_of(value), numeric.short(entry.name))
+        elif guarded and not parameter.has_default:
+            ev.touch_guarded(
+                value, call.node_of(value), f"is passed to `{numeric.short(entry.name)}`"
+            )
+
+
+@cache
+def _watched(name: str, release: str, guarded: bool) -> list[tuple[int, Parameter, bool]]:
+    """The parameters to check, with their positions and whether they must be static."""
+    entry, static = table("cute").entry(name, release), _STATIC_ARGUMENTS.get(name, ())
+    assert entry
+    found = []
+    for position, parameter in enumerate(entry.parameters or ()):
+        is_static = position in static or parameter.name in _STATIC_KEYWORDS
+        if is_static or (guarded and not parameter.has_default):
+            found.append((position, parameter, is_static))
+    return found
+
+
+def typed(
+    ev: CuteEvaluator,
+    returns: str | None,
+    on_device: bool,
+    name: str,
+    values: list[Value],
+    node: ast.AST,
+) -> Value:
+    """A value of the class that the library says it gives."""
+    entry = ev.entry(returns) if returns else None
+    if entry is None or "enum" in entry.traits:
+        kind = _PYTHON_TYPES.get(returns or "")
+        sources = 0 if values else MURKY
+        return ev.symbols.term(
+            name, values, node, kind if kind in ("bool", "str") else None, UNKNOWN, sources
+        )
+    if entry.name in _DEVICE_TYPES:
+        return tensors.tensor(ev, node, values, entry.name)
+    if "numeric" in entry.traits:
+        type = entry.name if numeric.is_dtype(entry.name) else numeric.NUMERIC
+        if on_device:
+            made = ev.runtime(type, node, "known only at run time")
+            ev.computed(name, values, made, node)
+            return made
+        made = operations.derived(
+            ev, type, [v for v in values if getattr(v, "type", None) != TENSOR]
+        )
+        made.stage = max(made.stage, UNKNOWN)
+        return made
+    made = Staged(entry.name, UNKNOWN, None, MURKY, ev.epoch)
+    if "protocol" in entry.traits:
+        made.detail = object()  # its identity, which copies of the value keep
+    return made
+
+
+def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+    found = _method(ev, receiver, name, call)
+    if found is not None:
+        ev.effects_on_buffers.call(name, receiver, call, found)
+    return found
+
+
+def _method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+    if isinstance(receiver, Staged):
+        if receiver.type == boundaries.LAUNCHER:
+            return boundaries.launcher_method(ev, receiver, name, call)
+        if name in ("to", "bitcast", "ir_value") and receiver.type != VECTOR:
+            target = call.get(0, "dtype")
+            scalar = numeric.is_scalar(receiver.type)
+            if scalar and type(target) is External and numeric.is_dtype(target.name):
+                return _cast(ev, target.name, Call(call.node, [receiver], {}))
+            if scalar or receiver.type in (None, numeric.FLOAT):
+                is_float = type(target) is External and "Float" in target.name
+                return operations.derived(ev, numeric.FLOAT if is_float else None, [receiver])
+        if name in ("bit_length", "bit_count", "is_integer") and numeric.is_scalar(receiver.type):
+            ev.demand(receiver, getattr(getattr(call.node, "func", None), "value", call.node), name)
+        if name in _STEPPING_METHODS and receiver.detail is not None and ev.regions:
+            loops = [
+                r for r in uncarried.left_behind(ev, receiver.detail, receiver.born) if r.is_loop
+            ]
+            if loops:
+                ev.record(OnceOnly(call.node, "state", loops[0]))
+        if name == "clone" and receiver.type and receiver.type not in _DEVICE_TYPES:
+            return receiver.but(born=ev.epoch, detail=object(), tag=None)
+    if (found := tensors.call_method(ev, receiver, name, call)) is not None:
+        return found
+    entry = member(ev, receiver, name)
+    if entry is None or entry.kind != "function":
+        return None
+    model = MODELS.get(entry.name)
+    found = model(ev, entry.name, call) if model and not call.open else None
+    return found or _by_signature(
+        ev, entry.name, entry, receiver if type(receiver) is not Instance else None, call
+    )
+
+
+def member(ev: CuteEvaluator, owner: Value, name: str) -> Entry | None:
+    classes = owner.cls.foreign if type(owner) is Instance else [getattr(owner, "type", None)]
+    for cls in classes:
+        if cls and (entry := ev.entry(f"{cls}.{name}")):
+            return entry
+    return None
+
+
+def attribute(ev: CuteEvaluator, owner: Value, name: str, node: ast.AST) -> Value | None:
+    if type(owner) is Sym:
+        if name not in ("element_type", "width") or (name == "width" and owner.kind != "dtype"):
+            return None
+        found = ev.symbols.attribute(owner, name, node)
+        found.stage, found.kind, found.nullable = (
+            STATIC,
+            "int" if name == "width" else "dtype",
+            False,
+        )
+        return found
+    if isinstance(owner, Staged):
+        if name == "launch" and owner.type == boundaries.LAUNCHER:
+            return owner
+        if name == "dtype" and owner.type and numeric.is_dtype(owner.type) and not owner.tag:
+            return ev.external(owner.type)
+        if (known := tensors.attribute(ev, owner, name, node)) is not None:
+            return known
+    entry = member(ev, owner, name)
+    if (
+        entry
+        and entry.kind == "property"
+        and isinstance(entry.returns, str)
+        and ev.entry(entry.returns)
+    ):
+        key = (owner, name)
+        if key not in ev.memo:
+            ev.memo[key] = typed(ev, entry.returns, False, entry.name, [owner], node)
+            if isinstance(ev.memo[key], Staged):
+                ev.memo[key].born = getattr(owner, "born", 0)
+        return ev.memo[key]  # type: ignore[no-any-return]
+    return None

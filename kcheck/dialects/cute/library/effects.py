@@ -1,0 +1,242 @@
+"""Reads and writes of register and shared tensors. An operation that is not listed may write."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from kcheck.device.buffers import Buffer, Buffers
+from kcheck.dialects.cute import numeric, tensors
+from kcheck.dialects.cute.library.accumulators import ATOM_METHODS, Accumulators
+from kcheck.dialects.cute.regions.uncarried import CuteRegion
+from kcheck.dialects.cute.tensors import POINTER
+from kcheck.engine.frames import Call, Region
+from kcheck.engine.python import containers, objects
+from kcheck.engine.values import UNKNOWN, Class, Instance, Nothing, Seq, Staged, Value
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+
+class _Effect(NamedTuple):
+    parameters: str
+    """In order."""
+    reads: str = ""
+    writes: str = ""
+    accumulates: str = ""
+
+
+_COPY = _Effect("atom src dst", "src pred", "dst")
+_GEMM = _Effect("atom d a b c", "a b", "d")
+_FUNCTIONS = {
+    f"cutlass.cute.{name}": effect
+    for name, effect in {
+        "copy": _COPY,
+        "copy_atom_call": _COPY,
+        "autovec_copy": _Effect("src dst", "src", "dst"),
+        "basic_copy": _Effect("src dst", "src", "dst"),
+        "basic_copy_if": _Effect("pred src dst", "pred src", "dst"),
+        "gemm": _GEMM,
+        "mma_atom_call": _GEMM,
+        "arch.load": _Effect("ptr", "ptr"),
+        "arch.store": _Effect("ptr val", writes="ptr"),
+        **{
+            f"arch.atomic_{operation}": _Effect("ptr val", writes="ptr", accumulates="ptr")
+            for operation in ("add", "and", "or", "xor", "max", "min")
+        },
+    }.items()
+}
+_METHODS = {
+    "load": _Effect("self mask", "self"),
+    "store": _Effect("self data", writes="self"),
+    "fill": _Effect("self value", writes="self"),
+}
+# These look at a tensor's layout or type at most.
+_INSPECTING = (
+    "cosize depth full_like is_static make_fragment_like make_layout_like make_rmem_tensor_like "
+    "ones_like print_tensor printf rank shape size size_in_bytes zeros_like"
+)
+_INSPECTIONS = {"cutlass.const_expr", *(f"cutlass.cute.{name}" for name in _INSPECTING.split())}
+_DESCRIBING = (
+    "alignment dtype element_type iterator layout leading_dim max_alignment memspace shape stride "
+    "type value_type"
+)
+_METADATA = set(_DESCRIBING.split())
+_STRUCT, _FIELD = "shared struct", "shared field"
+
+
+class _Struct:
+    """The storage of a struct in shared memory: a buffer for each field."""
+
+    settled = False
+
+    def __init__(self, whole: Buffer, cls: Class) -> None:
+        self.whole = whole
+        self.names = objects.fields(cls)
+        self.fields: dict[str, Buffer] = {}
+
+
+class Effects:
+    """Told of every operation on a tensor during one entry point."""
+
+    def __init__(self, ev: CuteEvaluator) -> None:
+        self.ev = ev
+        self.buffers = Buffers(ev, _is_carried)
+        self._accumulators = Accumulators(ev, self.buffers)
+
+    def allocate(self, tensor: Staged, space: str, node: ast.AST) -> None:
+        """A new tensor or pointer in `register` or `shared` memory."""
+        if self.ev.tracing:
+            tensor.storage = self.buffers.allocate(node, space == "shared")
+
+    def load(self, tensor: Staged, index: Value, node: ast.AST) -> None:
+        """One element is read."""
+        if tensor.storage and not tensor.storage.settled:
+            self.buffers.read(tensor, node, type(getattr(node, "ctx", None)) is ast.Store)
+
+    def store(self, tensor: Staged, index: Value, node: ast.AST) -> None:
+        """A subscript is assigned."""
+        self.buffers.write(tensor, node)
+
+    def call(self, name: str, receiver: Value | None, call: Call, result: Value | None) -> None:
+        """A function of the library, by canonical name, or a method of `receiver` was called."""
+        if name in _INSPECTIONS:
+            return
+        if "mma" in name or "Mma" in name or name in ATOM_METHODS:
+            self._accumulators.note(name, receiver, call, result)
+        if receiver is None:
+            effect = _FUNCTIONS.get(name)
+        else:
+            effect = _METHODS.get(name) if tensors.is_tensor(receiver) else None
+            call = call.with_first([receiver])
+        if effect and not call.open:
+            self._apply(effect, call)
+        elif receiver and isinstance(result, Staged) and self._makes(name, receiver, call, result):
+            return
+        elif name == "cutlass.cute.arch.alloc_smem" and isinstance(result, Staged):
+            self.allocate(result, "shared", call.node)
+        else:
+            for value in call.values:
+                if getattr(value, "storage", None) or type(value) is Seq or value.lazy:
+                    self._lose(value, result, call.node)
+
+    def escape(self, tensor: Staged, node: ast.AST) -> None:
+        """A view goes to code that is not followed."""
+        storage = tensor.storage
+        if type(storage) is _Struct:
+            storage.settled = storage.whole.settled = True
+            for buffer in storage.fields.values():
+                self.buffers.release(buffer, node)
+        elif not storage.settled:
+            self.buffers.release(storage, node)
+
+    def attribute(self, owner: Staged, name: str, node: ast.AST) -> Value | None:
+        """An attribute of something with storage: a struct's field, or a way to its address."""
+        struct = owner.storage
+        if type(struct) is Buffer and name not in _METADATA:
+            self.escape(owner, node)
+        if type(struct) is not _Struct or name not in struct.names:
+            return None
+        made = Staged(None, UNKNOWN, None, owner.sources, owner.born)
+        if not struct.settled:
+            made.detail = _FIELD
+            if name not in struct.fields:
+                struct.fields[name] = self.buffers.allocate(node, True)
+                struct.fields[name].allocation = struct.whole.allocation
+            made.storage = struct.fields[name]
+            made.storage.name = name
+        return made
+
+    def method(self, receiver: Staged, name: str, call: Call) -> Value | None:
+        """What a struct's field, or one thread's share of an MMA, gives: they have no type."""
+        if receiver.detail == _FIELD and name in ("get_tensor", "data_ptr"):
+            kind = POINTER if name == "data_ptr" else tensors.TENSOR
+            made = tensors.tensor(self.ev, call.node, call.values, kind)
+            made.storage = receiver.storage
+            return made
+        if name.startswith("make_fragment_") and self._accumulators.kind(receiver):
+            made = tensors.tensor(self.ev, call.node, call.values)
+            self.call(name, receiver, call, made)
+            return made
+        return None
+
+    def _makes(self, name: str, receiver: Value, call: Call, result: Staged) -> bool:
+        """Give storage to what a method allocates, or views. Returns whether it does either."""
+        first = call.get(1) or call.kwargs.get("size_or_type")
+        if (
+            name == "allocate"
+            and type(first) is Class
+            and "cutlass.cute.struct" in first.decorators
+        ):
+            result.type, result.stage, result.origin, result.detail = None, UNKNOWN, None, _STRUCT
+            result.storage = _Struct(self.buffers.allocate(call.node, True), first)
+            return True
+        if not name.startswith("make_fragment_"):
+            return False
+        if self._accumulators.is_in_registers(receiver, name[-1]):
+            self.allocate(result, "register", call.node)
+            return True
+        storage = getattr(first, "storage", None)
+        if type(storage) is Buffer and storage.shared and self._accumulators.kind(receiver):
+            result.storage = storage
+            return True
+        return False
+
+    def _apply(self, effect: _Effect, call: Call) -> None:
+        buffers, node = self.buffers, call.node
+        given = dict(zip(effect.parameters.split(), call.args, strict=False)) | call.kwargs
+        masked = any(type(given[n]) is not Nothing for n in ("pred", "mask") if n in given)
+        if masked:
+            buffers.masked()
+        if not masked and all(isinstance(given.get(name), Staged) for name in ("src", "dst")):
+            buffers.copy(given.pop("src"), given.pop("dst"), node)
+        for name in effect.reads.split():
+            for value in _operands(given.pop(name, None)):
+                buffers.read(value, node)
+        if effect.accumulates in given:
+            buffers.read(given[effect.accumulates], node, True)
+        if effect is _GEMM and "atom" in given and "c" in given:
+            self._accumulators.accumulate(given["atom"], given.pop("c"), node)
+        if masked:
+            buffers.masked()
+        for value in _operands(given.pop(effect.writes, None)):
+            buffers.write(value, node)
+        for value in given.values():
+            self._lose(value, None, node)
+
+    def _lose(self, value: Value, result: Value | None, node: ast.AST) -> None:
+        """Let go of the buffers in an argument, but for one that the result is a view of."""
+        if type(value) is Seq or value.lazy:
+            parts = value.items if type(value) is Seq else [arm for _, arm in self.ev.arms(value)]
+            for part in parts:
+                if not part.lazy or type(value) is Seq:
+                    self._lose(part, result, node)
+        elif storage := getattr(value, "storage", None):
+            views = [arm for _, arm in self.ev.arms(result)] if result else []
+            if not any(getattr(view, "storage", None) is storage for view in views):
+                containers.lose_track(self.ev, value, node)
+
+
+def _operands(value: Value | None) -> list[Value]:
+    return value.items if type(value) is Seq else [value] if value else []
+
+
+def _is_carried(value: Staged, loop: Region) -> bool:
+    if not numeric.is_scalar(value.type) and value.type is not None:
+        return True
+    entering = loop.entering.values() if isinstance(loop, CuteRegion) else ()
+    return any(part is value for held in entering for part in _parts(held, 4))
+
+
+def _parts(value: Value, depth: int) -> Iterator[Value]:
+    yield value
+    inner: list[Value] = []
+    if type(value) is Seq:
+        inner = value.items
+    elif type(value) is Instance:
+        inner = list(value.fields.values())
+    elif value.lazy:
+        inner = [arm for _, arm in getattr(value, "arms", ())]
+    for part in inner if depth else ():
+        yield from _parts(part, depth - 1)

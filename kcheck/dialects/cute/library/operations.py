@@ -1,0 +1,171 @@
+"""Operators on the DSL's values."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.cute import numeric, tensors
+from kcheck.dialects.cute.facts import Refused, TernaryMismatch
+from kcheck.dialects.cute.numeric import BOOLEAN, type_of
+from kcheck.dialects.cute.regions import carrying, differences
+from kcheck.engine.facts import WrongType
+from kcheck.engine.python import choices, expressions
+from kcheck.engine.python.choices import summarise
+from kcheck.engine.python.operators import ARITHMETIC, ORDERINGS, compare, operand_nodes
+from kcheck.engine.symbols import MURKY, UNFOLDED
+from kcheck.engine.values import RUNTIME, Const, Map, Nothing, Seq, Staged, Sym, Value, origin_of
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+
+def derived(ev: CuteEvaluator, type: str | None, operands: list[Value]) -> Staged:
+    """A value computed from others. It is a runtime one if any of them is."""
+    stage = sources = 0
+    origin = None
+    for operand in operands:
+        sources |= operand.sources
+        own = operand.stage
+        if own > stage:
+            stage = own
+        if own == RUNTIME and (origin is None or origin.kind == "declared"):
+            origin = origin_of(operand)
+    return Staged(type, stage, origin, sources, ev.epoch)
+
+
+def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
+    if operator == "select":
+        return _select(ev, operands, node)
+    if operator in ("In", "NotIn"):
+        return _membership(ev, operands, node)
+    if operator in ("And", "Or"):
+        if type(operands[1]) is Nothing or choices.kind_of(operands[1]) == "str":
+            ev.record(Refused(node, "operand"), since=ev.frame.since)
+        operands = [summarise(ev, operand, node) for operand in operands]
+    if operator == "Not":
+        return derived(ev, BOOLEAN, operands)
+    types, has_text = [], False
+    for operand in operands:
+        if isinstance(operand, Staged):
+            name = operand.type
+            if name and name not in _ARITHMETIC and not numeric.is_dtype(name):
+                return tensors.operate(ev, operator, operand, operands, node)
+        elif type(operand) is Const or type(operand) is Sym:
+            name = type_of(operand)
+            has_text = has_text or (type(operand) is Const and type(operand.value) is str)
+        else:
+            return None
+        types.append(name)
+    if operator in ORDERINGS:
+        if has_text:
+            return None
+        vector = any(isinstance(o, Staged) and not numeric.is_scalar(o.type) for o in operands)
+        made = derived(ev, None if vector else BOOLEAN, operands)
+        if not made.stage:
+            a, b = (getattr(o, "constant", None) or o for o in operands)
+            if type(a) is Const and type(b) is Const:
+                made.constant = ev.symbols.const(
+                    compare(ev, operator, a, b, node) is ev.symbols.true
+                )
+            elif not made.sources:
+                made.sources = MURKY | UNFOLDED
+        return made
+    if has_text or operator in _BITWISE:
+        _check_operands(ev, operator, operands, types, node)
+    if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):
+        if types[0] == numeric.INT32:
+            ev.record(Refused(node, "abs"))
+    if operator == "Pow" and type(operands[0]) is Const and operands[1].stage == RUNTIME:
+        if numeric.is_scalar(types[1]):
+            ev.demand(operands[1], getattr(node, "right", node), "power")
+    result = types[0]
+    for other in types[1:]:
+        result = numeric.promoted(operator, result, other)
+    made = derived(ev, result, operands)
+    ev.computed(operator, operands, made, node)
+    return made
+
+
+_ARITHMETIC = {*numeric.TYPES, numeric.NUMERIC, numeric.FLOAT}
+_BITWISE = {"BitAnd", "BitOr", "BitXor"}
+
+
+def _check_operands(
+    ev: CuteEvaluator, operator: str, operands: list[Value], types: list[str | None], node: ast.AST
+) -> None:
+    if operator not in ARITHMETIC or not any(map(numeric.is_scalar, types)):
+        return
+    for operand, name, at in zip(operands, types, operand_nodes(node), strict=True):
+        problem = None
+        if type(operand) is Const and isinstance(operand.value, str):
+            problem = (
+                None
+                if operator == "Mod" and operand is operands[0]
+                else "is a string, but is used in arithmetic"
+            )
+        elif operator in _BITWISE and name in numeric.TYPES and numeric.TYPES[name].is_float:
+            problem = (
+                None
+                if operand.tag or type(operand) is Sym
+                else "is a floating-point value, but is used in a bitwise operation"
+            )
+        if problem:
+            ev.record(WrongType(at, problem), since=ev.frame.since)
+
+
+def run_boolean(ev: CuteEvaluator, node: ast.BoolOp) -> Value:
+    value = expressions.HANDLERS[ast.BoolOp](ev, node)
+    if (
+        type(node.op) is ast.And
+        and getattr(node.values[-1], "value", 0) is None
+        and ev.frame.rewritten
+    ):
+        if not ev.has("static-and-none"):
+            ev.record(Refused(node, "and none"), ev.symbols.is_none(value))
+    return value
+
+
+def _membership(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:
+    item, container = operands
+    if not numeric.is_scalar(type_of(item)):
+        return None
+    if not ev.frame.rewritten:
+        if type(container) is Seq and container.kind != "set" and container.items:
+            ev.demand(item, node, "truth")
+    elif type(container) is Map:
+        ev.record(Refused(node, "in dict", test=item))
+    elif type(container) is Seq and container.kind == "set" and not ev.has("in-set"):
+        ev.record(Refused(node, "in set", test=item))
+    return derived(ev, BOOLEAN, [item])
+
+
+def _select(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:
+    test, then, otherwise = operands
+    logic, agreed = ev.logic, True
+    for when_a, a in ev.arms(then):
+        for when_b, b in ev.arms(otherwise):
+            if difference := differences.difference(ev, a, b):
+                agreed = False
+                fact = TernaryMismatch(
+                    node, difference.before, difference.after, (type_of(a), type_of(b))
+                )
+                ev.record(fact, logic.both(when_a, when_b))
+    if not agreed:
+        return None
+    if type(then) is Seq and not ev.has("tuple-ternary"):
+        ev.record(Refused(node, "tuple ternary"))
+    then, otherwise = summarise(ev, then, node), summarise(ev, otherwise, node)
+    for value in (then, otherwise):
+        if isinstance(value, Staged) and value.storage:
+            ev.escape(value, node)
+    for value in (then, otherwise):
+        if type(value) is Nothing:
+            return value
+        if type(value) is Seq:
+            return carrying.promote(ev, value, origin_of(test), copy=True)
+        if (name := type_of(value)) in numeric.TYPES:
+            return derived(ev, name, [test, then, otherwise])
+    if RUNTIME in (then.stage, otherwise.stage):
+        return derived(ev, type_of(then) or type_of(otherwise), [test, then, otherwise])
+    return None

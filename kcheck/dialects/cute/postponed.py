@@ -1,0 +1,197 @@
+"""Annotations that the compiler needs and gets as strings."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.cute.facts import Uncarriable
+from kcheck.dialects.cute.regions import carrying
+from kcheck.engine.entries import Definition
+from kcheck.engine.facts import Demand, Fact
+from kcheck.engine.frames import Frame, Scope
+from kcheck.engine.python import choices, definitions, objects
+from kcheck.engine.python.declarations import declaration
+from kcheck.engine.values import Origin, origin_of
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module, blocks
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+STRUCT_DECORATOR = re.compile(r"@(?:[\w. \t]|\\\n)*(?:struct|union)\b")
+_STRUCTS = ("cutlass.cute.struct", "cutlass.cute.union")
+_HIDDEN = "hidden"
+
+
+@dataclass(eq=False)
+class StringField(Fact):
+    """`node` is the annotation of the first such field."""
+
+    struct: ast.ClassDef
+
+
+@dataclass(eq=False)
+class UnresolvedAnnotation(Fact):
+    function: ast.FunctionDef
+    bound_at: ast.AST
+    is_local: bool
+    """It is a variable of a function, not a name that only type checkers import."""
+
+
+@dataclass(eq=False)
+class HiddenConstexpr(Fact):
+    """`node` is a use that needs the value at compile time."""
+
+    module: Module
+    annotation: ast.expr
+    name: str
+    is_field: bool
+
+
+def is_string(module: Module, annotation: ast.expr | None) -> bool:
+    if type(annotation) is ast.Constant and isinstance(annotation.value, str):
+        return True
+    return annotation is not None and module.postponed is not None
+
+
+def check_structs(ev: CuteEvaluator, traced: set[ast.AST]) -> None:
+    """A traced function is compiled again without the `__future__` import, so it is spared."""
+    module = ev.module
+    text = module.source.text
+    lines = [text.count("\n", 0, found.start()) + 1 for found in STRUCT_DECORATOR.finditer(text)]
+
+    def visit(body: list[ast.stmt], spared: bool) -> None:
+        for node in body:
+            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+            if not any(first <= line <= (node.end_lineno or first) for line in lines):
+                continue
+            if type(node) is ast.ClassDef and _is_struct(ev, node):
+                types = [field.annotation for field in node.body if type(field) is ast.AnnAssign]
+                types = [t for t in types if not spared or type(t) is ast.Constant]
+                if string := next((t for t in types if is_string(module, t)), None):
+                    ev.record(StringField(string, node))
+            inner = (
+                [node.body] if isinstance(node, (ast.ClassDef, ast.FunctionDef)) else blocks(node)
+            )
+            for block in inner:
+                visit(block, spared or node in traced)
+
+    visit(module.tree.body, False)
+
+
+def _is_struct(ev: CuteEvaluator, node: ast.ClassDef) -> bool:
+    with ev.aside(Scope(ev.module)):
+        return any(definitions.decorator_name(ev, d) in _STRUCTS for d in node.decorator_list[-1:])
+
+
+def check_names(ev: CuteEvaluator, definition: Definition) -> None:
+    """The annotations of a kernel or entry point are evaluated among the module's globals."""
+    module, node = ev.module, definition.node
+    for annotation in (*(arg.annotation for arg in syntax.parameters(node)), node.returns):
+        if annotation is None or not is_string(module, annotation):
+            continue
+        for name in _names(annotation):
+            bindings = module.bindings.get(name, ())
+            site: ast.AST | None = None
+            if bindings:
+                if all(_for_type_checkers(module, b.statement) for b in bindings if b.conditional):
+                    site = bindings[0].statement if all(b.conditional for b in bindings) else None
+            elif "*" not in module.bindings and not hasattr(builtins, name):
+                site = _local_binding(module, definition, name)
+            if site and name not in module.reassigned and ev.has("resolves-string-annotations"):
+                ev.record(UnresolvedAnnotation(annotation, node, site, not bindings))
+                return
+
+
+def _names(annotation: ast.expr) -> Iterator[str]:
+    if type(annotation) is ast.Constant and isinstance(annotation.value, str):
+        try:
+            annotation = ast.parse(annotation.value.strip(), mode="eval").body
+        except (SyntaxError, ValueError):
+            return
+    yield from (part.id for part in ast.walk(annotation) if type(part) is ast.Name)
+
+
+def _for_type_checkers(module: Module, statement: ast.stmt) -> bool:
+    return any(
+        type(node) is ast.If
+        and syntax.last_name(node.test) == "TYPE_CHECKING"
+        and statement in syntax.statements(node.body)
+        for node in module.tree.body
+    )
+
+
+def _local_binding(module: Module, definition: Definition, name: str) -> ast.AST | None:
+    if "globals()" in module.source.text or "__annotations__" in module.source.text:
+        return None
+    for parent in definition.parents[::-1]:
+        if type(parent) is ast.FunctionDef:
+            given = next((arg for arg in syntax.parameters(parent) if arg.arg == name), None)
+            if found := given or syntax.assigned(module, parent).get(name):
+                return found
+    return None
+
+
+class Hidden:
+    """On releases that ignore a string, a `Constexpr` is converted like any other value."""
+
+    def __init__(self, ev: CuteEvaluator) -> None:
+        self.ev = ev
+        self._fields: dict[str, objects.Field] = {}
+
+    def convert(self, frame: Frame) -> None:
+        """A kernel or an entry point has been entered."""
+        ev, function = self.ev, frame.function
+        assert function
+        for parameter in function.outline.annotated.values():
+            if not is_string(function.module, parameter.annotation) or _is_traced(function.scope):
+                continue
+            if not declaration(ev, parameter.annotation, function.scope).static:
+                continue
+            value = frame.env[parameter.arg]
+            if choices.kind_of(value) and not ev.has("resolves-string-annotations"):
+                origin = Origin(function.module, parameter, "its annotation is a string", _HIDDEN)
+                frame.env[parameter.arg] = carrying.promote(ev, value, origin, copy=True)
+
+    def hides(self, field: objects.Field) -> bool:
+        """Whether the release overlooks that a field is annotated `Constexpr`."""
+        scope = field.owner.scope
+        if not is_string(scope.module, field.node.annotation) or _is_traced(scope):
+            return False
+        if self.ev.has("resolves-string-fields"):
+            return False
+        self._fields[ast.unparse(field.node.target)] = field
+        return True
+
+    def blame(self, fact: Fact) -> Fact:
+        """The fact as a fault of an annotation, if it follows from one that was not seen."""
+        found, names = None, []
+        if isinstance(fact, Demand) and (origin := origin_of(fact.value)):
+            first = origin.steps()[0]
+            if first.kind == _HIDDEN and isinstance(first.node, ast.arg) and first.node.annotation:
+                found = HiddenConstexpr(
+                    fact.node, first.module, first.node.annotation, first.node.arg, False
+                )
+            elif self._fields:
+                names = [part.attr for part in ast.walk(fact.node) if type(part) is ast.Attribute]
+        elif isinstance(fact, Uncarriable):
+            names = fact.path.split(".")[1:]
+        for name in self._fields.keys() & names:
+            field = self._fields[name]
+            found = HiddenConstexpr(
+                fact.node, field.owner.scope.module, field.node.annotation, name, True
+            )
+        if found is None:
+            return fact
+        found.frame, found.regions = fact.frame, fact.regions
+        found.when, found.reach, found.since = fact.when, fact.reach, fact.since
+        return found
+
+
+def _is_traced(scope: Scope) -> bool:
+    return bool(scope.frame and scope.frame.rewritten)

@@ -1,0 +1,1 @@
+"""Runtime control flow: which statements become regions, and what those carry."""

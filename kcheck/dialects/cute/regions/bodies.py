@@ -1,0 +1,293 @@
+"""One region: what it carries in, the trace of each body, and what it leaves behind."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.cute.facts import JoinMismatch, Refused, Uncarriable
+from kcheck.dialects.cute.regions import carrying, closures, differences, uncarried
+from kcheck.dialects.cute.regions.plans import RegionPlan, Touch
+from kcheck.dialects.cute.regions.uncarried import CuteRegion, Escaped, Fresh, Gone, Lost
+from kcheck.engine.python import choices, containers, names, objects
+from kcheck.engine.values import (
+    RUNTIME,
+    Arms,
+    Const,
+    Function,
+    Instance,
+    Nothing,
+    Origin,
+    Seq,
+    Staged,
+    Sym,
+    Trap,
+    Value,
+)
+from kcheck.logic.bdd import FALSE, TRUE
+from kcheck.semantic import syntax
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+
+def _current(ev: CuteEvaluator, name: str, node: ast.AST) -> Value:
+    """What a carried name holds, taking one that is unbound for None, as the compiler does."""
+    frame = ev.frame
+    value = frame.env.get(name)
+    if (
+        value is None
+        and name not in frame.locals
+        and (scope := names.defining_scope(frame.scope, name))
+    ):
+        value = scope.env.get(name) or ev.symbols.unknown(name)
+        carriable = not any(carrying.obstacles(ev, value, False))
+        if carriable and name not in frame.nonlocals and not ev.has("nested-def-carries-captures"):
+            ev.record(Refused(node, "captured"))
+    if value is not None and not value.lazy:
+        return value
+    found: Arms = []
+    for cond, arm in ev.arms(value or names.UNBOUND):
+        while isinstance(arm, (Lost, Escaped)):
+            arm = ev.symbols.unknown(name)
+        if isinstance(arm, Trap):
+            arm = ev.none(node, f"`{name}` is not bound, so it enters this region as None")
+            arm.pc = frame.since
+        found.append((cond, arm))
+    return ev.merge(found, node)
+
+
+def begin(ev: CuteEvaluator, kind: str, node: ast.stmt, plan: RegionPlan) -> CuteRegion:
+    frame = ev.frame
+    region = CuteRegion(kind, node, frame, ev.pc, ev.epoch + 1)
+    region.plan, region.sites = plan, frame.sites
+    for name, (needs, touches) in plan.carried.items():
+        touches = [touch for touch in touches if not touch.needs] or [
+            t for t in touches if ev.meets(t.needs)
+        ]
+        if not touches or not ev.meets(needs):
+            continue
+        value = _current(ev, name, node)
+        write = rebind = None
+        for touch in touches:
+            if touch.how != "invoked":
+                write = write or touch
+            if touch.how == "assigned":
+                rebind = touch
+                break
+        if rebind:
+            region.rebinds[name] = rebind.node
+        if type(value) is not Staged or value.stage != RUNTIME or rebind:
+            value = _carry(ev, region, name, value, touches, write)
+        region.entering[name] = value
+        region.expected[name] = carrying.snapshot(ev, value)
+        uncarried.note_carried(ev, region, value)
+    if plan.closures:
+        closures.check(ev, region, plan.closures)
+    ev.epoch += 1
+    region.epoch = ev.epoch
+    return region
+
+
+def _carry(
+    ev: CuteEvaluator,
+    region: CuteRegion,
+    name: str,
+    value: Value,
+    touches: list[Touch],
+    write: Touch | None,
+) -> Value:
+    frame = ev.frame
+    touch = write or touches[0]
+    blocked = False
+    for obstacle in carrying.obstacles(ev, value, write is not None):
+        blocked = True
+        if not any(name in outer.blocked for outer in ev.regions if outer.frame is frame):  # type: ignore[attr-defined]
+            code = (
+                "TypeError" if obstacle.what == "a data type" else "TYPE_DYNAMIC_EXPR_UNSUPPORTED"
+            )
+            bound_at = frame.sites.get(name) or _parameter(ev, name)
+            fact = Uncarriable(
+                touch.node,
+                name,
+                region,
+                touches,
+                obstacle.what,
+                name + obstacle.path,
+                bound_at,
+                code,
+            )
+            fact.hoistable = not (write or value.lazy or ev.symbols.tested_for_none(value))
+            fact.resolves = partial(_resolves, ev, value)
+            region.refused.append(ev.record(fact, obstacle.when))
+    if blocked:
+        region.blocked.add(name)
+        return value
+    if type(value) is Sym and name in region.rebinds and not value.kind:
+        return ev.symbols.unknown(name)
+    verb = "assigned" if name in region.rebinds else "written" if write else "has a method called"
+    cause = Origin(frame.module, region.node, f"this `{region.kind}` is a runtime region", "region")
+    origin = Origin(
+        frame.module,
+        touch.node,
+        f"{verb} here, so the region carries it as a runtime value",
+        "carried",
+        cause,
+        region,
+    )
+
+    def promote(arm: Value) -> Value:
+        left_out = not write and type(arm) is Instance and carrying.treatment(ev, arm) == "frozen"
+        return arm if left_out else carrying.promote(ev, arm, origin)
+
+    return choices.each(ev, value, touch.node, promote) if value.lazy else promote(value)
+
+
+def _resolves(ev: CuteEvaluator, value: Value, path: list[str]) -> bool:
+    """Whether an attribute chain surely leads to a method, with no code run on the way."""
+    for name in path[:-1]:
+        if type(value) is not Instance or name not in value.fields:
+            return False
+        value = value.fields[name]
+    if type(value) is Instance:
+        method = objects.find(ev, value.cls.mro, path[-1])
+        return type(method) is Function and method.binding != "property"
+    return isinstance(value, (Staged, Const)) or choices.kind_of(value) == "str"
+
+
+def _parameter(ev: CuteEvaluator, name: str) -> ast.AST | None:
+    function = ev.frame.function
+    return (
+        next((a for a in syntax.parameters(function.node) if a.arg == name), None)
+        if function
+        else None
+    )
+
+
+def trace(
+    ev: CuteEvaluator,
+    region: CuteRegion,
+    body: list[ast.stmt],
+    start: Callable[[], None] | None = None,
+) -> None:
+    """Trace one body of a region, in a scope of its own."""
+    if not body:
+        return
+    frame, plan = ev.frame, region.plan
+    env = frame.env = dict(region.outer)
+    frame.sites = dict(region.sites)
+    if region.arm:
+        for name, site in plan.locals[0].items():
+            if name not in env and name not in region.entering:
+                env[name] = Gone(name, region, site)
+    for name, site in plan.locals[region.arm].items():
+        if name not in region.entering:
+            old = env.get(name)
+            if old is None:
+                env[name] = Fresh(name, region, site)
+            elif not isinstance(old, Trap):
+                env[name] = Lost(name, region, site, region.sites.get(name), None, old)
+    env.update(region.entering)
+    saved = frame.base, frame.loops, frame.returns, ev.repeating
+    frame.base, frame.loops, frame.returns = ev.pc, [], []
+    ev.regions.append(region)
+    if start:
+        start()
+    ev.run(body)
+    ev.regions.pop()
+    ev.pc = region.pc
+    _compare(ev, region)
+    uncarried.seal(ev, region)
+    if frame.returns:  # refused, and reported; what is returned is anyone's guess
+        saved[2].append((FALSE, ev.symbols.unknown()))
+    frame.base, frame.loops, frame.returns, ev.repeating = saved
+    frame.env, frame.sites = region.outer, region.sites
+
+
+def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
+    """Each carried value must leave a body with the type that it entered with."""
+    frame = ev.frame
+    for name, expected in region.expected.items():
+        entered, left = region.entering[name], frame.env[name]
+        if (left is entered and expected is entered) or name in region.blocked:
+            continue
+        site = frame.sites.get(name) if name in region.rebinds else None
+        if site is None or site is region.sites.get(name):
+            site = region.plan.carried[name][1][0].node
+        bound_at = region.sites.get(name) or _parameter(ev, name)
+        arms = [(cond, arm) for cond, arm in ev.arms(left) if not arm.lazy]
+        for when_before, before in ev.arms(expected):
+            for when_after, after in arms:
+                when = ev.logic.both(when_before, when_after)
+                if not when or not ev.logic.both(when, ev.pc):
+                    continue
+                found = differences.difference(ev, before, after)
+                if after is entered and (resize := _resized(before, after)):
+                    found, when = (
+                        differences.Difference(
+                            differences.describe(before) or "", "a list of another length"
+                        ),
+                        resize,
+                    )
+                if found:
+                    fact = JoinMismatch(
+                        site,
+                        name,
+                        region,
+                        name + found.path,
+                        found.before,
+                        found.after,
+                        bound_at,
+                        found.after_type,
+                    )
+                    fact.unbound = type(before) is Nothing and before.node is region.node
+                    since = (
+                        before.pc
+                        if type(before) is Nothing
+                        else None
+                        if when == TRUE
+                        else frame.since
+                    )
+                    ev.record(fact, when, since)
+                    region.blocked.add(name)
+        if name in region.rebinds:
+            after = ev.merge(arms, site)
+            if after is not entered:
+                containers.blend_buffers(ev, [entered, after], site)
+                region.leaving[name] = carrying.settle(ev, region.leaving.get(name, entered), after)
+
+
+def _resized(before: Value, after: Value) -> int:
+    """When a list has a new length."""
+    if type(before) is not Seq or type(after) is not Seq or not after.resized:
+        return FALSE
+    return after.resized[2] if after.resized[3] != (before.resized or (0, 0, 0, 0))[3] else FALSE
+
+
+def _is_unbound(ev: CuteEvaluator, value: Value) -> bool:
+    kinds = Gone, names.Unbound
+    return isinstance(value, kinds) or all(isinstance(arm, kinds) for _, arm in ev.arms(value))
+
+
+def end(ev: CuteEvaluator, region: CuteRegion) -> None:
+    frame = ev.frame
+    for name, value in region.entering.items():
+        if name in region.rebinds and name in region.blocked:
+            value = ev.symbols.unknown(name)
+        value = region.leaving.get(name, value) if name not in region.blocked else value
+        if value is not frame.env.get(name):
+            ev.assign(name, value, region.sites.get(name) or _parameter(ev, name) or region.node)
+    for name, site in region.plan.bound.items():
+        if name in region.entering:
+            continue
+        old = frame.env.get(name, names.UNBOUND)
+        trap: Trap
+        if _is_unbound(ev, old):
+            trap = Gone(name, region, site)
+        elif isinstance(site, ast.For):
+            continue
+        else:
+            trap = Lost(name, region, site, frame.sites.get(name), old, old)
+        frame.env[name] = trap if ev.pc == frame.base else names.updated(ev.pc, trap, old)

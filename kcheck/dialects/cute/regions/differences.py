@@ -1,0 +1,132 @@
+"""How two values differ in type, where the compiler needs them to agree."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from kcheck.dialects.cute import numeric, tensors
+from kcheck.dialects.cute.regions.carrying import MAX_DEPTH, carried_fields, treatment
+from kcheck.engine.values import (
+    RUNTIME,
+    Const,
+    Instance,
+    Map,
+    Nothing,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+)
+from kcheck.logic.bdd import TRUE
+
+if TYPE_CHECKING:
+    from kcheck.dialects.cute.driver import CuteEvaluator
+
+
+class Difference(NamedTuple):
+    before: str
+    after: str
+    path: str = ""
+    after_type: str | None = None
+
+
+def describe(value: Value) -> str | None:
+    """The type of a value that is surely not None, for a message."""
+    if type(value) is Seq and value.kind in ("tuple", "list"):
+        return f"a {value.kind}" + ("" if value.open else f" of {len(value.items)}")
+    if type(value) is Instance:
+        return f"`{value.cls.node.name}`"
+    if (name := numeric.type_of(value)) == numeric.FLOAT:
+        return "a floating-point value"
+    if name and name != numeric.NUMERIC:
+        return f"`{numeric.short(name)}`"
+    if isinstance(value, Staged):
+        return "a runtime value" if value.stage == RUNTIME else "a value"
+    if type(value) is Map:
+        return "a dictionary"
+    return (
+        "a value" if type(value) is Const or (type(value) is Sym and not value.nullable) else None
+    )
+
+
+def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -> Difference | None:
+    """How two values, neither a choice, surely differ in type or structure."""
+    if before is after:
+        return None
+    if Nothing in (type(before), type(after)):
+        other = after if type(before) is Nothing else before
+        if (
+            (other.tag and other.tag.free)
+            or ev.symbols.tested_for_none(other)
+            or not (text := describe(other))
+        ):
+            return None
+        return (
+            Difference("None", text, "", numeric.type_of(other))
+            if other is after
+            else Difference(text, "None")
+        )
+    a, b = numeric.type_of(before), numeric.type_of(after)
+    members: list[tuple[str, Value, Value]] = []
+    differ = numeric.surely_differ(a, b)
+    if type(before) is Seq and type(after) is Seq:
+        differ = {before.kind, after.kind} == {"tuple", "list"}
+        if not before.open and not after.open:
+            differ |= len(before.items) != len(after.items)
+            members = [
+                (f"[{i}]", x, y)
+                for i, (x, y) in enumerate(zip(before.items, after.items, strict=False))
+            ]
+    elif type(before) is Map and type(after) is Map and not before.open and not after.open:
+        if before.items.keys() != after.items.keys():
+            return Difference("a dictionary", "a dictionary with other keys")
+        members = [
+            (f"[{getattr(k, 'value', '...')!r}]", v, after.items[k])
+            for k, v in before.items.items()
+        ]
+    elif type(before) is Instance and type(after) is Instance:
+        families = _family(ev, before, a), _family(ev, after, b)
+        differ = None not in families and families[0] != families[1]
+        if before.cls is after.cls and treatment(ev, before) in ("fields", "frozen"):
+            members = [
+                (f".{n}", v, after.fields[n])
+                for n, v in carried_fields(ev, before)
+                if n in after.fields
+            ]
+    elif isinstance(before, Staged) and isinstance(after, Staged) and a == b == tensors.TENSOR:
+        sizes = [tensors.count(value.shape) if value.shape else None for value in (before, after)]
+        if None not in sizes and sizes[0] != sizes[1]:
+            return Difference(*(f"a tensor of size {size}" for size in sizes))
+        elements = [getattr(value.element, "name", None) for value in (before, after)]
+        if numeric.surely_differ(*elements):
+            return Difference(*(f"a tensor of `{numeric.short(name or '')}`" for name in elements))
+    elif not (before.tag or after.tag):
+        families = _family(ev, before, a), _family(ev, after, b)
+        differ |= None not in families and families[0] != families[1]
+    if differ:
+        return Difference(describe(before) or "a value", describe(after) or "another", "", b)
+    for path, x, y in members if depth < MAX_DEPTH else ():
+        if y.lazy or x.lazy:
+            (when_x, x), (when_y, y) = ev.arms(x)[0], ev.arms(y)[0]
+            if when_x != TRUE or when_y != TRUE or x.lazy or y.lazy:
+                continue
+        if found := difference(ev, x, y, depth + 1):
+            return found._replace(path=path + found.path)
+    return None
+
+
+def _family(ev: CuteEvaluator, value: Value, name: str | None) -> object:
+    """Something that is equal for all values that a region could take for one another."""
+    if type(value) is Instance:
+        return (
+            value.cls.node
+            if not value.seed and treatment(ev, value) in ("fields", "frozen")
+            else None
+        )
+    if type(value) is Map:
+        return "mapping"
+    if type(value) is Seq:
+        return "sequence"
+    if name in ("cutlass.cute.Tensor", "cutlass.cute.TensorSSA"):
+        return name
+    return "scalar" if name and numeric.is_dtype(name) else None

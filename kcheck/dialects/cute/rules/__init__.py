@@ -1,0 +1,34 @@
+"""The rules for CuTe DSL. Each module describes some and registers their checks."""
+
+from kcheck.dialects.cute.rules import (
+    caching,
+    carried,
+    decorators,
+    launches,
+    memory,
+    ordering,
+    scopes,
+    silent,
+    specialisations,
+    static,
+    strings,
+    unsupported,
+)
+from kcheck.dialects.cute.rules.registry import CHECKS, RULES
+
+__all__ = [
+    "CHECKS",
+    "RULES",
+    "caching",
+    "carried",
+    "decorators",
+    "launches",
+    "memory",
+    "ordering",
+    "scopes",
+    "silent",
+    "specialisations",
+    "static",
+    "strings",
+    "unsupported",
+]

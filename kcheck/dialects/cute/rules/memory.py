@@ -1,0 +1,83 @@
+"""Faults in memory and arithmetic that compile, and give wrong numbers."""
+
+import ast
+
+from kcheck.device.accesses import UninitializedRead, callers
+from kcheck.dialects.cute import numeric
+from kcheck.dialects.cute.overflow import LateWidening
+from kcheck.dialects.cute.rules.registry import CHECKS, describe
+from kcheck.rules import uninitialized
+from kcheck.rules.finding import Finding, Mark
+from kcheck.semantic.syntax import quoted
+
+UNINITIALIZED = describe(
+    "uninitialized-read",
+    "A register or shared tensor is read before anything is written to it",
+    """
+    `make_rmem_tensor`, `make_fragment_like` and `SmemAllocator` give memory with whatever was in
+    it before, and the compiler does not check that it is written. A warp MMA always adds to its
+    accumulator; a warpgroup MMA does so once `ACCUMULATE` is set.
+
+    A tensor is followed as a whole, through views, partitions, pointers and helpers: a write to
+    one element counts for all. Shared memory may be filled by a branch that stands later in the
+    source. Code that kcheck cannot follow is taken to write.
+    """,
+    """
+    total = cute.make_rmem_tensor(1, Float32)
+    for i in range(n):
+        total[0] += x[i]
+    """,
+    """
+    total = cute.make_rmem_tensor(1, Float32)
+    total.fill(0)
+    for i in range(n):
+        total[0] += x[i]
+    """,
+    fixable=True,
+)
+
+LATE_WIDENING = describe(
+    "late-widening",
+    "A 32-bit product overflows before it is widened to 64 bits",
+    """
+    A product of two 32-bit values has 32 bits, whatever it is converted to afterwards. This is
+    reported only where constants, loop bounds and the launch's grid and block show that the
+    product does not fit.
+    """,
+    """
+    for row in range(4):
+        offset = Int64(row * 2**30)
+    """,
+    """
+    for row in range(4):
+        offset = Int64(row) * 2**30
+    """,
+    "warning",
+)
+
+
+@CHECKS.on(UninitializedRead)
+def _uninitialized(fact: UninitializedRead) -> Finding:
+    finding = uninitialized.finding(UNINITIALIZED, fact, "NAME.fill(0)")
+    in_kernel = any(f.function and f.function.role == "kernel" for f in callers(fact.frame))
+    if fact.why == "flag" and fact.reach != fact.since and not in_kernel:
+        # The flags around the read and the write come from a caller that was not seen.
+        finding.severity = "note"
+    return finding
+
+
+@CHECKS.on(LateWidening)
+def _widening(fact: LateWidening) -> Finding:
+    product = fact.product
+    factor = product.left if isinstance(product, ast.BinOp) else None
+    example = f", as in `Int64({quoted(factor)[1:-1]})`" if isinstance(factor, ast.Name) else ""
+    return Finding(
+        LATE_WIDENING,
+        f"{quoted(product)} reaches {fact.reaches:,}, and wraps as `{numeric.short(fact.narrow)}`"
+        " before it is widened",
+        "computed in 32 bits",
+        [Mark(fact.frame.module, fact.node, "widened only here")],
+        f"widen a factor before multiplying{example}",
+        at=(fact.module, product),
+        calls=True,
+    )

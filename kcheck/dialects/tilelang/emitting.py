@@ -1,0 +1,181 @@
+"""Adds statements to the program. An expression reads memory where it is emitted, not made."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.tilelang.program import Statement
+from kcheck.dialects.tilelang.values import (
+    LOCAL,
+    REDUCER,
+    VAR,
+    Bound,
+    Buffer,
+    Expr,
+    Load,
+    Memory,
+    Operation,
+    differs_by_thread,
+    effects_of,
+    is_unknown,
+    memory_of,
+    parts,
+    unbound,
+)
+from kcheck.engine.frames import Region
+from kcheck.engine.python import choices, containers
+from kcheck.engine.values import Choice, Value
+from kcheck.logic.bdd import TRUE, Cond
+
+if TYPE_CHECKING:
+    from kcheck.dialects.tilelang.driver import TileEvaluator
+
+_LAZY = ("select", "And", "Or")
+_MAX_DEPTH = 8
+
+
+def emit(ev: TileEvaluator, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
+    ev.effects += 1
+    if kind == "unknown" or any(is_unknown(value) or effects_of(value) for value in values):
+        ev.buffers.formulas.broadcasts = True
+    statement = Statement(kind, values, node, ev.frame, ev.pc, ev.block)
+    ev.block.body.append(statement)
+    return statement
+
+
+def evaluate(ev: TileEvaluator, value: Value, node: ast.AST) -> None:
+    """A value is a statement of its own."""
+    if type(value) is Choice:
+        choices.each(ev, value, node, lambda arm: evaluate(ev, arm, node))
+    elif isinstance(value, Expr):
+        if not isinstance(value, Load):
+            compute(ev, value)
+        emit(ev, "evaluate", [value], node)
+    elif is_unknown(value):
+        emit(ev, "unknown", [], node)
+
+
+def store(ev: TileEvaluator, target: Value, value: Value, node: ast.AST) -> None:
+    """`target` is a `Load`, or else an element of something unknown."""
+    if isinstance(target, Load):
+        added = _added_to(target, value)
+        if added or target.memory.space == REDUCER:
+            ev.additive.add(added.node if added else target.node)
+        compute(ev, value, added)
+        for index in target.operands:
+            compute(ev, index)
+        if target.memory.space == REDUCER:
+            _read(ev, target, target, accumulates=True)
+        is_derived = target.memory.space == REDUCER or _always_loads(value, target.memory)
+        ev.buffers.update(target, node, is_derived)
+        if target.memory.space in (LOCAL, VAR) and differs_by_thread(value):
+            target.memory.per_thread = True
+    else:
+        compute(ev, value)
+        ev.buffers.masked()
+    emit(ev, "store" if isinstance(target, Load) else "unknown", [value], node).target = target
+
+
+def _always_loads(value: Value, memory: Memory, depth: int = 0) -> bool:
+    if not isinstance(value, Expr) or memory not in value.inputs or depth > _MAX_DEPTH:
+        return False
+    if isinstance(value, (Load, Operation, Bound)):
+        return isinstance(value, Load) and value.memory is memory
+    operands = value.operands[:1] if value.op in _LAZY else value.operands
+    return any(_always_loads(operand, memory, depth + 1) for operand in operands)
+
+
+def _added_to(target: Load, value: Value) -> Load | None:
+    """For `x[i] = x[i] + y`, the load of `x`."""
+    if isinstance(value, Expr) and value.op in ("Add", "Sub"):
+        for operand in value.operands:
+            if isinstance(operand, Load) and operand.memory is target.memory:
+                return operand
+    return None
+
+
+def compute(ev: TileEvaluator, value: Value, accumulator: Load | None = None) -> None:
+    """Tell the buffers of all that an expression does."""
+    seen: set[Value] = set()
+
+    def visit(given: Value) -> None:
+        for cond, part in parts(given):
+            if isinstance(part, Expr) and part.inputs and not part.is_variable and part not in seen:
+                seen.add(part)
+                if cond == TRUE:
+                    run(part)
+                else:
+                    with _under(ev, cond):
+                        run(part)
+
+    def run(part: Expr) -> None:
+        if isinstance(part, Operation):
+            for operand in part.operands:
+                handled = (*part.reads, *part.writes, *part.escapes)
+                for inner in _indices(operand) if operand in handled else [operand]:
+                    visit(inner)
+            _apply(ev, part)
+        elif part.op in _LAZY and len(part.operands) > 1:
+            test, *arms = part.operands
+            visit(test)
+            region = Region("if", part.node, part.frame, ev.pc, ev.epoch)
+            region.test = test
+            ev.regions.append(region)
+            for region.arm, arm in enumerate(arms, part.op == "Or"):
+                visit(arm)
+            ev.regions.pop()
+        else:
+            for operand in part.operands:
+                visit(operand)
+            if isinstance(part, Load):
+                _read(ev, part, part, accumulates=part is accumulator)
+
+    visit(value)
+
+
+def _indices(operand: Value) -> list[Value]:
+    """What is computed of an operand that names memory, or else the operand."""
+    found: list[Value] = []
+    for _, part in parts(operand):
+        found += part.operands if isinstance(part, Load) else [part]
+    return found
+
+
+@contextmanager
+def _under(ev: TileEvaluator, cond: Cond) -> Iterator[None]:
+    pc, ev.pc = ev.pc, ev.logic.both(ev.pc, cond)
+    yield
+    ev.pc = pc
+
+
+def _read(
+    ev: TileEvaluator, value: Value, at: Expr, accumulates: bool, unless: Value | None = None
+) -> None:
+    value = unbound(value)
+    for _, part in parts(value):
+        if memory := memory_of(part):
+            memory.mentions.add(at.node)
+    frame, ev.frame = ev.frame, at.frame
+    ev.buffers.read(value, at.node, accumulates, unless)
+    ev.frame = frame
+
+
+def _apply(ev: TileEvaluator, operation: Operation) -> None:
+    for value in operation.reads:
+        if not isinstance(value, Bound) or operation.is_tile:
+            _read(ev, value, operation, accumulates=False)
+    if operation.accumulator:
+        _read(ev, operation.accumulator, operation, True, operation.cleared)
+    frame, ev.frame = ev.frame, operation.frame
+    for value in operation.writes:
+        if any(isinstance(unbound(part), (Load, Buffer)) for _, part in parts(value)):
+            is_derived = value is operation.accumulator and operation.cleared is ev.symbols.false
+            ev.buffers.update(unbound(value), operation.node, is_derived)
+        else:
+            containers.lose_track(ev, value, operation.node)
+    for value in operation.escapes:
+        containers.lose_track(ev, value, operation.node)
+    ev.frame = frame

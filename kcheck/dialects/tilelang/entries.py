@@ -1,0 +1,109 @@
+"""The runs that cover a module's TileLang code: factories, kernels, callers, and lone macros."""
+
+import ast
+from functools import partial
+
+from kcheck.dialects.tilelang import functions
+from kcheck.dialects.tilelang.driver import TileEvaluator
+from kcheck.engine.entries import Definition, Entries
+from kcheck.engine.frames import Call
+from kcheck.engine.python import calls
+from kcheck.semantic import syntax
+
+
+class TileEntries(Entries):
+    ev: TileEvaluator
+
+    def run_all(self) -> None:
+        ev = self.ev
+        self.staged = [
+            definition
+            for definition in self.definitions
+            if definition.node.decorator_list and any(map(ev.role_of, self.decorators(definition)))
+        ]
+        if not self.staged:
+            return
+        self._factories = {parent for staged in self.staged for parent in staged.parents}
+        self._started: set[ast.AST] = set()
+        for definition in self.definitions:
+            if definition.node in self._factories and definition.node not in self._started:
+                self.attempt(definition, partial(self._run_factory, definition))
+        for definition in self.staged:
+            if definition.node not in ev.entered and definition.node not in self._started:
+                self.attempt(definition, partial(self._run_kernel, definition))
+        for definition in self._callers():
+            self.attempt(definition, partial(self._run_caller, definition))
+        for definition in self.callers_first():
+            self.attempt(definition, partial(self._run_macro, definition))
+
+    def _run_factory(self, definition: Definition) -> None:
+        """Those within it follow at once, while what it has asserted is still known."""
+        ev = self.ev
+        self._started.add(definition.node)
+        function = self.value_of(definition)
+        if function.rewritten:
+            return self._run_kernel(definition)
+        ev.steps = 0
+        self.run_body(function, self.unseen_call(function))
+        for inner in self.definitions:
+            if inner.parents[-1:] == (definition.node,) and inner.node in ev.defined:
+                if inner.node in self._factories:
+                    if inner.node not in ev.ran:
+                        self._run_factory(inner)
+                    self._started.add(inner.node)
+                elif inner in self.staged and inner.node not in ev.entered:
+                    self._run_kernel(inner)
+        return None
+
+    def _run_kernel(self, definition: Definition) -> None:
+        function = self.value_of(definition)
+        self.ev.pc = function.pc
+        if function.role in (functions.PRIM_FUNC, functions.EAGER):
+            functions.trace(self.ev, function)
+
+    def _callers(self) -> list[Definition]:
+        """Code that calls a factory or an eager kernel with arguments of its own choosing."""
+        module = self.ev.module
+        wanted = {(*d.parents, d.node)[0].name for d in self.staged}
+        wanted -= {d.node.name for d in self.staged if self._is_traced_at_once(d)}
+        taken = self._factories | {staged.node for staged in self.staged}
+        found = [
+            definition
+            for definition in self.definitions
+            if not definition.parents
+            and definition.node not in taken
+            and not syntax.outline(module, definition.node).required
+            and not wanted.isdisjoint(syntax.words(module, definition.node))
+        ]
+        for statement in module.tree.body:
+            if isinstance(statement, (ast.Assign, ast.Expr, ast.If)) and any(
+                type(part) is ast.Name and part.id in wanted for part in ast.walk(statement)
+            ):
+                found.append(Definition(_as_function(statement), ()))
+        return found
+
+    def _is_traced_at_once(self, definition: Definition) -> bool:
+        return not definition.parents and "jit" not in map(
+            self.ev.role_of, self.decorators(definition)
+        )
+
+    def _run_caller(self, definition: Definition) -> None:
+        function = self.value_of(definition)
+        self.run_body(function, Call(definition.node, [], {}))
+
+    def _run_macro(self, definition: Definition) -> None:
+        """Any argument may be a runtime value or a Python one, so none is a free input."""
+        ev = self.ev
+        function = self.value_of(definition)
+        if function.role == functions.MACRO:
+            ev.pc = function.pc
+            bound = {a.arg: ev.symbols.unknown(a.arg) for a in syntax.parameters(function.node)}
+            with ev.program(function):
+                calls.run_function(ev, function, {**bound}, Call(function.node, [], {}))
+
+
+def _as_function(statement: ast.stmt) -> ast.FunctionDef:
+    node = ast.parse("def module(): pass").body[0]
+    assert isinstance(node, ast.FunctionDef)
+    node.name, node.body = "<module>", [statement]
+    return ast.copy_location(node, statement)

@@ -1,0 +1,214 @@
+"""Buffers: allocations, parameters, views, subscripts and pointers."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.tilelang import emitting, scalars
+from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.values import (
+    FRAGMENT,
+    GLOBAL,
+    LOCAL,
+    OPAQUE,
+    OTHER,
+    REDUCER,
+    SHARED,
+    TMEM,
+    VAR,
+    Buffer,
+    Expr,
+    Load,
+    Memory,
+    memory_of,
+    parts,
+    unbound,
+)
+from kcheck.engine.frames import Call
+from kcheck.engine.python import containers
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    Const,
+    Nothing,
+    Origin,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+    stage_of,
+)
+
+if TYPE_CHECKING:
+    from kcheck.dialects.tilelang.driver import TileEvaluator
+    from kcheck.dialects.tilelang.library import Model
+
+TENSORS = {"Tensor", "StridedTensor", "Buffer"}
+_SPACES = {
+    "alloc_shared": SHARED,
+    "alloc_fragment": FRAGMENT,
+    "alloc_local": LOCAL,
+    "alloc_var": VAR,
+    "alloc_tmem": TMEM,
+    "alloc_reducer": REDUCER,
+    "alloc_barrier": OTHER,
+    "alloc_cluster_barrier": OTHER,
+    **dict.fromkeys(("alloc_global", "empty", "make_tensor", "match_buffer", *TENSORS), GLOBAL),
+}
+_SCOPES = {
+    "shared": SHARED,
+    "shared.dyn": SHARED,
+    "shared.tmem": TMEM,
+    "local": LOCAL,
+    "local.fragment": FRAGMENT,
+    "local.var": VAR,
+    "global": GLOBAL,
+}
+
+
+def new_buffer(
+    ev: TileEvaluator, space: str, shape: Value | None, dtype: Value | None, node: ast.AST
+) -> Buffer:
+    memory = Memory(space, Origin(ev.frame.module, node, "a buffer's contents are runtime values"))
+    memory.dtype = dtype
+    made = Buffer(memory, _shape(ev, shape), ev.epoch)
+    if space not in (GLOBAL, OTHER) and ev.tracing:
+        made.storage = ev.buffers.allocate(node, space in (SHARED, TMEM))
+        ev.memories[made.storage] = memory
+    return made
+
+
+def _shape(ev: TileEvaluator, given: Value | None) -> Value | None:
+    if type(given) is Const or isinstance(given, Expr) or getattr(given, "kind", None) == "int":
+        assert given
+        return ev.seq("tuple", [given])
+    return ev.seq("tuple", list(given.items), given.open) if type(given) is Seq else None
+
+
+def _allocate(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+    given, space = call.kwargs, _SPACES[name]
+    scope, init = given.get("scope"), given.get("init")
+    if name == "alloc_var":
+        for value in call.args[1:]:
+            if type(value) is Const and isinstance(value.value, str):
+                scope = value
+            else:
+                init = value
+    if scope:
+        space = _SCOPES.get(getattr(scope, "value", ""), OTHER)
+    if call.open and space != GLOBAL:
+        return None
+    shape = call.get(0, "shape") if name in TENSORS else given.get("shape")
+    dtype = call.get(1, "dtype") if name in TENSORS else given.get("dtype")
+    made = new_buffer(
+        ev, space, None if name == "empty" and call.args[2:] else shape, dtype, call.node
+    )
+    if space == REDUCER and (given.get("replication") or not ev.has("reducer-epochs")):
+        made.memory.reduction = str(getattr(given.get("op", Const("sum")), "value", "?"))
+    if space == TMEM:
+        ev.tensor_memory.append((made, emitting.emit(ev, "evaluate", [made], call.node)))
+    for cond, arm in ev.arms(init) if init else ():
+        pc, ev.pc = ev.pc, ev.logic.both(ev.pc, cond)
+        if type(arm) is not Nothing:
+            emitting.store(ev, Load(ev, made, (), call.node), arm, call.node)
+        ev.pc = pc
+    return made
+
+
+def _view(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+    base, shape = call.kwargs.get("src"), call.kwargs.get("shape")
+    if not isinstance(base, Buffer):
+        return None
+    base.memory.escaped = True
+    shape = _shape(ev, shape) if shape and type(shape) is not Nothing else None
+    return base.but(shape=shape, is_view=True, detail=object())
+
+
+def _deallocate(ev: TileEvaluator, name: str, call: Call) -> Value:
+    ev.frees_tensor_memory = True
+    return ev.none(call.node)
+
+
+MODELS: dict[str, Model] = {
+    **dict.fromkeys(_SPACES, _allocate),
+    "reshape": _view,
+    "view": _view,
+    "deallocate_tmem": _deallocate,
+}
+
+
+def element(ev: TileEvaluator, buffer: Buffer, index: Value, node: ast.AST) -> Load:
+    indices = index.items if type(index) is Seq else [index]
+    if type(index) is Seq and index.open:
+        indices = [*indices, ev.symbols.unknown()]
+    return Load(ev, buffer, [ev.read(item, node) for item in indices], node)
+
+
+def load_item(ev: TileEvaluator, owner: Value, index: Value, node: ast.AST) -> Value | None:
+    if isinstance(owner, Buffer):
+        return element(ev, owner, index, node)
+    if isinstance(owner, Load):
+        if owner.memory.space == VAR:
+            return owner
+        return Load(ev, owner.buffer, [*parts_of(index), ev.symbols.unknown()], node)
+    if isinstance(owner, Staged) or (type(owner) is Sym and _is_runtime(index)):
+        made = Expr(ev, "unknown load", [owner, *parts_of(index)], node)
+        made.inputs |= {OPAQUE}
+        return made
+    return None
+
+
+def parts_of(index: Value) -> list[Value]:
+    return [part for _, part in parts(index)]
+
+
+def _is_runtime(index: Value) -> bool:
+    return stage_of(index) == RUNTIME and not isinstance(index, Buffer)
+
+
+def store_item(ev: TileEvaluator, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
+    if isinstance(value, Buffer):
+        ev.escape(value, node)
+    if not ev.frame.rewritten:
+        if isinstance(owner, Buffer) and ev.tracing and not ev.speculating:
+            ev.record(Refused(node, "plain store"))
+        containers.lose_track(ev, owner, node)
+    else:
+        emitting.store(ev, load_item(ev, owner, index, node) or owner, value, node)
+
+
+def pointer(ev: TileEvaluator, base: Value, mode: Value | None, node: ast.AST) -> Value:
+    """An address. One that may be written through is taken to be."""
+    text = mode.value if type(mode) is Const else "r" if mode is None else "w"
+    if not isinstance(text, str) or "w" in text:
+        containers.lose_track(ev, unbound(base), node)
+    for _, part in parts(base):
+        if memory := memory_of(part):
+            memory.escaped = True
+    made = Expr(ev, "pointer", (), node, "an address is a runtime value")
+    made.inputs = frozenset((OPAQUE,))
+    return made
+
+
+def attribute(ev: TileEvaluator, owner: Value, name: str, node: ast.AST) -> Value | None:
+    if not isinstance(owner, (Buffer, Expr)):
+        return None
+    if name == "dtype":
+        known = isinstance(owner, Buffer) and not owner.is_view and owner.memory.dtype
+        return known or ev.symbols.unknown(node, STATIC)
+    if name == "shape" and isinstance(owner, Buffer):
+        return owner.shape or ev.symbols.unknown(node)
+    if name in ("strides", "name", "elem_offset"):
+        return ev.symbols.unknown(node)
+    return None
+
+
+def call_method(ev: TileEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+    if isinstance(receiver, Buffer) and name == "access_ptr":
+        return pointer(ev, receiver, call.get(0, "access_mask"), call.node)
+    if isinstance(receiver, Buffer) and name == "scope":
+        return ev.symbols.unknown(call.node, STATIC)
+    if isinstance(receiver, Expr) and name == "astype":
+        return scalars.operate(ev, "cast", [receiver], call.node)
+    return None

@@ -1,0 +1,196 @@
+"""The shared read-before-write analysis, with what TileLang's expression trees add to it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from kcheck.device.buffers import Access, Buffer, Buffers, UninitializedRead
+from kcheck.device.guards import Formulas, Guard, Path, loops_of
+from kcheck.dialects.tilelang.arithmetic import always_holds
+from kcheck.dialects.tilelang.facts import UnsetRead
+from kcheck.dialects.tilelang.program import Block
+from kcheck.dialects.tilelang.values import (
+    GLOBAL,
+    OPAQUE,
+    Expr,
+    Load,
+    Memory,
+    differs_by_thread,
+    inputs_of,
+    number,
+    parts,
+    unbound,
+)
+from kcheck.engine.frames import Region
+from kcheck.engine.values import Const, Value
+from kcheck.logic.bdd import members
+
+if TYPE_CHECKING:
+    from kcheck.dialects.tilelang.driver import TileEvaluator
+
+_MAX_DEPTH = 8
+
+
+class _Formulas(Formulas):
+    broadcasts = False
+    """The kernel has a call that may hand one thread's value to the others."""
+
+    def picks_one(self, test: Value | None, depth: int = 0) -> bool:
+        """Only an equality of the thread index singles out a leader."""
+        inputs = inputs_of(test) if test else frozenset()
+        if OPAQUE not in inputs and not (self.broadcasts and test and differs_by_thread(test)):
+            return False
+        return super().picks_one(test, depth)
+
+
+class TileBuffers(Buffers):
+    formulas: _Formulas
+
+    def __init__(self, ev: TileEvaluator) -> None:
+        super().__init__(ev)
+        self.formulas = _Formulas(lambda value, loop: False)
+
+    def update(self, value: Value, node: ast.AST, is_derived: bool) -> None:
+        """A write. `is_derived` if its operation surely has read the same buffer."""
+        for _, buffer in self._buffers(value):
+            buffer.last_read = node if is_derived else None
+        self.write(value, node)
+
+    def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
+        """A later write is no excuse if it builds on what is there, whatever guards the read.
+
+        Nor is it when nothing but the input data could keep the first iteration from the read.
+        """
+        if any(map(_is_reordered, loops_of(read.path))):
+            return None
+        with _in_step(buffer, (write, read)):
+            found = super()._too_late(buffer, write, read)
+        if found or write.time < read.time or write.escapes or read.varying:
+            return found
+        if write.accumulates:
+            return "later"
+        if buffer.shared or any(other.time < read.time for other in buffer.writes):
+            return None
+        guards = enumerate(read.path)
+        is_open = all(self._lets_in(guard, read.path[:position]) for position, guard in guards)
+        return "later" if is_open and write.path == read.path[: len(write.path)] else None
+
+    def _only_guard(self, buffer: Buffer, read: Access) -> Guard | None:
+        guard = super()._only_guard(buffer, read)
+        return None if guard and guard.test and always_holds(guard.test) else guard
+
+    def _lets_in(self, guard: Guard, outer: Path) -> bool:
+        if self.formulas.runs_at_once((*outer, guard), len(outer)):
+            return True
+        if guard.kind != "if" or guard.test is None:
+            return False
+        loops, test = loops_of(outer), unbound(guard.test)
+        indices = {loop.test for loop in loops if len(loop.bounds) < 3}
+        if isinstance(test, Expr) and test.op in ("Lt", "LtE") and not guard.arm:
+            small, large = test.operands
+            if self._grows(small, indices, loops) and self.formulas.is_steady(large, loops):
+                return True
+        return _is_data(test, {loop.test for loop in loops})
+
+    def _grows(
+        self, value: Value, indices: set[Value | None], loops: list[Region], depth: int = 0
+    ) -> bool:
+        """Whether a value is least in the first iteration, taking sizes to be positive."""
+        value = unbound(value)
+        if value in indices or self.formulas.is_steady(value, loops):
+            return (number(value) or 0) >= 0
+        is_sum = isinstance(value, Expr) and value.op in ("Add", "Mult") and depth < _MAX_DEPTH
+        operands = getattr(value, "operands", ())
+        return is_sum and all(
+            self._grows(operand, indices, loops, depth + 1) for operand in operands
+        )
+
+
+@contextmanager
+def _in_step(buffer: Buffer, accesses: Iterable[Access]) -> Iterator[None]:
+    """Where all of a block's threads take the same path, shared memory follows source order."""
+    shared = buffer.shared
+    buffer.shared = shared and not all(_is_uniform(g) for a in accesses for g in a.path)
+    yield
+    buffer.shared = shared
+
+
+def _is_uniform(guard: Guard) -> bool:
+    if guard.kind == "with":
+        is_launch = isinstance(guard.region, Block) and guard.region.construct == "Kernel"
+        return is_launch and "cluster_dims" not in getattr(guard.region, "options", ())
+    return guard.kind == "for" or all(
+        source.space == GLOBAL if isinstance(source, Memory) else _is_shared_variable(source)
+        for source in (inputs_of(guard.test) if guard.test else [OPAQUE])
+    )
+
+
+def _is_shared_variable(source: object) -> bool:
+    if not isinstance(source, Expr):
+        return False
+    return source.op != "thread" and not (source.op == "index" and source.block.is_parallel)
+
+
+def _is_reordered(loop: Region) -> bool:
+    """Whether the author's own schedule decides in which order a loop's statements run."""
+    return isinstance(loop, Block) and ("order" in loop.options or "stage" in loop.options)
+
+
+def _is_data(test: Value, indices: set[Value | None], depth: int = 0) -> bool:
+    """Whether a test changes between iterations only through what it loads from global memory."""
+    if isinstance(test, Load):
+        return test.memory.space == GLOBAL
+    if OPAQUE in inputs_of(test) or test in indices or depth > _MAX_DEPTH:
+        return False
+    operands = test.operands if isinstance(test, Expr) else ()
+    return all(_is_data(part, indices, depth + 1) for o in operands for _, part in parts(o))
+
+
+def _is_one_sum(read: UninitializedRead, memory: Memory) -> bool:
+    """Whether one clear at the allocation is enough: no loop around the sum also takes it out."""
+    allocated = {guard.region for guard in read.buffer.allocation.path}
+    loop = next((r for r in read.regions if r.is_loop and r not in allocated), None)
+    for statement in loop.walk() if isinstance(loop, Block) else ():
+        own = [access for access in statement.accesses if access.target.memory is memory]
+        if own and not any(access.writes for access in own):
+            return False
+    return True
+
+
+def unset_reads(ev: TileEvaluator) -> Iterator[UnsetRead]:
+    caller, ev.frame.caller = ev.frame.caller, None  # the kernel is over, if not its factory
+    reads = ev.buffers.conclude()
+    ev.frame.caller = caller
+    for read in reads:
+        assert isinstance(read, UninitializedRead)
+        memory, by_extern = ev.memories[read.buffer], read.node in ev.extern_calls
+        if by_extern and (len(memory.mentions) > 1 or read.why != "never"):
+            continue  # it is used afterwards, so the call may have written it by reference
+        is_doubtful = read.when != read.reach and not _is_plain_flag(ev, read)
+        clears = read.node in ev.additive and _is_one_sum(read, memory)
+        fact = UnsetRead(read.node, read, memory, clears, by_extern, is_doubtful)
+        fact.frame, fact.regions = read.frame, read.regions
+        fact.when, fact.reach, fact.since = read.when, read.reach, read.since
+        yield fact
+
+
+def _is_plain_flag(ev: TileEvaluator, read: UninitializedRead) -> bool:
+    """Whether only a factory's switches decide on the write, and no variable stands in for them.
+
+    Sizes are related in ways that the code seldom states.
+    """
+    logic = ev.logic
+    for index in members(logic.support[logic.simplify(read.when, read.reach)]):
+        subject, test, operand = ev.symbols.atoms[index]
+        is_size = type(operand) is Const and type(operand.value) in (int, float)
+        if not subject.free or test == "<" or is_size:
+            return False
+    return not any(
+        source is OPAQUE or (isinstance(source, Memory) and source.space != GLOBAL)
+        for region in read.regions
+        if region.kind == "if" and region.test
+        for source in inputs_of(region.test)
+    )

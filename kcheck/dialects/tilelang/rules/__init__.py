@@ -1,0 +1,24 @@
+"""The rules for TileLang. Each module describes some and registers their checks."""
+
+from kcheck.dialects.tilelang.rules import (
+    effects,
+    limits,
+    ownership,
+    specialisations,
+    staging,
+    uninitialized,
+    unsupported,
+)
+from kcheck.dialects.tilelang.rules.registry import CHECKS, RULES
+
+__all__ = [
+    "CHECKS",
+    "RULES",
+    "effects",
+    "limits",
+    "ownership",
+    "specialisations",
+    "staging",
+    "uninitialized",
+    "unsupported",
+]

@@ -1,0 +1,156 @@
+"""A call with an effect, such as an atomic, does not run exactly once where it is written."""
+
+import ast
+
+from kcheck.diagnostics.model import Edit, Fix, Severity
+from kcheck.dialects.tilelang import capabilities
+from kcheck.dialects.tilelang.facts import Repeated
+from kcheck.dialects.tilelang.operations import DRAWS, SHUFFLES
+from kcheck.dialects.tilelang.rules.registry import CHECKS, block_mark, describe, sibling
+from kcheck.dialects.tilelang.scalars import dtype_name
+from kcheck.dialects.tilelang.values import Bound, Expr, Operation, memory_of
+from kcheck.rules.finding import Finding, Mark
+from kcheck.semantic import syntax
+
+REPLAYED = describe(
+    "replayed-bind",
+    "The compiler repeats or drops a bind whose value has an effect",
+    """
+    In an `if` without `else`, 0.1.11 and 0.1.12 paste a bind's value into each use, unless the
+    body also stores to a buffer that the value mentions. An atomic then runs once per use, three
+    times for an index of a global tensor, or never. Directly in `T.Pipelined`, 0.1.10 to 0.1.12
+    repeat a bind for each statement that uses it. Up to 0.1.12 the test of an `if` is repeated
+    after a barrier in its body.
+
+    When no release is named this is a warning, unless the code needs a later release. Repeating a
+    shuffle, `atomic_load` or `call_extern` may be harmless, so that is one level lower.
+    """,
+    """
+    if X[tx] > 0:
+        slot = T.atomic_add(Count[0], 1, return_prev=True)
+        Out[slot] = tx
+    """,
+    """
+    if X[tx] > 0:
+        slot = T.alloc_var("int32", init=T.atomic_add(Count[0], 1, return_prev=True))
+        Out[slot] = tx
+    """,
+    releases="up to 0.1.12",
+    fixable=True,
+)
+
+DUPLICATED = describe(
+    "duplicated-effect",
+    "An atomic or a random draw that is never bound runs more than once",
+    """
+    A call makes an expression, which runs wherever it ends up. Only `name = ...` computes it
+    once. It is copied into both bounds checks of a global index, into the load and the store of
+    `+=`, into both halves of `a <= x < b`, into a loop's test, and into each use of a name that
+    `:=`, a tuple or a plain Python function holds it under.
+    """,
+    "Out[T.atomic_add(Count[0], 1, return_prev=True)] = X[tx]",
+    """
+    slot = T.alloc_var("int32", init=T.atomic_add(Count[0], 1, return_prev=True))
+    Out[slot] = X[tx]
+    """,
+)
+
+# By `Repeated.how`: the end of the headline, and the label of a use.
+_WORDS = {
+    "uses": ("runs once for each use of its result", "runs here"),
+    "index": ("runs again in the bounds checks of a global index", "the index is checked here"),
+    "loop": ("runs again in each iteration of the loop that uses it", "runs here"),
+    "bound": ("runs again each time that the loop tests its bound", "runs in this test"),
+    "condition": ("runs only under the condition that its use is under", "runs only here"),
+    "unused": ("is dropped, since its result is not used", ""),
+    "statements": ("runs once for each statement that uses its result", "runs here"),
+    "test": ("runs again after the barrier that the body needs", "the test is repeated here"),
+}
+_CAUSES = {
+    "replays-binds-in-if": "a bind directly in an `if` without `else` is pasted into its uses",
+    "replays-binds-in-pipeline": "a bind directly in a pipelined loop is repeated",
+    "replays-if-tests": "an `if` without `else` is split at a barrier",
+}
+
+
+def _severity(fact: Repeated) -> Severity:
+    op = fact.effect.op
+    is_sure = op in DRAWS or (op.startswith("atomic_") and op != "atomic_load")
+    if not fact.capability:
+        return "error" if is_sure else "note"
+    if fact.is_specialised:
+        return "note"
+    if fact.is_assumed:
+        return "warning" if is_sure or (op in SHUFFLES and fact.how == "condition") else "note"
+    return "error" if is_sure and fact.how != "statements" else "warning"
+
+
+@CHECKS.on(Repeated)
+def _repeated(fact: Repeated) -> Finding:
+    effect = fact.effect
+    problem, label = _WORDS[fact.how]
+    marks = [Mark(effect.frame.module, effect.node, "the call")] * (effect.frame is not fact.frame)
+    marks += [
+        Mark(use.frame.module, use.node, label)
+        for use in fact.uses
+        if use.frame is not fact.frame or getattr(use.node, "lineno", 0) != fact.node.lineno  # type: ignore[attr-defined]
+    ]
+    notes = []
+    if fact.block:
+        marks.insert(0, block_mark(fact.block, _CAUSES[fact.capability]))
+    if fact.is_assumed:
+        releases = capabilities.releases_with(fact.capability)
+        problem += f" on TileLang {releases[0]} to {releases[-1]}"
+        notes.append("no release is named; set the `tilelang` target to check only yours")
+    if fact.capability == "replays-binds-in-pipeline":
+        notes.append("a loop that the compiler warp-specialises, as on sm_90a, is not affected")
+    return Finding(
+        REPLAYED if fact.capability else DUPLICATED,
+        f"`T.{effect.op}` {problem}",
+        "bound here" if fact.bind else "written once",
+        marks,
+        "keep the result in a `T.alloc_var`",
+        fix=_into_variable(fact.bind, effect) if fact.bind else None,
+        notes=notes,
+        severity=_severity(fact),
+        calls=True,
+    )
+
+
+def _into_variable(bind: Bound, effect: Expr) -> Fix | None:
+    """Only for a name that is assigned once: a later assignment would become a store."""
+    node, function = bind.node, bind.frame.function
+    if not isinstance(node, (ast.Assign, ast.AnnAssign)) or bind.operands[0] is not effect:
+        return None
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    if not function or not node.value or [type(target) for target in targets] != [ast.Name]:
+        return None
+    if not (dtype := _dtype(effect, effect.node is node.value)):
+        return None
+    stores = [
+        part
+        for part in ast.walk(function.node)
+        if type(part) is ast.Name and part.id == bind.name and type(part.ctx) is ast.Store
+    ]
+    call = node.value if effect.node is node.value else node
+    code = f"{sibling(call, 'alloc_var')}({dtype}, init=$0)"
+    edit = Edit("replace", function.module.span(node.value), code)
+    return Fix(f"keep `{bind.name}` in a `T.alloc_var`", (edit,), safe=len(stores) == 1)
+
+
+def _dtype(effect: Expr, is_local: bool) -> str | None:
+    """The type of the result, as source text."""
+    arguments = getattr(effect.node, "args", [])
+    if effect.op in DRAWS:
+        default = '"uint32"' if effect.op == "rng_rand" else '"float32"'
+        return None if effect.operands else default
+    if effect.op == "call_extern":
+        return ast.unparse(arguments[0]) if is_local and arguments else None
+    if not isinstance(effect, Operation) or effect.op.endswith(("x2", "x4")):
+        return None
+    owner = getattr(arguments[0], "value", None) if arguments else None
+    if is_local and type(arguments[0] if arguments else None) is ast.Subscript and owner:
+        return f"{ast.unparse(owner)}.dtype" if syntax.last_name(owner) else None
+    memory = memory_of(next(iter((*effect.writes, *effect.reads)), None))
+    name = dtype_name(memory.dtype) if memory and not memory.escaped else None
+    return f'"{name}"' if name else None

@@ -1,0 +1,156 @@
+"""Operators, casts and Python's own functions, on runtime scalars."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.tilelang import operations
+from kcheck.dialects.tilelang.arithmetic import OPERATORS
+from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts
+from kcheck.engine.frames import Call
+from kcheck.engine.python import choices, operators, unpacking
+from kcheck.engine.values import RUNTIME, Const, External, Map, Range, Seq, Value
+
+if TYPE_CHECKING:
+    from kcheck.dialects.tilelang.driver import TileEvaluator
+
+_DTYPE = re.compile(
+    r"(?:u?int|b?float|tfloat)(\d*)(?:_\w+?)?(?:x(\d+))?|bool|half|double|long|short"
+)
+_NAMED_WIDTHS = {"bool": 8, "half": 16, "short": 16, "double": 64, "long": 64}
+_MAX_SIZE = 20_000
+_NEED_VALUES = {"min", "max", "abs", "divmod", "pow", "any", "all"}
+
+
+def dtype_name(value: Value | None) -> str | None:
+    """The name of a data type, given as a string or as `T.float32`."""
+    name = value.value if type(value) is Const else None
+    if type(value) is External and value.name.startswith("tilelang."):
+        name = value.name.rpartition(".")[2]
+    return name if isinstance(name, str) and _DTYPE.fullmatch(name) else None
+
+
+def bits_of(dtype: Value | None) -> int | None:
+    found = _DTYPE.fullmatch(dtype_name(dtype) or "")
+    if not found:
+        return None
+    return _NAMED_WIDTHS.get(found[0]) or int(found[1] or 32) * int(found[2] or 1)
+
+
+def operate(ev: TileEvaluator, name: str, operands: Sequence[Value], node: ast.AST) -> Value | None:
+    if name in ("In", "NotIn"):
+        return _membership(ev, name, operands, node)
+    if any(isinstance(operand, Buffer) for operand in operands):
+        for operand in operands:
+            ev.buffers.escape(operand, node)
+        return None
+    if name == "Mult" and any(type(o) is Const and o.value == 0 for o in operands):
+        operands = [o for o in operands if type(o) is Const or getattr(o, "effects", None)]
+    if name == "Pow":
+        ev.demand(next(o for o in operands if o.stage == RUNTIME), node, "**")
+    made = Expr(ev, name, operands, node)
+    if made.size > _MAX_SIZE:
+        return None
+    ev.buffers.computed(name, operands, made, _NOWHERE)
+    return made
+
+
+_NOWHERE = ast.Pass()
+"""`emitting` guards the reads in an operand that may be skipped, so the buffers need no syntax."""
+
+
+def _membership(
+    ev: TileEvaluator, name: str, operands: Sequence[Value], node: ast.AST
+) -> Value | None:
+    item, container = operands
+    if isinstance(container, (Seq, Map)):
+        if not container.items or any(member.stage for member in container.items):
+            return None
+    elif type(container) is not Range:
+        return None
+    if isinstance(item, Expr):
+        ev.demand(item, getattr(node, "left", node), "in")
+    return None
+
+
+def call(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+    """A function of the language that computes a scalar."""
+    operands, node = call.args, call.node
+    if call.open:
+        return None
+    if name in ("cast", "Cast"):
+        value, dtype = call.get(0, "value"), call.get(1, "dtype")
+        if name == "Cast":
+            value, dtype = call.get(1, "value"), call.get(0, "dtype")
+        return _cast(ev, value, dtype_name(dtype), node) if value else None
+    if _DTYPE.fullmatch(name):
+        if not operands:
+            return None
+        return _cast(ev, operands[0], name, node)
+    if name in operations.FOLDED and len(operands) == 2:
+        return _binary(ev, operations.FOLDED[name], operands, node)
+    if name in operations.PURE or name.startswith(operations.PURE_PREFIXES):
+        return (
+            operate(ev, name, call.values, node)
+            if _any_runtime(call.values)
+            else _constant(ev, name, call)
+        )
+    return None
+
+
+def _any_runtime(values: Sequence[Value]) -> bool:
+    return any(part.stage == RUNTIME for value in values for _, part in parts(value))
+
+
+def _constant(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+    if any(map(is_unknown, call.values)):
+        return None
+    return Expr(ev, name, call.values, call.node)
+
+
+def _cast(ev: TileEvaluator, value: Value, dtype: str | None, node: ast.AST) -> Value | None:
+    def cast(arm: Value) -> Value:
+        if is_unknown(arm):
+            return ev.symbols.term(("cast", dtype), (arm,), node)
+        if arm.stage != RUNTIME and dtype in ("int32", "int"):  # a bind makes it a Python int
+            return arm
+        return operate(ev, "cast", [arm], node) or ev.symbols.unknown(node)
+
+    return choices.each(ev, value, node, cast)
+
+
+def _binary(ev: TileEvaluator, name: str, operands: list[Value], node: ast.AST) -> Value | None:
+    if _any_runtime(operands):
+        return operate(ev, name, operands, node)
+    if name in operators.ARITHMETIC:
+        return operators.binary(ev, name, operands[0], operands[1], node)
+    left, right = map(number, operands)
+    if left is not None and right:
+        return ev.symbols.const(OPERATORS[name](left, right))
+    return ev.symbols.term(name, [choices.summarise(ev, o, node) for o in operands], node)
+
+
+def call_builtin(ev: TileEvaluator, dotted: str, call: Call) -> Value | None:
+    """No call is rewritten, so Python's functions see the expression objects themselves."""
+    name = dotted.removeprefix("builtins.")
+    if name == "range" and ev.frame.rewritten and not ev.has("python-iterables"):
+        function = ev.frame.function
+        loops = (n for n in ast.walk(function.node) if type(n) is ast.For) if function else ()
+        if not any(loop.iter is call.node for loop in loops):
+            ev.record(Refused(call.node, "python range"))
+    if name not in _NEED_VALUES or call.open or not call.args:
+        return None
+    values = call.args
+    if len(values) == 1 and name != "abs":
+        values = unpacking.listed(ev, values[0], call.node) or []
+    if not _any_runtime(values) or (name in ("min", "max") and len(values) < 2):
+        return None
+    for value in values:
+        if getattr(value, "op", "") not in ("Eq", "NotEq"):
+            ev.demand(value, call.node_of(value), name)
+        ev.buffers.escape(value, call.node)
+    return ev.symbols.unknown(call.node)

@@ -1,0 +1,244 @@
+"""TileLang's objects. A runtime scalar is an expression tree, which runs wherever it is emitted."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from kcheck.engine.symbols import MURKY
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    Choice,
+    Const,
+    Origin,
+    Range,
+    Seq,
+    Staged,
+    Sym,
+    Value,
+    origin_of,
+)
+from kcheck.logic.bdd import TRUE, Cond
+
+if TYPE_CHECKING:
+    from kcheck.dialects.tilelang.driver import TileEvaluator
+    from kcheck.dialects.tilelang.program import Block
+
+GLOBAL, SHARED, FRAGMENT, LOCAL, VAR, TMEM = "global", "shared", "fragment", "local", "var", "tmem"
+REDUCER, OTHER = "reducer", "other"
+
+OPAQUE = object()
+"""Among an expression's inputs: something that may depend on anything."""
+
+
+class Memory:
+    """An allocation or a parameter, which all its views share."""
+
+    dtype: Value | None = None
+    escaped = False
+    """Code that is not followed has seen it, or it has a layout of the author's choosing."""
+    per_thread = False
+    """Something stored in it depends on the thread index."""
+    reduction = ""
+    """For a reducer of the old form, its operator."""
+
+    def __init__(self, space: str, origin: Origin) -> None:
+        self.space = space
+        self.origin = origin
+        self.name = ""
+        self.mentions: set[ast.AST] = set()
+        """Where its contents are read, or handed to other code."""
+
+    def __str__(self) -> str:
+        return f"`{self.name}`" if self.name else "the buffer"
+
+
+class Buffer(Staged):
+    is_view = False
+
+    def __init__(self, memory: Memory, shape: Value | None, born: int) -> None:
+        super().__init__(None, RUNTIME, memory.origin, MURKY, born)
+        self.memory = memory
+        self.shape = shape
+        self.detail = object()
+
+    @property
+    def extents(self) -> list[Value]:
+        """Empty if not known."""
+        return self.shape.items if type(self.shape) is Seq and not self.shape.open else []
+
+    @property
+    def size(self) -> int | None:
+        total = 1
+        for extent in self.extents:
+            if (count := number(extent)) is None:
+                return None
+            total *= count
+        return total if self.extents else None
+
+
+class Expr(Staged):
+    """`op` is an operator as `ast` names it, a function's name, or one of:
+
+    `load`, `bind`, `select`, `cast`, and the variables `index`, `thread`, `block` and `symbol`.
+    """
+
+    extent: Value | None = None
+    """For a variable that counts from zero, how many values it takes."""
+
+    def __init__(
+        self, ev: TileEvaluator, op: str, operands: Sequence[Value], node: ast.AST, said: str = ""
+    ) -> None:
+        origin = None if said else next(filter(None, map(origin_of, operands)), None)
+        origin = origin or Origin(ev.frame.module, node, said or "computed on the device")
+        super().__init__(None, RUNTIME, origin, MURKY, ev.epoch)
+        self.op = op
+        self.operands = operands
+        self.node = node
+        self.frame = ev.frame
+        self.block: Block = ev.block
+        self.detail = object()
+        self.inputs: frozenset[object] = frozenset()
+        """The variables and each `Memory` that it depends on, also through binds."""
+        self.effects: frozenset[Expr] = frozenset()
+        """The calls in it, also through binds, that give another result when repeated."""
+        self.size = 1
+        """Its nodes, once shared parts are written out."""
+        for operand in operands:
+            if isinstance(operand, Expr) and not operand.is_variable:
+                self.size += operand.size
+            if type(operand) is not Const:
+                self.inputs |= inputs_of(operand)
+                self.effects |= effects_of(operand)
+
+    @property
+    def is_variable(self) -> bool:
+        return self.op in ("bind", "index", "thread", "block", "symbol")
+
+
+class Load(Expr):
+    """`buffer[operands]`: an element, the start of a tile, or with a slice a region."""
+
+    def __init__(
+        self, ev: TileEvaluator, buffer: Buffer, indices: Sequence[Value], node: ast.AST
+    ) -> None:
+        super().__init__(ev, "load", indices, node, "loaded from memory at run time")
+        self.buffer = buffer
+        self.memory = buffer.memory
+        self.storage = buffer.storage
+        self.inputs |= {buffer.memory}
+        self.is_region = any(type(index) is Range for index in indices)
+
+
+class Bound(Expr):
+    """The variable that `name = value` makes. Its one operand is the value."""
+
+    name = ""
+    reads = 0
+    """How often a name that holds it was read."""
+
+
+class Operation(Expr):
+    """A call that does something to buffers, once it is emitted."""
+
+    is_tile = False
+    synchronises = False
+    returns = False
+    """It is an atomic that gives the previous value."""
+    is_broken = False
+    """The target release generates no code for that value."""
+    reads: Sequence[Value] = ()
+    writes: Sequence[Value] = ()
+    escapes: Sequence[Value] = ()
+    accumulator: Value | None = None
+    cleared: Value | None = None
+    """The flag that keeps the accumulator from being read."""
+
+
+class Ref(Value):
+    """A macro's parameter that stands for an element. None if its caller is not known."""
+
+    stage = RUNTIME
+
+    def __init__(self, target: Load | None) -> None:
+        self.target = target
+
+
+class Construct(Value):
+    """What a `for` or `with` takes, such as `T.Parallel(..)` or `T.Kernel(..)`."""
+
+    def __init__(self, name: str, operands: list[Value], options: dict[str, Value]) -> None:
+        self.name = name
+        self.operands = operands
+        self.options = options
+
+
+def variable(
+    ev: TileEvaluator, op: str, node: ast.AST, said: str, extent: Value | None = None
+) -> Expr:
+    made = Expr(ev, op, (), node, said)
+    made.inputs, made.extent = frozenset((made,)), extent
+    return made
+
+
+def number(value: Value | None) -> int | None:
+    return value.value if type(value) is Const and isinstance(value.value, int) else None
+
+
+def is_unknown(value: Value) -> bool:
+    """Whether it may be a Python value or a runtime one."""
+    return type(value) is Sym and value.stage != STATIC and bool(value.sources & MURKY)
+
+
+def parts(value: Value) -> Iterator[tuple[Cond, Value]]:
+    """The values within a choice, tuple or slice, or else the value itself."""
+    if type(value) is Choice:
+        for cond, arm in value.arms:
+            yield from ((cond, part) for _, part in parts(arm))
+    elif type(value) is Seq or type(value) is Range:
+        for item in value.items if isinstance(value, Seq) else value.bounds:
+            yield from parts(item)
+    else:
+        yield TRUE, value
+
+
+def inputs_of(value: Value) -> frozenset[object]:
+    if isinstance(value, Expr):
+        return value.inputs
+    found: frozenset[object] = frozenset()
+    for _, part in parts(value):
+        if isinstance(part, Expr):
+            found |= part.inputs
+        elif isinstance(part, Buffer):
+            found |= {part.memory}
+        elif isinstance(part, Staged) or part.lazy or is_unknown(part):
+            found |= {OPAQUE}
+    return found
+
+
+def effects_of(value: Value) -> frozenset[Expr]:
+    if isinstance(value, Expr):
+        return value.effects
+    return frozenset().union(*(p.effects for _, p in parts(value) if isinstance(p, Expr)))
+
+
+def unbound(value: Value) -> Value:
+    """The value behind any binds."""
+    while isinstance(value, Bound):
+        value = value.operands[0]
+    return value
+
+
+def memory_of(value: Value | None) -> Memory | None:
+    """What a buffer, an element or a region belongs to."""
+    found = unbound(value) if value else None
+    return found.memory if isinstance(found, (Buffer, Load)) else None
+
+
+def differs_by_thread(value: Value) -> bool:
+    return any(
+        source.op == "thread" if isinstance(source, Expr) else getattr(source, "per_thread", False)
+        for source in inputs_of(value)
+    )

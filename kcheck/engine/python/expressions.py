@@ -1,0 +1,260 @@
+"""Evaluation of expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from kcheck.engine.python import (
+    calls,
+    choices,
+    containers,
+    definitions,
+    loops,
+    names,
+    objects,
+    operators,
+    unpacking,
+)
+from kcheck.engine.values import (
+    RUNTIME,
+    STATIC,
+    UNKNOWN,
+    Arms,
+    Choice,
+    Map,
+    Range,
+    Staged,
+    Value,
+)
+from kcheck.logic.bdd import TRUE, Cond
+
+if TYPE_CHECKING:
+    from kcheck.engine.python.interpreter import Evaluator
+
+_MAX_TESTS_IN_CHAIN = 10
+_KINDS = {ast.Tuple: "tuple", ast.List: "list", ast.Set: "set"}
+
+
+def _constant(ev: Evaluator, node: ast.Constant) -> Value:
+    value = node.value
+    return ev.none(node) if value is None else ev.symbols.const(value)
+
+
+def _attribute(ev: Evaluator, node: ast.Attribute) -> Value:
+    owner = node.value
+    return objects.attribute(ev, ev.expressions[type(owner)](ev, owner), node.attr, node)
+
+
+def _subscript(ev: Evaluator, node: ast.Subscript) -> Value:
+    handlers, owner, index = ev.expressions, node.value, node.slice
+    value = handlers[type(owner)](ev, owner)
+    return containers.load_item(ev, value, handlers[type(index)](ev, index), node)
+
+
+def _slice(ev: Evaluator, node: ast.Slice) -> Value:
+    parts = (node.lower, node.upper, node.step)
+    return Range("slice", [ev.eval(part) if part else ev.none(node) for part in parts], node)
+
+
+def _display(ev: Evaluator, node: ast.Tuple | ast.List | ast.Set) -> Value:
+    made = ev.seq(_KINDS[type(node)], [])
+    handlers = ev.expressions
+    for element in node.elts:
+        if type(element) is not ast.Starred:
+            made.items.append(handlers[type(element)](ev, element))
+        elif (items := unpacking.listed(ev, value := ev.eval(element.value), element)) is not None:
+            made.items += items
+        else:
+            made.open = True
+            made.items.append(unpacking.typical(ev, value, element))
+    return made
+
+
+def _dict(ev: Evaluator, node: ast.Dict) -> Value:
+    made = Map({}, ev.pc, ev.epoch)
+    for key_node, value_node in zip(node.keys, node.values, strict=True):
+        key, value = ev.eval(key_node) if key_node else None, ev.eval(value_node)
+        if key is None and type(value) is Map:
+            made.items.update(value.items)
+            made.open |= value.open
+        else:
+            made.items[key or ev.symbols.unknown(node)] = value
+            made.open |= key is None or not containers.is_key(key)
+    return made
+
+
+def _binary(ev: Evaluator, node: ast.BinOp) -> Value:
+    handlers, left, right = ev.expressions, node.left, node.right
+    a = handlers[type(left)](ev, left)
+    return operators.binary(ev, type(node.op).__name__, a, handlers[type(right)](ev, right), node)
+
+
+def _unary(ev: Evaluator, node: ast.UnaryOp) -> Value:
+    operand = ev.eval(node.operand)
+    if type(node.op) is not ast.Not:
+        return operators.unary(ev, type(node.op).__name__, operand, node)
+    runtime, holds = split_test(ev, operand, node.operand)
+    negation = ev.symbols.flag(ev.logic.negate(holds), node, min(operand.stage, UNKNOWN))
+    if not runtime:
+        return negation
+    cond, value = runtime
+    staged = ev.operate("Not", [value], node) or ev.symbols.unknown(node)
+    return (
+        staged
+        if cond == TRUE
+        else ev.merge([(cond, staged), (ev.logic.negate(cond), negation)], node)
+    )
+
+
+def split_test(
+    ev: Evaluator, value: Value, node: ast.AST
+) -> tuple[tuple[Cond, Value] | None, Cond]:
+    """For a test that the DSL may stage: when and what it is at runtime, and when else it holds."""
+    if not value.stage or not ev.frame.rewritten:
+        return None, ev.truth(value, node)
+    if type(value) is not Choice:
+        if value.stage == RUNTIME:
+            ev.test_at_runtime(value, node)
+            return (TRUE, value), TRUE
+        return None, ev.symbols.truth(value, node)
+    logic = ev.logic
+    choices.each(ev, value, node, lambda arm: ev.test_at_runtime(arm, node))
+    when = holds = 0
+    example = value
+    for cond, arm in value.arms:
+        if arm.stage == RUNTIME:
+            when, example = logic.either(when, cond), arm  # type: ignore[assignment]
+        else:
+            holds = logic.either(holds, logic.both(cond, ev.symbols.truth(arm, node)))
+    if value.stage == RUNTIME:
+        when = TRUE
+    return ((when, example) if when else None), holds
+
+
+def _chain(
+    ev: Evaluator,
+    name: str,
+    steps: list[Callable[[], Value]],
+    at: list[Any],
+    node: ast.AST,
+    outer: Cond,
+) -> Value:
+    """`and` or `or`. A static operand may cut it short; after a runtime one, all are evaluated."""
+    value = steps[0]()
+    if len(steps) == 1:
+        return value
+    logic, pc = ev.logic, ev.pc
+    runtime, holds = split_test(ev, value, at[0])
+    staged = runtime[0] if runtime else 0
+    goes_on = logic.without(holds if name == "And" else logic.negate(holds), staged)
+    ev.pc = logic.both(pc, logic.either(goes_on, staged))
+    if not ev.pc:
+        ev.pc = pc
+        return value
+    if logic.support[ev.pc].bit_count() > logic.support[outer].bit_count() + _MAX_TESTS_IN_CHAIN:
+        ev.pc = pc  # a path that involved would cost more than it tells
+    rest = _chain(ev, name, steps[1:], at[1:], node, outer)
+    ev.pc = pc
+    stops = logic.negate(logic.either(goes_on, staged))
+    found: Arms = [(goes_on, rest), (stops, value)]
+    if runtime:
+        if isinstance(rest, Staged) and rest.stage == RUNTIME:
+            ev.test_at_runtime(rest, at[-1])
+        found.append(
+            (staged, ev.operate(name, [runtime[1], rest], node) or ev.symbols.unknown(node))
+        )
+    return ev.merge([(cond, arm) for cond, arm in found if logic.both(pc, cond)], node)
+
+
+def _boolean(ev: Evaluator, node: ast.BoolOp) -> Value:
+    steps: list[Any] = [lambda operand=operand: ev.eval(operand) for operand in node.values]
+    return _chain(ev, type(node.op).__name__, steps, node.values, node, ev.pc)
+
+
+def _compare(ev: Evaluator, node: ast.Compare) -> Value:
+    if len(node.ops) > 1:
+        return _chained_comparison(ev, node)
+    handlers, left, right = ev.expressions, node.left, node.comparators[0]
+    a = handlers[type(left)](ev, left)
+    name = type(node.ops[0]).__name__
+    return operators.compare(ev, name, a, handlers[type(right)](ev, right), node)
+
+
+def _chained_comparison(ev: Evaluator, node: ast.Compare) -> Value:
+    operands = [ev.eval(node.left)]
+
+    def link() -> Value:
+        position = len(operands) - 1
+        operands.append(ev.eval(node.comparators[position]))
+        name = type(node.ops[position]).__name__
+        return operators.compare(ev, name, operands[-2], operands[-1], node)
+
+    count = len(node.ops)
+    return _chain(ev, "And", [link] * count, [node] * count, node, ev.pc)
+
+
+def _conditional(ev: Evaluator, node: ast.IfExp) -> Value:
+    logic, pc = ev.logic, ev.pc
+    runtime, holds = split_test(ev, ev.eval(node.test), node.test)
+    staged = runtime[0] if runtime else 0
+    found: Arms = []
+    values: list[Value] = []
+    for cond, arm in ((holds, node.body), (logic.negate(holds), node.orelse)):
+        ev.pc = logic.both(pc, logic.either(cond, staged))
+        ev.pruned += not ev.pc and holds > TRUE
+        if ev.pc:
+            values.append(ev.eval(arm))
+            if logic.both(pc, cond := logic.without(cond, staged)):
+                found.append((cond, values[-1]))
+    if runtime and len(values) == 2 and logic.both(pc, staged):
+        ev.pc = logic.both(pc, staged)
+        selected = ev.operate("select", [runtime[1], *values], node)
+        found.append((staged, selected or ev.symbols.unknown(node)))
+    ev.pc = pc
+    return ev.merge(found, node)
+
+
+def _named(ev: Evaluator, node: ast.NamedExpr) -> Value:
+    value = ev.eval(node.value)
+    ev.assign(node.target.id, value, node)
+    return value
+
+
+def _formatted(ev: Evaluator, node: ast.JoinedStr) -> Value:
+    parts = [ev.eval(part.value) for part in node.values if type(part) is ast.FormattedValue]
+    made = ev.symbols.term(node, parts, node, "str", STATIC)
+    ev.memo[made] = parts
+    return made
+
+
+def _unknown(ev: Evaluator, node: ast.expr) -> Value:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr):
+            containers.lose_track(ev, ev.eval(child), node)
+    return ev.symbols.unknown(node)
+
+
+HANDLERS: dict[type, Callable[[Any, Any], Value]] = {
+    **dict.fromkeys(ast.expr.__subclasses__(), _unknown),
+    **dict.fromkeys(_KINDS, _display),
+    **dict.fromkeys(
+        (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), loops.comprehension
+    ),
+    ast.Attribute: _attribute,
+    ast.BinOp: _binary,
+    ast.BoolOp: _boolean,
+    ast.Call: calls.evaluate_call,
+    ast.Compare: _compare,
+    ast.Constant: _constant,
+    ast.Dict: _dict,
+    ast.IfExp: _conditional,
+    ast.JoinedStr: _formatted,
+    ast.Lambda: definitions.make_lambda,
+    ast.Name: names.load,
+    ast.NamedExpr: _named,
+    ast.Slice: _slice,
+    ast.Subscript: _subscript,
+    ast.UnaryOp: _unary,
+}

@@ -1,0 +1,269 @@
+"""Loops that Python runs: unrolled when short and known, else run once for any pass."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from kcheck.engine.frames import LoopExits
+from kcheck.engine.python import containers, names, unpacking
+from kcheck.engine.symbols import LOOP_RETURNS, MURKY
+from kcheck.engine.values import (
+    RUNTIME,
+    UNKNOWN,
+    Arms,
+    Const,
+    Map,
+    Nothing,
+    Phi,
+    Range,
+    Seq,
+    Staged,
+    Sym,
+    Trap,
+    Value,
+)
+from kcheck.logic.bdd import FALSE, TRUE, Cond
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import target_names
+
+if TYPE_CHECKING:
+    from kcheck.engine.python.interpreter import Evaluator
+
+_MAX_LINES_UNROLLED = 48
+_MAX_TIMES_RUN = 16
+_PASSES_OF_WHILE = 2
+
+
+def _items_to_unroll(
+    ev: Evaluator, iterable: Value, node: ast.AST, lines: int
+) -> list[Value] | None:
+    items = unpacking.listed(ev, iterable, node)
+    if items is None or len(items) <= 1:
+        return items
+    count = len(items) * ev.unrolled
+    if type(iterable) is Range:  # its passes are alike, so one tells as much as all
+        return items if count <= 4 and count * lines <= _MAX_LINES_UNROLLED else None
+    return (
+        items
+        if count <= _MAX_TIMES_RUN and (count <= 4 or count * lines <= 4 * _MAX_LINES_UNROLLED)
+        else None
+    )
+
+
+def run_for(ev: Evaluator, node: ast.For, iterable: Value | None = None) -> bool:
+    """Run a `for` as Python does. `iterable` is its value, if the caller has evaluated it."""
+    if iterable is None:
+        iterable = ev.eval(node.iter)
+        unpacking.prepare(ev, iterable, node.iter)
+    lines = (node.end_lineno or node.lineno) - node.lineno
+    items = _items_to_unroll(ev, iterable, node.iter, lines)
+    exits = LoopExits()
+    ev.frame.loops.append(exits)
+    if items is None:
+        item = unpacking.typical(ev, iterable, node.target)
+        _repeat(
+            ev,
+            node,
+            _first_pass(ev, iterable, item, node),
+            lambda: unpacking.bind(ev, node.target, item, node),
+        )
+    else:
+        unrolled = ev.unrolled
+        ev.unrolled *= len(items) or 1
+        for item in items:
+            if ev.pc:
+                unpacking.bind(ev, node.target, item, node)
+                _run_pass(ev, node, exits)
+        ev.unrolled = unrolled
+    return _finish(ev, node, exits)
+
+
+def run_while(ev: Evaluator, node: ast.While) -> bool:
+    exits = LoopExits()
+    ev.frame.loops.append(exits)
+    first = ev.symbols.truth(ev.symbols.input(""), node)
+
+    def test() -> Cond:
+        return ev.truth(ev.eval(node.test), node.test)
+
+    for _ in range(
+        _PASSES_OF_WHILE // ev.unrolled
+    ):  # while constants decide it, it is run as it stands
+        if type(node.test) is ast.Constant or not ev.pc or (holds := test()) > TRUE:
+            break
+        if not holds:
+            return _finish(ev, node, exits)
+        ev.unrolled *= _PASSES_OF_WHILE + 1
+        _run_pass(ev, node, exits)
+        ev.unrolled //= _PASSES_OF_WHILE + 1
+    if ev.pc:
+        test()
+        _repeat(ev, node, first, test)
+    if ev.pc:
+        test()
+    if type(node.test) is ast.Constant and node.test.value:
+        ev.pc = FALSE
+    return _finish(ev, node, exits)
+
+
+def _first_pass(ev: Evaluator, iterable: Value, item: Value, node: ast.AST) -> Cond:
+    if type(iterable) is Range and type(item) is Sym:
+        bounds = iterable.bounds
+        start = bounds[0] if len(bounds) > 1 else ev.symbols.const(0)
+        if type(start) is Const and (len(bounds) < 3 or getattr(bounds[2], "value", 0) > 0):
+            ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, "<", start)))
+            if type(stop := bounds[len(bounds) > 1]) is Sym and type(start.value) is int:
+                empty = ev.symbols.atom(stop, "<", ev.symbols.const(start.value + 1))
+                ev.assume(ev.logic.negate(empty))  # what holds only if it never runs is left alone
+            return ev.symbols.atom(item, "==", start)
+    first = ev.symbols.input("")
+    first.sources |= item.sources & ~MURKY  # a test on the item may tell the first pass
+    return ev.symbols.truth(first, node)
+
+
+def _run_pass(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> None:
+    ev.run(node.body)
+    ev.pc = ev.logic.either(ev.pc, exits.continued)
+    exits.continued = FALSE
+
+
+def _finish(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> bool:
+    ev.frame.loops.pop()
+    raised = bool(ev.pc and node.orelse and ev.run(node.orelse))
+    ev.pc = ev.logic.either(ev.pc, exits.broke)
+    return raised and not exits.broke
+
+
+def _repeat(
+    ev: Evaluator, node: ast.For | ast.While, first: Cond, start: Callable[[], object]
+) -> None:
+    """Run the body once, from a state that stands for that before any pass."""
+    frame, pc, exits = ev.frame, ev.pc, ev.frame.loops[-1]
+    before = {
+        name: frame.env.get(name, names.UNBOUND)
+        for name in syntax.assigned(frame.module, node)
+        if name in frame.env or name in frame.locals
+    }
+    unset = Phi(first, names.UNBOUND, ev.symbols.unknown())
+    for name, old in before.items():
+        value = unset if old is names.UNBOUND else _widen(ev, old, first, name, node)
+        frame.env[name] = value if pc == frame.base or old is names.UNBOUND else Phi(pc, value, old)
+    ev.epoch += 1
+    outer, ev.repeating = ev.repeating, ev.epoch
+    serial = len(ev.symbols.atoms)
+    start()
+    _run_pass(ev, node, exits)
+    ev.repeating = outer
+    leaves_early = ev.pc != pc
+    returned = ev.logic.without(ev.logic.without(pc, ev.pc), exits.broke)
+    if leaves_early:  # some pass may leave, which says nothing of the last one
+        leaves = ev.symbols.unknown("a pass leaves the loop")
+        leaves.sources |= LOOP_RETURNS if returned else 0
+        some_pass = ev.symbols.truth(leaves, node)
+        exits.broke = ev.logic.both(pc, some_pass) if exits.broke and node.orelse else FALSE
+        ev.pc = ev.logic.without(pc, exits.broke)
+        if returned and not node.orelse:
+            ev.pc = ev.logic.without(pc, ev.logic.both(returned, some_pass))
+    after, ev.pc = ev.pc, pc
+    own = ev.logic.support[first] | -1 << serial
+    for name, old in before.items():
+        if old is not names.UNBOUND:
+            containers.blend_buffers(ev, [old, frame.env.get(name, old)], node)
+        value = _after_loop(ev, frame.env.get(name, names.UNBOUND), own, name, node)
+        frame.env[name] = value if pc == frame.base else Phi(pc, value, old)
+    ev.pc = after
+
+
+def _widen(ev: Evaluator, old: Value, first: Cond, name: str, node: ast.AST) -> Value:
+    """What a variable that the body assigns may hold at the start of any pass."""
+    later: Arms = []
+    particular = False
+    for cond, arm in ev.arms(old):
+        if isinstance(arm, Staged):
+            stage = RUNTIME if arm.stage == RUNTIME else UNKNOWN
+            later.append((cond, arm.but(stage=stage, limit=None, sources=arm.sources | MURKY)))
+        elif type(arm) is Seq and arm.kind == "tuple":
+            later.append((cond, ev.symbols.unknown(name)))
+            containers.lose_track(ev, arm, node)
+        elif isinstance(arm, (Trap, Nothing, Const, Sym)):
+            particular |= type(arm) is not Sym
+            later.append((cond, ev.symbols.unknown(name)))
+        else:
+            later.append((cond, arm))
+    value = ev.merge(later, node)
+    return Phi(first, old, value) if particular else value
+
+
+def _after_loop(ev: Evaluator, value: Value, own_tests: int, name: str, node: ast.AST) -> Value:
+    """Forget what depends on which pass it was: some pass is taken to have assigned it."""
+    if not value.lazy:
+        return value
+    options = ev.arms(value)
+    if len(options) == 1:
+        return options[0][1]
+    if not any(ev.logic.support[cond] & own_tests for cond, _ in options):
+        return value
+    result: Value = ev.symbols.unknown(name)
+    present = [arm for _, arm in options if not isinstance(arm, (Trap, Nothing))]
+    for arm in present:
+        containers.lose_track(ev, arm, node)
+    if present and all(arm.stage == RUNTIME for arm in present):
+        result = containers.any_item(ev, ev.seq("tuple", present), node)
+    return result
+
+
+def comprehension(
+    ev: Evaluator, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+) -> Value:
+    frame = ev.frame
+    made = ev.seq({ast.ListComp: "list", ast.SetComp: "set"}.get(type(node), "iterator"), [])
+    own = [name for clause in node.generators for name in target_names(clause.target)]
+    hidden = {name: (frame.env.get(name), frame.sites.get(name)) for name in own}
+    element = ast.Tuple([node.key, node.value]) if isinstance(node, ast.DictComp) else node.elt
+    _run_clauses(ev, node.generators, element, made)
+    for name, (value, site) in hidden.items():
+        _restore(frame.env, name, value)
+        _restore(frame.sites, name, site)
+    if not isinstance(node, ast.DictComp):
+        return made
+    pairs = [item.items for item in made.items if type(item) is Seq]
+    mapping = Map({pair[0]: pair[1] for pair in pairs}, ev.pc, ev.epoch)
+    mapping.open = made.open or not all(map(containers.is_key, mapping.items))
+    return mapping
+
+
+def _restore(table: dict[str, Any], name: str, value: object) -> None:
+    if value is None:
+        table.pop(name, None)
+    else:
+        table[name] = value
+
+
+def _run_clauses(
+    ev: Evaluator, clauses: list[ast.comprehension], element: ast.expr, made: Seq
+) -> None:
+    if not clauses:
+        made.items.append(ev.eval(element))
+        return
+    clause, pc = clauses[0], ev.pc
+    iterable = ev.eval(clause.iter)
+    unpacking.prepare(ev, iterable, clause.iter)
+    items: Iterable[Value] | None = _items_to_unroll(ev, iterable, clause.iter, 1)
+    unrolled, repeating = ev.unrolled, ev.repeating
+    if items is None:
+        made.open = True
+        items = [unpacking.typical(ev, iterable, clause.target)]
+        ev.epoch += 1
+        ev.repeating = ev.epoch
+    for item in items:
+        unpacking.bind(ev, clause.target, item, clause.target)
+        for test in clause.ifs:
+            if ev.pc:
+                ev.pc = ev.logic.both(ev.pc, ev.truth(ev.eval(test), test, "filter"))
+        if ev.pc:
+            made.open |= ev.pc != pc
+            _run_clauses(ev, clauses[1:], element, made)
+        ev.pc = pc
+    ev.unrolled, ev.repeating = unrolled, repeating

@@ -1,0 +1,134 @@
+"""Assignment targets, and the items that a value yields when it is unpacked or looped over."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+from typing import TYPE_CHECKING
+
+from kcheck.engine.facts import WrongType
+from kcheck.engine.python import containers, objects
+from kcheck.engine.values import (
+    STATIC,
+    UNKNOWN,
+    Choice,
+    Class,
+    Const,
+    Instance,
+    Map,
+    Member,
+    Range,
+    Seq,
+    Staged,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from kcheck.engine.python.interpreter import Evaluator
+
+_MAX_LISTED = 16
+
+
+def bind(ev: Evaluator, target: ast.expr, value: Value, node: ast.AST) -> None:
+    """Assign to a target; `node` is the statement."""
+    if type(target) is ast.Name:
+        ev.assign(target.id, value, node)
+    elif type(target) is ast.Attribute:
+        objects.store_attribute(ev, ev.eval(target.value), target.attr, value, target)
+    elif type(target) is ast.Subscript:
+        containers.store_item(ev, ev.eval(target.value), ev.eval(target.slice), value, target)
+    elif isinstance(target, (ast.Tuple, ast.List)):
+        source = getattr(node, "value", None) if target in getattr(node, "targets", ()) else None
+        if type(value) is Choice:
+            split = partial(_split, ev, targets=target.elts, node=source or target)
+            parts = ev.spread(value, target, split)
+        else:
+            parts = _split(ev, value, target.elts, source or target)
+        if type(parts) is not Seq:
+            parts = _split(ev, ev.symbols.unknown(target), target.elts, target)
+        for element, part in zip(target.elts, parts.items, strict=True):
+            bind(ev, element.value if type(element) is ast.Starred else element, part, node)
+
+
+def _split(ev: Evaluator, value: Value, targets: list[ast.expr], node: ast.AST) -> Seq:
+    """A tuple with one part of `value` for each target."""
+    ev.touch(value, node, "is unpacked")
+    star = next((i for i, target in enumerate(targets) if type(target) is ast.Starred), None)
+    items = listed(ev, value, node)
+    if items is not None and star is None and len(items) == len(targets):
+        return ev.seq("tuple", items)
+    if items is not None and star is not None and len(items) >= len(targets) - 1:
+        end = len(items) - (len(targets) - 1 - star)
+        return ev.seq("tuple", [*items[:star], ev.seq("list", items[star:end]), *items[end:]])
+    if items is not None and star is None:
+        problem = (
+            f"has {len(items)} item{'s' * (len(items) != 1)}, but is unpacked into {len(targets)}"
+        )
+        ev.record(WrongType(node, problem), since=ev.frame.since)
+    elif ev.is_number(value):
+        ev.record(WrongType(node, "is a number, but is unpacked"), since=ev.frame.since)
+    if star is None and type(value) is not Seq:
+        whole = ev.symbols.symbol(value, node)
+        stage = whole.stage if value is whole else UNKNOWN
+        positions = (ev.symbols.const(position) for position in range(len(targets)))
+        parts = zip(positions, targets, strict=True)
+        return ev.seq(
+            "tuple", [ev.symbols.term("[]", (whole, p), t, None, stage) for p, t in parts]
+        )
+    containers.lose_track(ev, value, node)
+    return ev.seq("tuple", [ev.symbols.unknown(target) for target in targets])
+
+
+def listed(ev: Evaluator, value: Value, node: ast.AST) -> list[Value] | None:
+    """All the items of a value, if they are known."""
+    if type(value) is Seq and not value.open:
+        return [ev.read(item, node) if item.lazy else item for item in value.items]
+    if type(value) is Map and not value.open:
+        return list(value.items)
+    if type(value) is Instance and "typing.NamedTuple" in value.cls.foreign:
+        return [objects.attribute(ev, value, name, node) for name in objects.fields(value.cls)]
+    if type(value) is Class and objects.is_enum(value):
+        members = [
+            objects.attribute(ev, value, name, node) for name in value.bindings if name[0] != "_"
+        ]
+        return [member for member in members if type(member) is Member]
+    if type(value) is Range and (numbers := concrete_range(value)) is not None:
+        if len(numbers[: _MAX_LISTED + 1]) <= _MAX_LISTED:
+            return [ev.symbols.const(number) for number in numbers]
+    return None
+
+
+def concrete_range(value: Range) -> range | None:
+    bounds = [b.value for b in value.bounds if type(b) is Const and isinstance(b.value, int)]
+    if len(bounds) != len(value.bounds) or not 1 <= len(bounds) <= 3 or bounds[2:] == [0]:
+        return None
+    return range(*bounds)
+
+
+def typical(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+    """A value that stands for any one of the items."""
+    if type(value) is Range:
+        index = ev.symbols.input(node, STATIC, "int")
+        index.nullable = False
+        if numbers := concrete_range(value):
+            index.limit = max(numbers[0], numbers[-1])
+        for bound in value.bounds:
+            index.sources |= bound.sources
+        return index
+    if type(value) is Seq:
+        return containers.any_item(ev, value, node)
+    if isinstance(value, Map):
+        return ev.symbols.unknown(node, STATIC)
+    return ev.symbols.unknown(
+        node, UNKNOWN if isinstance(value, (Staged, Instance)) else value.stage
+    )
+
+
+def prepare(ev: Evaluator, value: Value, node: ast.AST) -> None:
+    """Plain Python begins to iterate over `value`."""
+    if type(value) is Choice:
+        ev.spread(value, node, lambda arm: prepare(ev, arm, node))
+    elif isinstance(value, (Range, Staged)):
+        ev.iterate(value, node)
+    else:
+        ev.touch(value, node, "is iterated over")

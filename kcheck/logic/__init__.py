@@ -1,0 +1,1 @@
+"""Reasoning about compile-time conditions. It knows neither Python nor any DSL."""

@@ -1,1 +1,0 @@
-"""Files, modules, imports and classes. Loaded on demand; user code is never imported."""

@@ -1,0 +1,1 @@
+"""What names refer to: modules, their imports and their scopes."""

@@ -1,0 +1,206 @@
+"""Resolves imports to files, without running any of them."""
+
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from kcheck.semantic.modules import Binding, Import, Module
+from kcheck.source.files import SourceError, Sources
+
+# Modelled by kcheck itself, even where their source is at hand.
+_LIBRARIES = frozenset({"cutlass", "tilelang", "torch", "numpy", *sys.stdlib_module_names})
+_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
+
+
+class Package(NamedTuple):
+    """A module or package of the project, by its path without `.py`. It may have no file."""
+
+    stem: str
+
+
+class Defined(NamedTuple):
+    """A name that a module binds by other means than one import."""
+
+    module: Module
+    name: str
+    bindings: list[Binding]
+
+
+# A `str` is the dotted name of something outside the project.
+Symbol = Package | Defined | str
+Seen = set[tuple[str, str]]
+"""The files and names that one look-up has passed."""
+Answers = dict[Hashable, tuple[Any, set[str]]]
+"""What has been worked out from the files, with the paths that it took."""
+_Answer = TypeVar("_Answer")
+
+
+class Project:
+    """The project as seen from one checked file. `touched` is every path that was tried."""
+
+    def __init__(
+        self,
+        sources: Sources,
+        roots: Iterable[str] = (),
+        parsed: dict[str, Module] | None = None,
+        answers: Answers | None = None,
+    ) -> None:
+        self.sources = sources
+        self.roots = tuple(roots)
+        self.touched: set[str] = set()
+        self._parsed = {} if parsed is None else parsed
+        self._answers = {} if answers is None else answers
+
+    def ask(self, question: Callable[..., _Answer], *arguments: Hashable) -> _Answer:
+        """`question(self, *arguments)`, worked out once for all the files of a run."""
+        key = question, arguments, self.roots
+        if (known := self._answers.get(key)) is None:
+            outer, self.touched = self.touched, set()
+            try:
+                known = self._answers[key] = question(self, *arguments), self.touched
+            finally:
+                outer |= self.touched
+                self.touched = outer
+        else:
+            self.touched |= known[1]
+        answer: _Answer = known[0]
+        return answer
+
+    def exists(self, path: str) -> bool:
+        self.touched.add(path)
+        return self.sources.read(path) is not None
+
+    def module(self, path: str) -> Module | None:
+        """The module in a file, or None if there is none. Raises `SourceError`."""
+        self.touched.add(path)
+        source = self.sources.read(path)
+        if source is None:
+            return None
+        module = self._parsed.pop(path, None)
+        if module is None or module.source.data != source.data:
+            module = Module(source)
+        self._parsed[path] = module  # most recently used last
+        return module
+
+    def file_of(self, package: Package) -> str | None:
+        return self.ask(Project._file_of, package)
+
+    def _file_of(self, package: Package) -> str | None:
+        for path in (os.path.join(package.stem, "__init__.py"), package.stem + ".py"):
+            if self.exists(path):
+                return path
+        return None
+
+    def load(self, package: Package) -> Module | None:
+        """A package's module, or None if it has no file that parses."""
+        path = self.file_of(package)
+        try:
+            return self.module(path) if path else None
+        except SourceError:
+            return None
+
+    def find(self, folder: str, dotted: str, level: int = 0, child: str = "") -> Package | None:
+        """The package that code in `folder` means by a module name.
+
+        A folder with no `__init__.py` counts if it holds `child`, or holds the importing code.
+        """
+        return self.ask(Project._find, folder, dotted, level, child)
+
+    def _find(self, folder: str, dotted: str, level: int, child: str) -> Package | None:
+        parts = dotted.split(".") if dotted else []
+        if level:
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return Package(os.path.join(folder, *parts))
+        if not parts or parts[0] in _LIBRARIES:
+            return None
+        for root in self.ask(Project._roots_for, folder, parts[0]):
+            package = Package(os.path.join(root, *parts))
+            if self.file_of(package):
+                return package
+            if child and self.file_of(Package(os.path.join(package.stem, *child.split(".")))):
+                return package
+            if (folder + os.sep).startswith(package.stem + os.sep):
+                return package
+        return None
+
+    def _roots_for(self, folder: str, first: str) -> list[str]:
+        enclosing = [os.path.dirname(f) for f in _upward(folder) if os.path.basename(f) == first]
+        found = [*self.roots, *enclosing, *self.ask(Project._implied_roots, folder)]
+        return list(dict.fromkeys(found))
+
+    def _implied_roots(self, folder: str) -> list[str]:
+        """The folder above the package, the script's own, and those up to the project's root."""
+        above = folder
+        for above in _upward(folder):
+            if not self.exists(os.path.join(above, "__init__.py")):
+                break
+        between = []
+        for parent in _upward(above):
+            between.append(parent)
+            if any(self.exists(os.path.join(parent, marker)) for marker in _PROJECT_MARKERS):
+                return [above, folder, *between, os.path.join(parent, "src")]
+        return [above, folder]
+
+    def imported(self, module: Module, what: Import, seen: Seen | None = None) -> Symbol | None:
+        """What an import in `module` binds, or None if that cannot be told."""
+        package = self.find(module.folder, what.module, what.level, what.name or what.below)
+        if package is None:
+            return f"{what.module}.{what.name}" if what.name else what.module
+        return self.member(package, what.name, seen) if what.name else package
+
+    def member(self, package: Package, name: str, seen: Seen | None = None) -> Symbol | None:
+        """An attribute or submodule of a package."""
+        module = self.load(package)
+        if module and (found := self.lookup(module, name, seen)) is not None:
+            return found
+        child, path = Package(os.path.join(package.stem, name)), self.file_of(package)
+        if path is None or (path.endswith("__init__.py") and self.file_of(child)):
+            return child
+        return None
+
+    def lookup(self, module: Module, name: str, seen: Seen | None = None) -> Symbol | None:
+        """What a top-level name refers to, through any chain of re-exports."""
+        seen = set() if seen is None else seen
+        if (module.path, name) in seen:
+            return None
+        seen.add((module.path, name))
+        bindings = module.bindings.get(name)
+        if "*" in module.bindings and (starred := self._starred(module, name, seen)):
+            return starred
+        if not bindings:
+            return None
+        if len(bindings) == 1:
+            if (what := bindings[0].imported) and name not in module.reassigned:
+                return self.imported(module, what, seen)
+            return Defined(module, name, bindings)
+        last = max((i for i, b in enumerate(bindings) if not b.conditional), default=0)
+        live = bindings[last:]
+        imports = [binding.imported for binding in live if binding.imported]
+        if len(imports) < len(live) or name in module.reassigned:
+            return Defined(module, name, live)
+        # Alternatives, as under `try`, are spellings of one thing: prefer one that is at hand.
+        symbols = [self.imported(module, what, seen) for what in dict.fromkeys(imports)]
+        return next((s for s in symbols if isinstance(s, (Package, Defined))), symbols[0])
+
+    def _starred(self, module: Module, name: str, seen: Seen) -> Symbol | None:
+        """What the star imports after the module's own bindings of a name give it."""
+        own = module.bindings.get(name)
+        for binding in reversed(module.bindings["*"]):
+            if own and (binding.conditional or binding.statement.lineno < own[-1].statement.lineno):
+                break
+            assert binding.imported
+            package = self.find(module.folder, binding.imported.module, binding.imported.level)
+            other = self.load(package) if package else None
+            if other and other.exports(name) and (found := self.lookup(other, name, seen)):
+                return found
+        return None
+
+
+def _upward(folder: str) -> Iterable[str]:
+    while True:
+        yield folder
+        if (parent := os.path.dirname(folder)) == folder:
+            return
+        folder = parent

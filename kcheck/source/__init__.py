@@ -1,0 +1,1 @@
+"""Reads files and notebooks, and parses them. Nothing is imported or run."""
