@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from kcheck.api.faults import Fault
 from kcheck.api.reference import CALL, INSTANCE, Found, Reference, follow
-from kcheck.api.spelling import suggestions
 from kcheck.api.table import table
+from kcheck.support.spelling import suggestions
 
 # Each pair is one function under two names, with the same parameters.
 RENAMED = {"cutlass.cute.make_fragment": "cutlass.cute.make_rmem_tensor"}

@@ -9,7 +9,6 @@ from kcheck.api.patches import Patches
 from kcheck.api.report import report
 from kcheck.api.scan import suspects
 from kcheck.api.scopes import Scopes
-from kcheck.api.spelling import is_slip
 from kcheck.api.table import table
 from kcheck.api.uses import Use, gather
 from kcheck.diagnostics.model import Diagnostic, Severity
@@ -17,6 +16,7 @@ from kcheck.options import Options
 from kcheck.releases import Target
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
+from kcheck.support.spelling import is_slip
 
 
 def check_module(module: Module, project: Project, options: Options) -> Iterable[Diagnostic]:

@@ -3,10 +3,10 @@
 from typing import Literal, NamedTuple
 
 from kcheck.api.reference import Absent, Found, Reference, follow
-from kcheck.api.spelling import is_slip
 from kcheck.api.table import Entry, table
 from kcheck.api.uses import HOLE, KeywordUse, NameUse, OptionUse, StringUse, Use
 from kcheck.api.words import accepted_keywords
+from kcheck.support.spelling import is_slip
 
 Kind = Literal["name", "keyword", "string", "compile", "pass-config"]
 

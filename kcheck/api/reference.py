@@ -3,8 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
-from kcheck.api.spelling import is_slip
 from kcheck.api.table import Entry, Missing, Table, table
+from kcheck.support.spelling import is_slip
 
 DIALECTS = {"cutlass": "cute", "tilelang": "tilelang"}
 _LONGEST = 20

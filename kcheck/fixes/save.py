@@ -6,11 +6,11 @@ import errno
 import os
 import stat
 import tempfile
-import tokenize
 
 from kcheck.fixes.lines import origins
 from kcheck.fixes.notebook import encode_notebook
 from kcheck.source.files import Source, read_bytes
+from kcheck.support.decoding import source_encoding
 
 
 def write_back(source: Source, new_text: str) -> bool:
@@ -54,9 +54,7 @@ def encode(source: Source, new_text: str) -> bytes:
         return encode_notebook(source, new_text)
     mark = codecs.BOM_UTF8 if source.data.startswith(codecs.BOM_UTF8) else b""
     saved = source.data.removeprefix(mark).splitlines(keepends=True) or [b""]
-    # The line that declares an encoding need not itself be valid UTF-8.
-    head = (line.rstrip(b"\r\n").decode(errors="replace").encode() + b"\n" for line in saved)
-    encoding, _ = tokenize.detect_encoding(lambda: next(head, b""))
+    encoding = source_encoding(source.data).removesuffix("-sig")
     bodies = [line.rstrip(b"\r\n") for line in saved]
     ends = [line.removeprefix(body) for line, body in zip(saved, bodies, strict=True)]
 

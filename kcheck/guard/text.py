@@ -3,17 +3,18 @@
 import io
 import linecache
 import os
-import tokenize
 from collections.abc import Sequence
+
+from kcheck.support.decoding import decode_source
 
 
 class Text:
     """`path` is absolute, or the made-up name of text that only `linecache` holds."""
 
-    def __init__(self, path: str, data: bytes, encoding: str | None = None) -> None:
+    def __init__(self, path: str, data: bytes, text: str | None = None) -> None:
         self.path = path
         self.data = data
-        self._encoding = encoding
+        self._text = text
         self._lines: list[str] | None = None
 
     @property
@@ -21,10 +22,10 @@ class Text:
         """As `linecache` gives them. Bytes that do not decode, as in a torn write, are replaced."""
         if self._lines is None:
             try:
-                encoding = self._encoding or tokenize.detect_encoding(self._open().readline)[0]
-                lines = io.TextIOWrapper(self._open(), encoding, "replace").readlines()
+                text = self._text or decode_source(self.data, "replace")
             except (SyntaxError, LookupError, UnicodeError):
-                lines = io.TextIOWrapper(self._open(), "utf-8", "replace").readlines()
+                text = self.data.decode(errors="replace")
+            lines = io.StringIO(text, None).readlines()
             if lines and not lines[-1].endswith("\n"):
                 lines[-1] += "\n"
             self._lines = lines
@@ -33,9 +34,6 @@ class Text:
     @property
     def source(self) -> str:
         return "".join(self.lines)
-
-    def _open(self) -> io.BytesIO:
-        return io.BytesIO(self.data)
 
 
 class _Lent(list[str]):
@@ -66,7 +64,7 @@ def _registered(filename: str) -> Text | None:
     if isinstance(lines, _Lent) or not isinstance(lines, list):
         return None
     source = "".join(line if line.endswith("\n") else line + "\n" for line in lines)
-    return Text(filename, source.encode(errors="replace"), "utf-8")
+    return Text(filename, source.encode(errors="replace"), source)
 
 
 def _from_archive(path: str) -> Text | None:

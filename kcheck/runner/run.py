@@ -19,6 +19,7 @@ from kcheck.runner.pool import examine_all
 from kcheck.semantic.reach import importers, may_hold_kernels
 from kcheck.settings.resolver import Flags, Resolver
 from kcheck.source.files import Sources
+from kcheck.support.repository import repository_top
 
 Progress = Callable[[int, int], None]
 """Told the bytes examined so far, and the bytes to examine."""
@@ -47,13 +48,8 @@ class Report(NamedTuple):
 
 def default_cache_folder() -> str | None:
     """At the top of the repository, or else here. A link that came with a clone is not followed."""
-    top = here = os.getcwd()
-    while not os.path.exists(os.path.join(top, ".git")):
-        if top == os.path.dirname(top):
-            top = here
-            break
-        top = os.path.dirname(top)
-    folder = os.path.join(top, FOLDER_NAME)
+    here = os.getcwd()
+    folder = os.path.join(repository_top(here) or here, FOLDER_NAME)
     return None if os.path.islink(folder) else folder
 
 

@@ -9,11 +9,10 @@ class UsageError(ValueError):
 
 def unknown(kind: str, word: str, known: Iterable[str], otherwise: str = "") -> UsageError:
     """The error for a word that is not among `known`, with the nearest one as a suggestion."""
-    from difflib import get_close_matches
+    from kcheck.support.spelling import suggestions
 
     choices = sorted(known)
-    folded = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word.lower().replace("_", "-"), folded, n=1)
-    if close:
-        return UsageError(f"unknown {kind} `{word}`; did you mean `{folded[close[0]]}`?")
+    completions = [choice for choice in choices if word and choice.startswith(word)]
+    if meant := suggestions(word, choices) or completions:
+        return UsageError(f"unknown {kind} `{word}`; did you mean `{meant[0]}`?")
     return UsageError(f"unknown {kind} `{word}`; {otherwise or 'expected ' + ', '.join(choices)}")

@@ -13,6 +13,7 @@ from kcheck.settings.errors import UsageError
 from kcheck.settings.patterns import Patterns
 from kcheck.settings.selection import RuleSeverities, Selection, check_selectors
 from kcheck.settings.targets import Choice, newest, parse_targets
+from kcheck.support.repository import repository_top
 
 
 class Flags(NamedTuple):
@@ -119,7 +120,7 @@ class Resolver:
 
 def _parent_in_repository(folder: str) -> str | None:
     parent = os.path.dirname(folder)
-    return None if parent == folder or os.path.exists(os.path.join(folder, ".git")) else parent
+    return None if folder in (parent, repository_top(folder)) else parent
 
 
 def _flag_patterns(texts: tuple[str, ...]) -> Patterns | None:

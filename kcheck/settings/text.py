@@ -1,6 +1,6 @@
 """Configuration and requirement files as text."""
 
-import codecs
+import json
 import sys
 from typing import Any
 
@@ -12,9 +12,8 @@ def read_text(path: str) -> str | None:
     data = read_bytes(path)
     if data is None:
         return None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8").removeprefix("\ufeff")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
         text = data.decode("cp1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")

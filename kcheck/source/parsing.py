@@ -2,12 +2,12 @@
 
 import ast
 import codecs
-import io
 import re
 import sys
-import tokenize
 import warnings
 from itertools import accumulate
+
+from kcheck.support.decoding import decode_source
 
 MAX_DEPTH = 2_500
 """Levels of the syntax tree. Every `elif` and every term of a sum is one."""
@@ -54,17 +54,10 @@ def decode(data: bytes) -> str:
     """Decode a module as Python does: BOM, coding declaration, and any kind of line end."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
         raise Refusal("Python cannot read UTF-16 or UTF-32 source", help="save the file as UTF-8")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    reader = io.BytesIO(data)
     try:
-        # The line that declares an encoding need not itself be valid UTF-8.
-        encoding, _ = tokenize.detect_encoding(
-            lambda: reader.readline().decode(errors="replace").encode()
-        )
-        return data.decode(encoding)
+        return decode_source(data)
     except UnicodeDecodeError as error:
-        before = error.object[: error.start]
+        before = re.sub(rb"\r\n?", b"\n", error.object[: error.start])
         raise Refusal(
             f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding}",
             before.count(b"\n") + 1,

@@ -23,13 +23,13 @@ def disk_lines() -> Lines:
 
     @cache
     def read(path: str) -> list[str] | None:
-        import tokenize
+        from kcheck.support.decoding import decode_source
 
         try:
             if not os.path.isfile(path):
                 return None
-            with tokenize.open(path) as file:
-                return file.read().split("\n")
+            with open(path, "rb") as file:
+                return decode_source(file.read()).split("\n")
         except (OSError, SyntaxError, ValueError, LookupError):
             return None
 

@@ -14,6 +14,7 @@ from kcheck.diagnostics.model import Diagnostic, Label, Span
 from kcheck.diagnostics.render.report import Report, details
 from kcheck.diagnostics.render.terminal import printable
 from kcheck.diagnostics.rule import Rule
+from kcheck.support.repository import repository_top
 from kcheck.version import __version__
 
 _Object = dict[str, object]
@@ -54,12 +55,8 @@ def write(report: Report, file: TextIO) -> None:
 
 def _repository(found: Sequence[Diagnostic]) -> Path:
     """The checkout around the working directory or the findings; without one, the former."""
-    here = Path.cwd()
-    for start in (here, *(Path(each.path).parent for each in found[:1])):
-        for directory in (start, *start.parents):
-            if os.path.exists(directory / ".git"):
-                return directory
-    return here
+    starts = (os.getcwd(), *(os.path.dirname(each.path) for each in found[:1]))
+    return Path(next(filter(None, map(repository_top, starts)), starts[0]))
 
 
 def _rule(name: str, variants: list[Rule]) -> _Object:

@@ -1,0 +1,1 @@
+"""Plumbing that several layers need, once each. It imports only the standard library."""
