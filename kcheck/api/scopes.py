@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from kcheck.api.reference import CALL, INSTANCE, Reference, library
 from kcheck.api.sites import FUNCTIONS, Site, last_name, lines_at, offsets, touching
-from kcheck.semantic.modules import Import, Module
+from kcheck.semantic.binder import Import
+from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Defined, Package, Project, Symbol
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

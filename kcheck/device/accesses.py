@@ -13,7 +13,7 @@ from kcheck.engine.facts import Fact
 from kcheck.engine.frames import Frame, Region
 from kcheck.logic.bdd import FALSE, TRUE, Cond, members
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Module
+from kcheck.source.parsing import walk
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Evaluator
@@ -195,12 +195,12 @@ def _is_discarded(read: Access) -> bool:
     for statement in syntax.statements(function.node.body):
         match statement:
             case ast.Assign([ast.Name() as target], value) if value is read.node:
-                return _is_only_described(target, function.module, function.node)
+                return _is_only_described(target, function.node)
     return False
 
 
-def _is_only_described(target: ast.Name, module: Module, function: ast.FunctionDef) -> bool:
-    nodes, described = syntax.around_word(module, function, target.id), {target}
+def _is_only_described(target: ast.Name, function: ast.FunctionDef) -> bool:
+    nodes, described = walk(function), {target}
     for node in nodes:
         match node:
             case ast.Attribute(ast.Name() as owner, "shape" | "dtype" | "element_type"):

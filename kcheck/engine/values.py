@@ -12,7 +12,8 @@ from kcheck.semantic import syntax
 if TYPE_CHECKING:
     from kcheck.engine.frames import Frame, Region, Scope
     from kcheck.engine.python.interpreter import Evaluator
-    from kcheck.semantic.modules import Binding, Module
+    from kcheck.semantic.binder import Binding
+    from kcheck.semantic.modules import Module
     from kcheck.semantic.project import Package
 
 # Ordered, so that the stage of a computation is the greatest of its operands'.

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from kcheck.semantic.modules import Binding, Import, Module
+from kcheck.semantic.binder import Binding, Import
+from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import position
 from kcheck.source.files import SourceError, Sources
 
 # Modelled by kcheck itself, even where their source is at hand.
@@ -188,7 +190,9 @@ class Project:
         """What the star imports after the module's own bindings of a name give it."""
         own = module.bindings.get(name)
         for binding in reversed(module.bindings["*"]):
-            if own and (binding.conditional or binding.statement.lineno < own[-1].statement.lineno):
+            if own and (
+                binding.conditional or position(binding.statement) < position(own[-1].statement)
+            ):
                 break
             assert binding.imported
             package = self.find(module.folder, binding.imported.module, binding.imported.level)

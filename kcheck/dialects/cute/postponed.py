@@ -18,7 +18,8 @@ from kcheck.engine.python import choices, definitions, objects
 from kcheck.engine.python.declarations import declaration
 from kcheck.engine.values import Origin, origin_of
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Module, blocks
+from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import blocks
 
 if TYPE_CHECKING:
     from kcheck.dialects.cute.driver import CuteEvaluator

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from kcheck.engine.frames import Scope
 from kcheck.engine.values import Class, External, Function, Partial, Value
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Binding, Module, collect_bindings
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Evaluator
@@ -60,13 +59,8 @@ def function(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) ->
     return made
 
 
-@syntax.remembered
-def _class_bindings(module: Module, node: ast.ClassDef) -> dict[str, list[Binding]]:
-    return collect_bindings(node.body)
-
-
 def class_(ev: Evaluator, node: ast.ClassDef, scope: Scope) -> Class:
-    made = Class(node, scope, _class_bindings(scope.module, node))
+    made = Class(node, scope, scope.module.binder.table(node).bindings)
     made.pc = ev.pc
     bases = [ev.eval(base.value if type(base) is ast.Subscript else base) for base in node.bases]
     made.mro = [made, *_linearise([base for base in bases if type(base) is Class])]

@@ -26,7 +26,7 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import target_names
+from kcheck.semantic.nodes import target_names
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Evaluator

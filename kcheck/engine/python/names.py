@@ -23,7 +23,8 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.bdd import Cond
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Binding, Module, import_bindings
+from kcheck.semantic.binder import Binding, import_bindings
+from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Defined, Package, Symbol
 
 if TYPE_CHECKING:

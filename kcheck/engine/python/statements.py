@@ -18,7 +18,7 @@ from kcheck.engine.python import (
 )
 from kcheck.engine.values import Seq, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
-from kcheck.semantic.modules import bound_by
+from kcheck.semantic.binder import bound_by
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Evaluator

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from kcheck.engine.entries import Definition
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Module, blocks, bound_by, target_names
+from kcheck.semantic.binder import bound_by
+from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import blocks, target_names
 from kcheck.source.parsing import walk
 
 

@@ -14,7 +14,9 @@ from kcheck.dialects.cute.regions.plans import (
     loop_kind,
 )
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Module, blocks, bound_by, target_names
+from kcheck.semantic.binder import bound_by
+from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import blocks, target_names
 from kcheck.source.parsing import children
 
 _UNLESS_HIDDEN: Needs = ("python-loop-hides-names", False)
