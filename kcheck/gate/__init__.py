@@ -14,8 +14,9 @@ class _Compile:
     """`kcheck.compile(fn, *args, **kwargs)` stands in for `cute.compile`, `[options]` included.
 
     It raises `StaleSourceError` rather than compile text that is not the imported code, and
-    `CheckError` with every error that the analyzer finds for these arguments. Otherwise it returns
-    what `cute.compile` returns. The guard need not be installed; if it is, its mode applies.
+    `CheckError` for an error that the compiler would accept in silence. If the compiler fails where
+    the analyzer expected it to, `CheckError` has every error for these arguments. Otherwise it is
+    `cute.compile`. The guard need not be installed; if it is, its mode applies.
     """
 
     def __init__(self, backend: Any = None) -> None:
@@ -29,6 +30,22 @@ class _Compile:
         backend = self._backend or _cute_compile()
         with hooks.attached(), preflight.passed(backend, fn, args, kwargs):
             return backend(fn, *args, **kwargs)
+
+    @unseen
+    def compile_to(self, target: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`cute.compile_to`, in the releases that have it."""
+        backend = self._backend or _cute_compile()
+        compile_to = backend.compile_to
+        with hooks.attached(), preflight.passed(backend, fn, args, kwargs):
+            return compile_to(target, fn, *args, **kwargs)
+
+    @unseen
+    def to_precompiled_mlir(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """`cute.compile.to_precompiled_mlir`, in the releases that have it."""
+        backend = self._backend or _cute_compile()
+        to_precompiled_mlir = backend.to_precompiled_mlir
+        with hooks.attached(), preflight.passed(backend, fn, args, kwargs):
+            return to_precompiled_mlir(fn, *args, **kwargs)
 
 
 def _cute_compile() -> Any:

@@ -19,7 +19,7 @@ _EXCERPT = re.compile(r"^ *(--> .*|>? *\d* *\|( .*)?)\n", re.MULTILINE)
 _NOTE_LINES = 20
 
 
-def describe(error: BaseException, fallback: str) -> Diagnostic:
+def describe(error: BaseException, fallback: str, lines: object = None) -> Diagnostic:
     """`fallback` is the file to blame if the error names none of the user's."""
     chain = list(_causes(error))
     frames = [step for each in chain for step in traceback.walk_tb(each.__traceback__)]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcheck import guard
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.errors import CheckError
-from kcheck.gate import backend, preflight
+from kcheck.gate import backend, verdicts
 from kcheck.guard import hooks, report, snapshots
 from kcheck.releases import DISTRIBUTIONS
 from kcheck.settings.errors import UsageError
@@ -34,9 +34,10 @@ def run(path: str, name: str, arch: str) -> Result:
     gated = set()
     remarks = []
 
-    def listen(function: object, advice: list[Diagnostic]) -> None:
-        gated.add(function)
-        found.extend(advice)
+    class Listener(verdicts.Listener):
+        def analysed(self, function: object, advice: list[Diagnostic], lines: object) -> None:
+            gated.add(function)
+            found.extend(advice)
 
     tracing_only = _needs_driver()
     for prefix in ("CUTE_DSL", "CUTE_EXPERIMENTAL_DSL"):
@@ -44,7 +45,7 @@ def run(path: str, name: str, arch: str) -> Result:
         if tracing_only:
             os.environ[f"{prefix}_DRYRUN"] = "1"
     guard.install(preflight=True)
-    preflight.listener = listen
+    verdicts.listener = Listener()
     try:
         _find(_load(path), name)()
     except UsageError:

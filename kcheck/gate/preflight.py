@@ -1,21 +1,20 @@
-"""What happens before a CuTe DSL compile: verify the source, then analyse the call."""
+"""The gate around a CuTe DSL compile: verify the source, analyse the call, hear the compiler."""
 
 import inspect
-import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import wraps
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
-from kcheck.diagnostics.model import Diagnostic, Span
-from kcheck.diagnostics.render import plain
-from kcheck.diagnostics.render.report import Lines, disk_lines
+from kcheck.analysis import live
+from kcheck.diagnostics.model import Diagnostic
+from kcheck.dialects.cute import capabilities
 from kcheck.errors import CheckError
-from kcheck.guard import health, policy, reads, snapshots
+from kcheck.gate import backend, verdicts
+from kcheck.gate.texts import Texts
+from kcheck.guard import policy, reads
 from kcheck.guard.adapters import cute
-from kcheck.guard.origins import Origin
 
 # Keywords of `cute.compile` that never reach the function.
 _CONTROLS = frozenset(
@@ -23,30 +22,43 @@ _CONTROLS = frozenset(
     | {"gpu_module_attrs", "compile_to_precompiled_mlir", "extra_link_libs", "export_name"}
 )
 
-_log = logging.getLogger("kcheck")
-_logged: set[tuple[str, Span]] = set()
 
-listener: Callable[[Any, list[Diagnostic]], None] | None = None
-"""Takes each analysed function and the findings that did not block, in place of the log."""
+class Prediction(NamedTuple):
+    """The rejections that the analyzer expects of one trace."""
+
+    errors: list[Diagnostic]
+    texts: Texts
+
+    def compiled(self) -> None:
+        verdicts.listener.unconfirmed(self.errors, self.texts.lines)
+
+    def failed(self, error: Exception) -> None:
+        """Raise them with the compiler's own error. If this returns, that error stands alone."""
+        if self.errors and not isinstance(error, CheckError):
+            own = backend.describe(error, self.errors[0].path, self.texts.lines)
+            found = verdicts.with_compilers_own(self.errors, own)
+            raise verdicts.refusal(found, self.texts.lines) from error
 
 
 @contextmanager
 def passed(
-    backend: object, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    compiler: object, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Iterator[None]:
-    """Check a call of `backend`, then guard the compile without checking the call again."""
+    """Surround a call of `compiler`. Within it the source is guarded, and nothing is analysed."""
     mode = (policy.current() or policy.Policy()).on_stale
-    if entry := _entry(fn):
-        arguments = {key: value for key, value in kwargs.items() if key not in _CONTROLS}
-        _check(entry, fn, args, arguments, mode, analyse=not _is_frontend_next(entry, backend))
+    prediction = _check(fn, args, kwargs, mode, compiler)
     token = policy.override.set(policy.Policy(mode, preflight=False))
     try:
         yield
+    except Exception as error:
+        prediction.failed(error)
+        raise
     finally:
         policy.override.reset(token)
+    prediction.compiled()
 
 
-def check_direct_call(function: Any, frame: FrameType | None) -> None:
+def check_direct_call(function: Any, frame: FrameType | None) -> Prediction | None:
     """Check a call from the host whose function the DSL is about to read, seen from `frame`.
 
     The DSL rejects some faults as it reads, before any hookable function receives the arguments.
@@ -54,90 +66,63 @@ def check_direct_call(function: Any, frame: FrameType | None) -> None:
     """
     rules = policy.current()
     if rules is None or _is_tracing():
-        return
+        return None
     for _ in range(6):
         if frame is None:
-            return
+            break
         scope = frame.f_locals if frame.f_globals["__name__"].startswith("cutlass.") else {}
         if scope.get("func") is function and "args" in scope and "kwargs" in scope:
-            kwargs = {key: value for key, value in scope["kwargs"].items() if key not in _CONTROLS}
-            analyse = not _is_frontend_next(function)
-            _check(function, function, scope["args"], kwargs, rules.on_stale, analyse=analyse)
-            return
+            if scope.get("executor_name") == "_kernel_helper":  # the host cannot call a kernel
+                break
+            prediction = _check(function, scope["args"], scope["kwargs"], rules.on_stale)
+            return prediction if prediction.errors else None
         frame = frame.f_back
+    return None
 
 
 def _check(
-    entry: Any,
     fn: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     mode: policy.Mode,
-    *,
-    analyse: bool,
-) -> None:
+    compiler: object = None,
+) -> Prediction:
+    """Raises for stale source, and for an error that the compiler would accept."""
+    texts = Texts()
+    entry = _entry(fn)
+    if entry is None:
+        return Prediction([], texts)
     cute.adopt(entry)
     origin = reads.origin_of(entry)
     if origin and mode != "warn":  # the DSL's read will warn
         reads.enforce(origin, mode)
-    if fn is entry:  # the analyzer would take a function out of its wrapper for plain Python
-        fn = wraps(entry)(lambda: None)
-    texts = _imported_texts(origin)
-    found = _analyse(fn, args, kwargs, texts) if analyse and origin and origin.text else []
-    advice = [each for each in found if each.severity == "warning" or each.rule == "internal-error"]
-    if listener:
-        listener(entry, advice)
-    else:
-        _log_once(advice, texts)
-    if errors := _blocking(found):
-        raise CheckError(errors, plain(errors, _lines(texts)))
+    verdict = verdicts.Verdict([], [], [])
+    if not _is_frontend_next(entry, compiler):
+        arguments = {key: value for key, value in kwargs.items() if not _is_control(entry, key)}
+        try:
+            found = live.check_call(fn, args, arguments, find_text=texts.find)
+            found = [each for each in found if not texts.is_suppressed(each)]
+            verdict = verdicts.Verdict.of(found, _silent_rules())
+        except Exception:
+            verdicts.log.warning("kcheck could not analyse %r", entry, exc_info=True)
+    verdicts.listener.analysed(entry, verdict.advice, texts.lines)
+    if verdict.silent:
+        verdicts.listener.unconfirmed(verdict.predicted, texts.lines)
+        raise verdicts.refusal(verdict.silent, texts.lines)
+    return Prediction(verdict.predicted, texts)
 
 
-def _analyse(
-    fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], texts: dict[str, str]
-) -> list[Diagnostic]:
-    try:
-        from kcheck.analysis.live import check_call
-
-        found = check_call(fn, tuple(args), dict(kwargs), texts=texts)
-        return [each for each in found if not _is_suppressed(each, texts)]
-    except Exception:
-        _log.warning("kcheck could not analyse %r, and lets it compile", fn, exc_info=True)
-        return []
+def _is_control(entry: Any, keyword: str) -> bool:
+    """`compile_to` has a keyword of its own, and passes private ones on to `compile`."""
+    if keyword.startswith("_") or keyword == "target_kind":
+        return keyword not in inspect.signature(entry).parameters
+    return keyword in _CONTROLS
 
 
-def _is_suppressed(found: Diagnostic, texts: dict[str, str]) -> bool:
-    from kcheck.runner.suppressions import MARK, read_suppressions
-    from kcheck.source.files import Source
-
-    data = "\n".join(_lines(texts)(found.span) or ()).encode()
-    comments = read_suppressions(Source(found.path, data)) if MARK in data else []
-    return any(comment.covers(found) for comment in comments)
-
-
-def _blocking(found: list[Diagnostic]) -> list[Diagnostic]:
-    errors = [each for each in found if each.severity == "error" and each.rule != "internal-error"]
-    if not errors:
-        return []
-    # Where the imported text is lost, the analyzer read some other code. The guard will say so.
-    lost = {origin.path for origin, _ in health.stale_kernels() if not _is_analysed(origin)}
-    return [
-        each
-        for each in errors
-        if lost.isdisjoint([each.path, *(label.span.path for label in each.labels)])
-    ]
-
-
-def _is_analysed(origin: Origin) -> bool:
-    """Whether the analyzer was given the imported text of this stale kernel."""
-    return origin.text is not None and snapshots.newest(origin.path) is not None
-
-
-def _log_once(advice: list[Diagnostic], texts: dict[str, str]) -> None:
-    fresh = [each for each in advice if (each.rule, each.span) not in _logged]
-    _logged.update((each.rule, each.span) for each in fresh)
-    if fresh:
-        _log.warning("%s", plain(fresh, _lines(texts)))
+def _silent_rules() -> frozenset[str]:
+    if "launch-required" in capabilities.of(live.installed_release("cute")):
+        return verdicts.SILENT_RULES
+    return verdicts.SILENT_RULES | {"kernel-never-launched"}
 
 
 def _entry(fn: Any) -> Any:
@@ -148,9 +133,9 @@ def _entry(fn: Any) -> Any:
     return function if hasattr(function, "_dsl_cls") or hasattr(function, "_dsl_object") else None
 
 
-def _is_frontend_next(entry: Any, backend: object = None) -> bool:
+def _is_frontend_next(entry: Any, compiler: object) -> bool:
     """The analyzer models the default frontend, and this one accepts more."""
-    options = getattr(getattr(backend, "_compile_options", None), "options", {})
+    options = getattr(getattr(compiler, "_compile_options", None), "options", {})
     if any(kind.__name__ == "FrontendNext" and each.value for kind, each in options.items()):
         return True
     dsl = getattr(entry, "_dsl_object", None) or entry._dsl_cls._get_dsl()
@@ -162,14 +147,3 @@ def _is_tracing() -> bool:
         return sys.modules["cutlass._mlir.ir"].Context.current is not None
     except ValueError:  # how older bindings say that there is none
         return False
-
-
-def _imported_texts(entry: Origin | None) -> dict[str, str]:
-    """The imported text of the entry's file, and of each file that has changed on disk."""
-    texts = [*snapshots.changed(), *([entry.text] if entry and entry.text else [])]
-    return {each.path: each.source for each in texts}
-
-
-def _lines(texts: dict[str, str]) -> Lines:
-    disk = disk_lines()
-    return lambda span: texts[span.path].split("\n") if span.path in texts else disk(span)

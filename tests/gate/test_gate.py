@@ -1,12 +1,11 @@
 """`kcheck.compile` and `preflight=True`: guard and analyzer first, then the real compiler."""
 
 import importlib
-import logging
-import logging.handlers
 import os
 import pickle
 import sys
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 
 import pytest
@@ -14,6 +13,7 @@ import pytest
 import kcheck
 from kcheck import guard
 from kcheck.diagnostics.model import Diagnostic, Span
+from tests.gate.watch import blocked, gated, logged
 from tests.guard.lab import (
     HEAD,
     LAUNCH,
@@ -68,21 +68,9 @@ class Kernel:
 """
 
 
-def gated(function, *args):
-    return ir(function, *args, compiler=kcheck.compile)
-
-
-def blocked(build):
-    with pytest.raises(kcheck.CheckError) as caught:
-        build()
-    return sorted(each.rule for each in caught.value.diagnostics)
-
-
 def replace_analyzer(check_call):
     importlib.import_module("kcheck.analysis.live").check_call = check_call
-    log = logging.handlers.BufferingHandler(100)
-    logging.getLogger("kcheck").addHandler(log)
-    return log.buffer
+    return logged()
 
 
 @isolated()
@@ -237,3 +225,91 @@ def test_without_the_dsl_it_says_what_to_install():
     sys.modules["cutlass"] = None
     with pytest.raises(ImportError, match="pip install nvidia-cutlass-dsl"):
         kcheck.compile(len)
+
+
+def mispredict(kern, rule="early-exit"):
+    found = Diagnostic(rule, "error", "mistaken", Span(kern.__file__, 1, 1, 1, 7))
+    return replace_analyzer(lambda *_, **__: [found])
+
+
+@isolated()
+def test_what_compiles_is_returned_and_the_disagreement_is_logged():
+    kern = load(HEAD + jit_def("pick") + jit_def("direct"))
+    log = mispredict(kern)
+    assert constants(gated(kern.pick)) == [OLD]
+    mispredict(kern, "unbound-name")
+    guard.install(preflight=True)
+    kern.direct(3)
+    first, second = (each.getMessage() for each in log)
+    assert "did not confirm" in first and "early-exit" in first and "unbound-name" in second
+
+
+@isolated()
+def test_a_confirmed_prediction_has_the_compilers_own_error():
+    kern = load(FAULTS)
+    with pytest.raises(kcheck.CheckError, match="the compiler says: Early exit") as caught:
+        gated(kern.leaves)
+    assert type(caught.value.__cause__).__module__.startswith("cutlass.")
+
+
+@isolated()
+def test_another_failure_than_the_predicted_one_is_shown_beside_it():
+    kern = load(PICK.replace(f"x + {OLD}", "int('x')"))
+    mispredict(kern)
+    assert blocked(lambda: gated(kern.pick)) == ["backend-error", "early-exit"]
+
+
+@isolated()
+def test_a_failure_after_the_trace_of_a_direct_call_confirms_nothing():
+    from cutlass.base_dsl.dsl import BaseDSL
+
+    def no_gpu(*_, **__):
+        raise OSError("no GPU")
+
+    kern = load(PICK)
+    mispredict(kern)
+    guard.install(preflight=True)
+    kern.pick.__wrapped__._dsl_cls._get_dsl().envar.dryrun = False
+    for owner in type(kern.pick.__wrapped__._dsl_cls._get_dsl()).__mro__:
+        if issubclass(owner, BaseDSL):
+            owner.compile_and_cache = no_gpu
+    with pytest.raises(OSError, match="no GPU"):
+        kern.pick(3)
+
+
+@isolated()
+def test_an_error_that_the_compiler_accepts_stops_before_the_trace():
+    body = "    TRACED.append(1)\n    cute.printf(cute.make_rmem_tensor(1, cutlass.Int32)[0])\n"
+    kern = load(f"{HEAD}TRACED = []\n@cute.jit\ndef entry(x: cutlass.Int32):\n{body}")
+    assert blocked(lambda: gated(kern.entry)) == ["uninitialized-read"]
+    assert not kern.TRACED
+    assert ir(kern.entry) and kern.TRACED
+
+
+@isolated()
+def test_a_fault_that_the_program_suppresses():
+    helper = "def known(x):\n    with suppress(Exception):\n        return int(x)\n    return 4\n"
+    text = PICK.replace("x + ", "known(x) * 0 + ") + "from contextlib import suppress\n" + helper
+    assert constants(gated(load(text).pick)) == [OLD]
+
+
+@isolated(NO_DSL)
+def test_the_other_ways_to_compile():
+    del os.environ["CUTE_DSL_DRYRUN"], os.environ["CUTE_EXPERIMENTAL_DSL_DRYRUN"]
+    import cutlass
+    import cutlass.cute as cute
+
+    if not hasattr(cute, "compile_to"):
+        pytest.skip("this release has only `cute.compile`")
+    stage = importlib.import_module("cutlass.compiler").ArtifactType.PreCompiledMlir
+    kern, x = load(FAULTS), cutlass.Int32(3)
+    kind, log = type(cute.compile_to(stage, kern.Kernel(False), x)), logged()
+    ways = [partial(kcheck.compile.compile_to, stage), kcheck.compile.to_precompiled_mlir]
+    for way in [*ways, partial(cute.compile_to, stage), cute.compile.to_precompiled_mlir]:
+        if way not in ways:
+            guard.install(preflight=True)
+        assert type(way(kern.Kernel(False), x, no_cache=True)) is kind
+        assert blocked(partial(way, kern.Kernel(True), x)) == ["uncarriable-receiver"]
+    experimental = importlib.import_module("cutlass.cute.experimental")
+    assert blocked(lambda: experimental.compile(kern.leaves, x)) == ["early-exit"]
+    assert not log

@@ -9,7 +9,7 @@ from typing import Any
 
 from kcheck.errors import StaleSourceError
 from kcheck.guard import heap, origins, policy, reads
-from kcheck.guard.adapters import serve_source
+from kcheck.guard.adapters import cute_gate, serve_source
 from kcheck.guard.patches import Patches, require, unseen
 
 Hook = Callable[..., Any]
@@ -61,6 +61,7 @@ def _dsl(module: ModuleType, patches: Patches) -> None:
     require(base, "_func")
     unwrap_errors = cache(lambda: patches.wrap(base, "_func", _unwrapping))
     patches.wrap(base, "run_preprocessor", partial(_guarding, unwrap_errors))
+    patches.wrap(base, "run_preprocessor", cute_gate.DirectCalls(base, patches).around_read)
     patches.wrap(base, "jit_runner", _recording)
     if hasattr(base, "get_function_ptr"):
         patches.wrap(base, "get_function_ptr", _finishing)
@@ -71,10 +72,6 @@ def _guarding(unwrap_errors: Callable[[], None], run_preprocessor: Hook) -> Hook
         rules = policy.current()
         if rules and getattr(self.envar, "enable_pyir", False):
             unwrap_errors()
-        if rules and rules.preflight:
-            from kcheck.gate import preflight
-
-            preflight.check_direct_call(function, sys._getframe(1))
         adopt(inspect.unwrap(function))
         with reads.reading(function) as read:
             result = run_preprocessor(self, function, *args, **kwargs)
@@ -153,20 +150,7 @@ def _is_from_dsl(error: Exception) -> bool:
 def _compiler(module: ModuleType, patches: Patches) -> None:
     """Only on demand, since a frame under the trace shows in the locations of the IR."""
     if policy.installed and policy.installed.preflight:
-        patches.wrap(require(module, "CompileCallable"), "_compile", _gating)
-
-
-def _gating(compile_: Hook) -> Hook:
-    def hook(self: object, *args: Any, **kwargs: Any) -> Any:
-        rules = policy.current()
-        if not (rules and rules.preflight and args):
-            return compile_(self, *args, **kwargs)
-        from kcheck.gate import preflight
-
-        with preflight.passed(self, args[0], args[1:], kwargs):
-            return compile_(self, *args, **kwargs)
-
-    return hook
+        patches.wrap(require(module, "CompileCallable"), "_compile", cute_gate.around_compile)
 
 
 def _callees(module: ModuleType, patches: Patches) -> None:
