@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from kcheck.diagnostics.render.report import shown_path
 from kcheck.options import Options
-from kcheck.releases import KNOWN
-from kcheck.settings import pins
+from kcheck.releases import DISTRIBUTIONS, KNOWN
 from kcheck.settings.config import FILE_NAMES, Config, load_config
+from kcheck.settings.declarations import Declared, declared
 from kcheck.settings.errors import UsageError
+from kcheck.settings.installed import installed, own_folders, site_folders
 from kcheck.settings.patterns import Patterns
 from kcheck.settings.selection import RuleSeverities, Selection, check_selectors
 from kcheck.settings.targets import Choice, newest, parse_targets
@@ -31,6 +33,8 @@ class Resolver:
 
     def __init__(self, flags: Flags, rules: Callable[[], RuleSeverities]) -> None:
         self.rules = rules
+        self.files_read: set[str] = set()
+        """The configurations and declarations that the answers so far rest on."""
         self._flags = flags
         self._here = os.path.join(os.getcwd(), "")
         self._targets = parse_targets(flags.targets, "from --target")
@@ -43,7 +47,7 @@ class Resolver:
         self.options = cache(self._options)
         self._declared = cache(self._find_declared)
         self._in_project = cache(self._find_in_project)
-        self._installed = cache(lambda dialect: pins.installed(dialect, pins.own_folders()))
+        self._installed = cache(lambda dialect: installed(dialect, own_folders()))
 
     def _fixed_config(self) -> Config | None:
         path = self._flags.config
@@ -60,6 +64,7 @@ class Resolver:
             return self._fixed
         for name in FILE_NAMES:
             if config := load_config(os.path.join(folder, name), self.rules):
+                self.files_read.add(os.path.join(folder, name))
                 return config
         parent = os.path.dirname(folder)
         return Config() if parent == folder else self.config(parent)
@@ -80,14 +85,19 @@ class Resolver:
         return self.config(folder).selection.overridden_by(self._flags.selection)
 
     def choice(self, folder: str, dialect: str) -> Choice:
-        return (
-            self._targets.get(dialect)
-            or self.config(folder).targets.get(dialect)
-            or self._declared(folder, dialect)
+        if given := self._targets.get(dialect) or self.config(folder).targets.get(dialect):
+            return given
+        found = self._declared(folder, dialect)
+        choice = (
+            found.choice
             or self._installed(dialect)
             or self._in_project(folder, dialect)
             or newest(dialect)
         )
+        if not found.unreadable:
+            return choice
+        files = " and ".join(map(shown_path, found.unreadable))
+        return choice._replace(reason=f"{choice.reason}; cannot read the version in {files}")
 
     def _options(self, folder: str) -> Options:
         config = self.config(folder)
@@ -101,19 +111,21 @@ class Resolver:
             capabilities=config.capabilities,
         )
 
-    def _find_declared(self, folder: str, dialect: str) -> Choice | None:
+    def _find_declared(self, folder: str, dialect: str) -> Declared:
         if self._flags.isolated:
-            return None
-        parent = _parent_in_repository(folder)
-        return pins.declared(folder, dialect) or (
-            self._declared(parent, dialect) if parent else None
-        )
+            return Declared()
+        found = declared(folder, dialect, DISTRIBUTIONS[dialect])
+        self.files_read |= found.opened
+        if found.choice or not (parent := _parent_in_repository(folder)):
+            return found
+        above = self._declared(parent, dialect)
+        return above._replace(unreadable=(*found.unreadable, *above.unreadable))
 
     def _find_in_project(self, folder: str, dialect: str) -> Choice | None:
         """A hook runs in an environment of its own, so look into the project's as well."""
         if self._flags.isolated:
             return None
-        found = pins.installed(dialect, pins.site_folders(os.path.join(folder, ".venv")))
+        found = installed(dialect, site_folders(os.path.join(folder, ".venv")))
         parent = _parent_in_repository(folder)
         return found or (self._in_project(parent, dialect) if parent else None)
 
