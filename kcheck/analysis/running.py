@@ -7,7 +7,8 @@ from importlib.util import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from kcheck.semantic.modules import Import, Module
+from kcheck.semantic.binder import Import
+from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Defined, Package, Project, Seen, Symbol
 from kcheck.source.files import Source, SourceError, Sources
 

@@ -23,7 +23,8 @@ from kcheck.engine.python.interpreter import Evaluator
 from kcheck.engine.values import STATIC, Class, Function, Value
 from kcheck.guard.codemap import walk
 from kcheck.semantic import syntax
-from kcheck.semantic.modules import Binding, Module
+from kcheck.semantic.binder import Binding
+from kcheck.semantic.modules import Module
 
 Parents = tuple[ast.FunctionDef | ast.ClassDef, ...]
 
@@ -145,7 +146,9 @@ class CodeReflector:
         made.bindings = {
             name: written[name] for name in written if name in fields or name in members
         }
-        made.bindings |= {name: [Binding(node)] for name in members if name not in written}
+        made.bindings |= {
+            name: [Binding(node, node, False)] for name in members if name not in written
+        }
         made.attributes = _LazyAttributes(members, functools.partial(self._attribute, made))
         return made
 
