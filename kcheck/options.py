@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.releases import Target
+from kcheck.releases import PACKAGES, Target
 
 
 class Options(NamedTuple):
@@ -16,6 +16,12 @@ class Options(NamedTuple):
     kernel_decorators: tuple[str, ...] = ()
     capabilities: tuple[tuple[str, bool], ...] = ()
     """Overrides of what the target release and the imports imply."""
+
+    @property
+    def telltales(self) -> list[str]:
+        """Words that show a file to be worth analysing."""
+        own = (name.rpartition(".")[2] for name in (*self.jit_decorators, *self.kernel_decorators))
+        return [*PACKAGES.values(), *(f"{dialect}." for dialect in PACKAGES), *own]
 
 
 class Outcome(NamedTuple):

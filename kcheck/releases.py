@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+PACKAGES = {"cute": "cutlass", "tilelang": "tilelang"}
 DISTRIBUTIONS = {"cute": "nvidia-cutlass-dsl", "tilelang": "tilelang"}
 
 # Oldest first.

@@ -7,8 +7,10 @@ from dataclasses import replace
 from kcheck.analysis.dialects import Run, run_cute, run_tilelang
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.dialects.cute import api as cute_api
+from kcheck.dialects.tilelang import api as tilelang_api
 from kcheck.options import Options, Outcome
-from kcheck.releases import Target
+from kcheck.releases import PACKAGES, Target
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
 from kcheck.source.files import SourceError, Sources
@@ -30,7 +32,9 @@ class Analyzer:
 
     def project(self, options: Options) -> Project:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-        return Project(self.sources, options.source_roots, self._parsed, self._answers)
+        return Project(
+            self.sources, options.source_roots, self._parsed, self._answers, PACKAGES.values()
+        )
 
     def analyse(self, path: str, options: Options) -> Outcome:
         """Follow every entry point in a file. Raises `SourceError` if it does not parse."""
@@ -38,7 +42,8 @@ class Analyzer:
         module = project.module(path)
         if module is None:
             raise SourceError("the file cannot be read", Span(path, 1, 1, 1, 1))
-        diagnostics = list(check_module(module, project, options))
+        targets = {cute_api.LIBRARY: options.cute, tilelang_api.LIBRARY: options.tilelang}
+        diagnostics = check_module(module, project, targets)
         functions = incomplete = 0
         dialects = []
         drivers: list[tuple[Target, Driver, str]] = [

@@ -1,100 +1,109 @@
-"""Checks a whole file for names, keywords and options that its DSL's release does not have."""
+"""Checks a whole file for names, keywords and options that a library's release does not have."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
+from functools import cached_property
 
-from kcheck.api.conditions import Conditions
-from kcheck.api.faults import Fault, dialect_of, judge
-from kcheck.api.guards import Cover, cover, evaluation
+from kcheck.api.guards import Cover, Evaluation, cover, evaluation
+from kcheck.api.library import Fault, Found, Library, Query, Use
 from kcheck.api.patches import Patches
-from kcheck.api.report import report
-from kcheck.api.scan import suspects
-from kcheck.api.scopes import Scopes
-from kcheck.api.table import table
-from kcheck.api.uses import Use, gather
-from kcheck.diagnostics.model import Diagnostic, Severity
-from kcheck.options import Options
+from kcheck.api.probes import Probes
+from kcheck.api.queries import NameQuery, faults_of
+from kcheck.api.report import Verdict, report
+from kcheck.api.uses import gather
+from kcheck.diagnostics.model import Diagnostic, Severity, Span
 from kcheck.releases import Target
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
+from kcheck.semantic.resolver import Resolver
 from kcheck.support.spelling import is_slip
 
 
-def check_module(module: Module, project: Project, options: Options) -> Iterable[Diagnostic]:
-    targets = {target.dialect: target for target in (options.cute, options.tilelang)}
-    releases = {dialect: _known(target) for dialect, target in targets.items()}
-    scopes = Scopes(project)
-    checker = _Checker(module, scopes)
-    found: dict[object, Diagnostic] = {}
-    for use in gather(module, scopes, suspects(module, scopes, releases)):
-        dialect = dialect_of(use)
-        for diagnostic in checker.check(use, targets[dialect], releases[dialect]):
-            found.setdefault(diagnostic.span, diagnostic)
+def check_module(
+    module: Module, project: Project, targets: Mapping[Library, Target]
+) -> list[Diagnostic]:
+    resolver = Resolver(project)
+    # Nothing is claimed of a release that has no table.
+    checkers = {
+        library: _Checker(module, resolver, library, target)
+        for library, target in targets.items()
+        if not target.unlisted
+    }
+    found: dict[Span, Diagnostic] = {}
+    for library, use in gather(module, resolver, {each.package: each for each in checkers}):
+        for faults in faults_of(use.query, library, targets[library].releases):
+            if diagnostic := checkers[library].diagnose(use, faults):
+                found.setdefault(diagnostic.span, diagnostic)
     return sorted(found.values(), key=lambda d: (d.span.cell or 0, d.line, d.column))
 
 
-def _known(target: Target) -> tuple[str, ...]:
-    """The releases about which anything may be claimed."""
-    return () if target.unlisted else target.releases
-
-
 class _Checker:
-    def __init__(self, module: Module, scopes: Scopes) -> None:
+    def __init__(self, module: Module, resolver: Resolver, library: Library, target: Target):
         self._module = module
-        self._scopes = scopes
-        self._patches = Patches(module, scopes)
-        self._conditions: dict[tuple[str, str], Conditions] = {}
+        self._resolver = resolver
+        self._library = library
+        self._target = target
+        self._patches = Patches(module, resolver.project, library)
+        self._probes: dict[tuple[str, bool], Probes] = {}
 
-    def check(self, use: Use, target: Target, releases: tuple[str, ...]) -> Iterator[Diagnostic]:
-        grouped: dict[object, dict[str, Fault]] = {}
-        for release in releases:
-            for fault in judge(use, release) or ():
-                grouped.setdefault(fault.key, {})[release] = fault
-        for faults in grouped.values():
-            if diagnostic := self._diagnose(use, faults, target):
-                yield diagnostic
-
-    def _diagnose(self, use: Use, faults: dict[str, Fault], target: Target) -> Diagnostic | None:
+    def diagnose(self, use: Use, faults: dict[str, Fault]) -> Diagnostic | None:
+        """`faults` is one fault, in each release of the target that has it."""
+        library, target = self._library, self._target
         fault = list(faults.values())[-1]
-        having = [r for r in table(target.dialect).releases if _knows(use, fault, r)]
-        evaluated = evaluation(use.site, self._scopes)
-        if evaluated == "never" or (evaluated == "maybe" and having and target.dialect == "cute"):
+        having = [r for r in library.table.releases if _knows(library, use.query, fault, r)]
+        evaluated = evaluation(use.site, self._resolver, library)
+        may_be_unread = bool(having) and not library.every_release_reads_annotations
+        if evaluated is Evaluation.NEVER or (evaluated is Evaluation.MAYBE and may_be_unread):
             return None
         # A hint that only the older releases of the target drop is harmless.
         if fault.error is None and set(having) & set(target.releases):
             return None
         slip = is_slip(fault.word, fault.candidates)
+        if self._patches.has_own_copy or (not having and not slip and self._is_namesake(fault)):
+            return None
         enough = Cover.PARTIAL if having else Cover.FULL if slip else Cover.DISTANT
         lacking = [
             release
             for release, there in faults.items()
-            if self._cover(use, there, target.dialect, release) < enough
-            and not self._patches.cover(there.subject, release)
+            if self._cover(use, there, release, guessing=False) < enough
+            and not self._patches.may_set(there.subject, release)
         ]
-        if not lacking or self._is_other_library(fault, bool(having) or slip):
+        if not lacking:
             return None
+        unguarded = [r for r in lacking if self._cover(use, faults[r], r, guessing=True) < enough]
+        lacking = unguarded or lacking
         fault = faults[lacking[-1]]
-        sure = fault.sure and fault.error is not None and evaluated == "always"
+        sure = fault.sure and fault.error is not None and evaluated is Evaluation.ALWAYS
         severity: Severity = "error" if sure and not (target.assumed and having) else "warning"
-        return report(use, fault, severity, target, lacking, having)
+        verdict = Verdict(fault, severity, lacking, having, seems_guarded=not unguarded)
+        return report(use, verdict, library, target)
 
-    def _cover(self, use: Use, fault: Fault, dialect: str, release: str) -> Cover:
-        if (dialect, release) not in self._conditions:
-            self._conditions[dialect, release] = Conditions(self._scopes, dialect, release)
-        return cover(use.site, self._conditions[dialect, release], fault.error)
+    def _cover(self, use: Use, fault: Fault, release: str, guessing: bool) -> Cover:
+        if (release, guessing) not in self._probes:
+            self._probes[release, guessing] = Probes(
+                self._resolver, self._library, release, guessing
+            )
+        return cover(use.site, self._probes[release, guessing], fault.error)
 
-    def _is_other_library(self, fault: Fault, recognised: bool) -> bool:
-        """A project's own copy of a DSL, or CUTLASS's older Python interface of the same name."""
-        subject = fault.subject
-        if self._patches.vendors(subject.package):
-            return True
-        if subject.package != "cutlass" or len(subject.segments) > 3 or recognised:
-            return False
-        text = self._module.source.text
-        return not any(word in text for word in ("cute", "dsl", "const_expr", "Int32", "Float32"))
+    def _is_namesake(self, fault: Fault) -> bool:
+        """Whether the module may mean another library that has the same package name."""
+        has_namesake = self._library.shared_with_namesake is not None
+        return has_namesake and len(fault.subject.segments) <= 3 and not self._uses_own_names
+
+    @cached_property
+    def _uses_own_names(self) -> bool:
+        """Whether the module uses a top-level name that the library has and its namesake lacks."""
+        library, release = self._library, self._target.releases[-1]
+        uses = gather(self._module, self._resolver, {library.package: library})
+        tops = {use.query.reference.prefix(2) for _, use in uses if type(use.query) is NameQuery}
+        return any(
+            top.name not in (library.package, *(library.shared_with_namesake or ()))
+            and isinstance(library.follow(top, release), Found)
+            for top in tops
+        )
 
 
-def _knows(use: Use, fault: Fault, release: str) -> bool:
-    others = judge(use, release)
+def _knows(library: Library, query: Query, fault: Fault, release: str) -> bool:
+    others = query.judge(library, release)
     if others is None:
         return False
     depth = len(fault.subject.segments)

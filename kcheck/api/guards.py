@@ -4,10 +4,11 @@ import ast
 import enum
 from collections.abc import Iterator
 
-from kcheck.api.conditions import Conditions, Test, catches, exits
-from kcheck.api.scopes import Scopes
-from kcheck.api.sites import FUNCTIONS, Site, last_name, offsets, sites_at
-from kcheck.api.uses import decorators
+from kcheck.api.library import Library
+from kcheck.api.probes import Exit, Probes, Test, catches, exit_of
+from kcheck.semantic.nodes import Function, Try
+from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import Scope, Site
 
 _MAX_CALLERS = 3
 _EXPECTING = ("raises", "assertRaises", "assertRaisesRegex")
@@ -22,21 +23,28 @@ class Cover(enum.IntEnum):
     FULL = 3
 
 
-def cover(site: Site, conditions: Conditions, error: str | None, depth: int = 0) -> Cover:
+class Evaluation(enum.Enum):
+    ALWAYS = enum.auto()
+    MAYBE = enum.auto()
+    """It is in an annotation that Python leaves alone, but the library may read."""
+    NEVER = enum.auto()
+
+
+def cover(site: Site, probes: Probes, error: str | None, depth: int = 0) -> Cover:
     """How far a place that would raise `error` is guarded, there or wherever it is called."""
     found = max(
         [
-            _caught(site, error, depth > 0) if error else Cover.NONE,
-            *(_of_test(test, depth > 0) for test in conditions.on_the_way(site)),
+            _caught(site, probes.resolver, error, depth > 0) if error else Cover.NONE,
+            *(_of_test(test, depth > 0) for test in probes.on_the_way(site)),
         ]
     )
     if found is Cover.FULL or depth == _MAX_CALLERS:
         return found
     for outer, _ in site.steps():
-        if isinstance(outer.node, (*FUNCTIONS, ast.ClassDef)):
+        if isinstance(outer.node, Function | ast.ClassDef):
             least = None
-            for mention in _mentions(outer, outer.node.name):
-                there = cover(mention, conditions, error, depth + 1)
+            for mention in _mentions(outer.scope, outer.node):
+                there = cover(mention, probes, error, depth + 1)
                 least = there if least is None else min(least, there)
                 if least <= found:
                     break
@@ -47,66 +55,73 @@ def cover(site: Site, conditions: Conditions, error: str | None, depth: int = 0)
 def _of_test(test: Test, in_caller: bool) -> Cover:
     if test.holds is False:
         return Cover.FULL
-    if test.holds is None and test.related:
+    if test.holds is None and test.by_release:
         return Cover.PARTIAL if test.aborts else Cover.DISTANT if in_caller else Cover.FULL
     return Cover.NONE
 
 
-def _caught(site: Site, error: str, in_caller: bool) -> Cover:
+def _caught(site: Site, resolver: Resolver, error: str, in_caller: bool) -> Cover:
     found, deferred = Cover.NONE, False
     for outer, inner in site.steps():
         node = outer.node
         # What is defined under `try` runs later, outside it; a test's kernel is traced right there.
-        deferred |= isinstance(node, FUNCTIONS) and isinstance(inner, ast.stmt)
-        if isinstance(node, ast.Try) and inner in node.body and not deferred:
-            handler = next((h for h in node.handlers if catches(h.type, error)), None)
+        deferred |= isinstance(node, Function) and isinstance(inner, ast.stmt)
+        if isinstance(node, Try) and inner in node.body and not deferred:
+            if (
+                handler := next((h for h in node.handlers if catches(h.type, error)), None)
+            ) is None:
+                continue
+            last = handler.body[-1]
             # A caller that catches everything is not allowing for a misspelling in particular.
-            if handler is not None and in_caller and catches(handler.type, "Exception"):
+            if in_caller and catches(handler.type, "Exception"):
                 found = Cover.PARTIAL
-            elif handler is not None and exits(handler.body) != "abort":
+            elif exit_of(handler.body) is not Exit.ABORT:
                 return Cover.FULL
-            elif handler is not None and getattr(handler.body[-1], "exc", True):
+            elif not isinstance(last, ast.Raise) or last.exc:
                 found = Cover.PARTIAL
         elif isinstance(node, ast.With) and inner in node.body:
             for manager in (item.context_expr for item in node.items):
-                expected = getattr(manager, "args", ()) if last_name(manager) == "suppress" else ()
-                if last_name(manager) in _EXPECTING or any(catches(e, error) for e in expected):
+                name = resolver.original_name(outer.child(manager))
+                expected = manager.args if name == "suppress" and type(manager) is ast.Call else []
+                if name in _EXPECTING or any(catches(caught, error) for caught in expected):
                     return Cover.FULL
     return found
 
 
-def _mentions(definition: Site, name: str) -> Iterator[Site]:
-    module = definition.module
-    if name.startswith("__"):
+def _mentions(around: Scope, definition: Function | ast.ClassDef) -> Iterator[Site]:
+    """Where the module, outside the definition itself, may use what it defines."""
+    name, is_member = definition.name, isinstance(around.node, ast.ClassDef)
+    if is_member and name.startswith("__"):
         return
-    for site in sites_at(module, offsets(module.source.text, name)):
-        is_read = isinstance(getattr(site.node, "ctx", None), ast.Load)
-        outside = all(outer.node is not definition.node for outer, _ in site.steps())
-        if is_read and outside and last_name(site.node) == name:
-            yield site
+    for scope in Scope.of(around.module).walk():
+        if any(outer.node is definition for outer in scope.outward()):
+            continue
+        if scope.owner_of(name) == around:
+            yield from (Site(scope, read) for read in scope.table.reads if read.id == name)
+        for chain in scope.table.attributes if is_member else ():
+            part: ast.expr = chain
+            while isinstance(part, ast.Attribute):
+                if part.attr == name and isinstance(part.ctx, ast.Load):
+                    yield Site(scope, part)
+                part = part.value
 
 
-def evaluation(site: Site, scopes: Scopes) -> str:
-    """Whether an expression is evaluated `always`, `never`, or, as an annotation, `maybe`."""
+def evaluation(site: Site, resolver: Resolver, library: Library) -> Evaluation:
+    """Whether an expression is evaluated when the code around it runs."""
+    is_postponed = site.module.postponed is not None
     for outer, inner in site.steps():
         node = outer.node
-        if inner is not getattr(node, "annotation", None) and inner is not getattr(
-            node, "returns", None
-        ):
+        if isinstance(node, ast.AnnAssign) and inner is node.annotation:
+            if not isinstance(outer.scope.node, Function):
+                return Evaluation.NEVER if is_postponed else Evaluation.ALWAYS
+            is_traced = library.decorators(outer.scope.site, resolver)
+            is_read = bool(is_traced) and library.traces_local_annotations
+        elif isinstance(node, ast.arg) or (isinstance(node, Function) and inner is node.returns):
+            if not is_postponed:
+                return Evaluation.ALWAYS
+            function = next(s for s, _ in site.steps() if isinstance(s.node, Function))
+            is_read = bool(library.decorators(function, resolver) & library.annotation_readers)
+        else:
             continue
-        if isinstance(node, ast.AnnAssign):
-            holder = next(
-                (s for s, _ in outer.steps() if isinstance(s.node, (*FUNCTIONS, ast.ClassDef))),
-                None,
-            )
-            if holder and isinstance(holder.node, FUNCTIONS):
-                # TileLang turns the annotations in a kernel's body into code.
-                is_traced = any(d.startswith("tilelang.") for d in decorators(holder, scopes))
-                return "maybe" if is_traced else "never"
-            return "never" if site.module.postponed else "always"
-        if not site.module.postponed:
-            return "always"
-        function = next(s for s, _ in site.steps() if isinstance(s.node, FUNCTIONS))
-        readers = {"cute.jit", "cute.kernel", "tilelang.prim_func", "tilelang.jit"}
-        return "maybe" if decorators(function, scopes) & readers else "never"
-    return "always"
+        return Evaluation.MAYBE if is_read else Evaluation.NEVER
+    return Evaluation.ALWAYS

@@ -1,190 +1,217 @@
-"""Names that a project adds to a DSL, or replaces in it."""
+"""Names that a project adds to a library, or replaces in it."""
 
 import ast
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
+from typing import NamedTuple
 
-from kcheck.api.reference import CALL, INSTANCE, Found, Reference, follow
-from kcheck.api.scopes import Scopes
-from kcheck.api.sites import Site, last_name, offsets, sites_at
+from kcheck.api.library import Found, Library
 from kcheck.semantic.modules import Module
-from kcheck.semantic.project import Package
-from kcheck.semantic.reach import import_lines
-from kcheck.source.files import Source, SourceError
+from kcheck.semantic.nodes import Function
+from kcheck.semantic.project import Package, Project
+from kcheck.semantic.references import CALL, INSTANCE, Reference
+from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import BindingSite, Scope, Site
+from kcheck.semantic.syntax import last_name
+from kcheck.source.files import SourceError
+from kcheck.source.skimming import import_lines
 
-_MAX_FILES = 2_000
-_WHOLESALE = ("setattr(", "vars(", "__dict__", "__getattr__", "__path__")
-_SUBJECT = re.compile(r"(?:setattr|vars)\(\s*(\w+)|(\w+)[\w.]*\.__(?:dict|getattr|path)__")
+# A file is parsed only if its text may set the name in question, or one that it does not spell.
+_AS_TARGET = r"(?:[\s\\)\]]|#.*\n)*(?:[,:]|=(?!=)|in\b)"
+_SETS_ANY = re.compile(r"setattr|vars\b|__dict__|__getattr__|__path__")
+
+
+class _Patch(NamedTuple):
+    owner: Reference | None
+    """None for an object that is not known, and may well be the library's."""
+    name: str | None
+    """None if it is computed."""
+
+
+class _Changes(NamedTuple):
+    """What one file sets."""
+
+    patches: frozenset[_Patch] = frozenset()
+    attributes: frozenset[str] = frozenset()
+    """Every name that it may give to some object, as an attribute or a method."""
 
 
 class Patches:
     """Those that are made by a module, the packages around it, and all that they import."""
 
-    def __init__(self, module: Module, scopes: Scopes) -> None:
+    def __init__(self, module: Module, project: Project, library: Library) -> None:
         self._module = module
-        self._scopes = scopes
-        self._named: dict[str, list[Site]] = {}
-        self._answers: dict[tuple[Reference, str], bool] = {}
+        self._project = project
+        self._library = library
+        self._changes: dict[str, list[_Changes]] = {}
 
-    def cover(self, reference: Reference, release: str) -> bool:
+    def may_set(self, reference: Reference, release: str) -> bool:
         """Whether the project may set this name, or anything on the way to it."""
-        if (reference, release) not in self._answers:
-            self._answers[reference, release] = len(reference.segments) > 1 and (
-                self.cover(reference.prefix(len(reference.segments) - 1), release)
-                or self._sets(reference, release)
-            )
-        return self._answers[reference, release]
+        lengths = range(2, len(reference.segments) + 1)
+        return any(self._sets(reference.prefix(length), release) for length in lengths)
 
-    def vendors(self, package: str) -> bool:
-        """Whether the project has its own copy of a DSL, which may differ from every release."""
-        exists, folder = self._scopes.project.exists, self._module.folder
+    @cached_property
+    def has_own_copy(self) -> bool:
+        """Whether the project has a copy of the library, which may differ from every release."""
+        exists, folder, library = self._project.exists, self._module.folder, self._library
+        marker = os.path.join(library.package, library.own_subpackage, "__init__.py")
         while (parent := os.path.dirname(folder)) != folder:
-            if os.path.basename(folder) == package and self._is_library(folder):
+            if os.path.basename(folder) == library.package and exists(os.path.join(parent, marker)):
                 return True
             if any(exists(os.path.join(folder, name)) for name in ("pyproject.toml", "setup.py")):
-                return self._is_library(os.path.join(folder, package))
+                return exists(os.path.join(folder, marker))
             folder = parent
         return False
 
-    def _is_library(self, folder: str) -> bool:
-        parts = ("cutlass_dsl", "language")
-        return any(
-            self._scopes.project.exists(os.path.join(folder, p, "__init__.py")) for p in parts
-        )
-
     @cached_property
-    def _sources(self) -> list[Source]:
-        project = self._scopes.project
-        found, seen = [self._module.source], {self._module.path}
-        for source in found:
-            for path in self._imported_files(source):
-                if path not in seen and len(found) < _MAX_FILES:
-                    seen.add(path)
-                    if other := project.sources.read(path):
-                        found.append(other)
-        return found
-
-    def _imported_files(self, source: Source) -> Iterator[str]:
-        project, folder = self._scopes.project, os.path.dirname(source.path)
-        for around in (folder, os.path.dirname(folder)):
-            if project.exists(path := os.path.join(around, "__init__.py")):
-                yield path
-        for level, dotted, names in import_lines(source):
-            package = project.find(folder, dotted, level, names[0] if names else "")
-            file = project.file_of(package) if package else None
-            if file:
-                yield file
-            if package and (file is None or file.endswith("__init__.py")):
-                children = (Package(os.path.join(package.stem, name)) for name in names)
-                yield from filter(None, map(project.file_of, children))
+    def _paths(self) -> list[str]:
+        found = {self._module.path: None}
+        for path in (pending := list(found)):
+            imported = self._project.ask(_imported_files, path)
+            pending += (fresh := [other for other in imported if other not in found])
+            found.update(dict.fromkeys(fresh))
+        return pending
 
     def _sets(self, reference: Reference, release: str) -> bool:
-        *leading, name = reference.segments
+        name, owner, ask = reference.name, reference.owner, self._project.ask
         if name in (CALL, INSTANCE):
             return False
-        if CALL in leading or INSTANCE in leading:
+        if name not in self._changes:
+            self._changes[name] = [
+                ask(_changes_in, path, self._library.package)
+                for path in self._paths
+                if ask(_may_set, path, name)
+            ]
+        if owner.passes_instance:
             # Where the object goes is not followed, and a stand-in may be passed for it.
-            given = re.compile(
-                rf"{name}(?:(?<=\.{name})\s*[=:](?!=)|(?<=def {name})\(|[\"'])".encode()
-            )
-            return any(given.search(source.data) for source in self._sources)
-        if name not in self._named:
-            self._named[name] = self._sites((name,), partial(_may_set, name))
-        owner = reference.prefix(len(leading))
-        return any(self._is_patch(site, owner, name, release) for site in self._named[name]) or any(
-            self._is_patch(site, owner, name, release) for site in self._wholesale
+            return any(name in changes.attributes for changes in self._changes[name])
+        return any(
+            patch.name in (name, None) and self._is_same(patch.owner, owner, release)
+            for changes in self._changes[name]
+            for patch in changes.patches
         )
 
-    @cached_property
-    def _wholesale(self) -> list[Site]:
-        """The places that may set names which they do not spell."""
-        return self._sites(_WHOLESALE, _may_set_any)
-
-    def _sites(self, words: tuple[str, ...], worth: Callable[[str, int], bool]) -> list[Site]:
-        """The nodes around some words. A file is parsed only if their text is `worth` it."""
-        found: list[Site] = []
-        for source in self._sources:
-            present = [word for word in words if word.encode() in source.data]
-            with suppress(SourceError):
-                positions = [
-                    p for w in present for p in offsets(source.text, w) if worth(source.text, p)
-                ]
-                if positions and (module := self._scopes.project.module(source.path)):
-                    found += sites_at(module, positions)
-        return found
-
-    def _is_patch(self, site: Site, owner: Reference, name: str, release: str) -> bool:
-        node = site.node
-        if isinstance(node, ast.Constant) and node.value == f"{owner.dotted}.{name}":
-            # `sys.modules["cutlass.memory"] = ...`, `mock.patch("cutlass.cute.name", ...)`
-            above = site.above
-            if isinstance(above, ast.Subscript):
-                return isinstance(above.ctx, ast.Store)
-            return isinstance(above, ast.Dict) or last_name(above) in (
-                "setdefault",
-                "patch",
-                "setattr",
-            )
-        if isinstance(node, ast.Attribute):
-            stored = isinstance(node.ctx, ast.Store) and node.attr in (name, "__getattr__")
-            if stored and node.attr == name and self._is_unknown(site.child(node.value)):
-                return True
-            if stored or (node.attr in ("__dict__", "__path__") and _is_changed(site)):
-                return self._is_owner(site.child(node.value), owner, release)
-        elif isinstance(node, ast.Call) and node.args:
-            target = site.child(node.args[0])
-            if last_name(node) == "vars":
-                return _is_changed(site) and self._is_owner(target, owner, release)
-            if last_name(node) in ("hasattr", "getattr") or len(node.args) < 3:
-                return False
-            # `setattr`, or the project's own helper of that shape
-            if isinstance(key := node.args[1], ast.Constant):
-                owned = self._is_owner(target, owner, release) or self._is_unknown(target)
-                return key.value == name and owned
-            return last_name(node) == "setattr" and self._is_owner(target, owner, release)
+    def _is_same(self, patched: Reference | None, owner: Reference, release: str) -> bool:
+        if patched is None or patched.dotted == owner.dotted:
+            return True
+        match self._library.follow(owner, release), self._library.follow(patched, release):
+            case Found(entry), Found(other):
+                return other.name in (entry.name, *entry.bases)
         return False
 
-    def _is_owner(self, site: Site, owner: Reference, release: str) -> bool:
-        other = self._scopes.reference(site)
-        if other is None or other.package != owner.package:
-            return False
-        ends = [follow(reference, release) for reference in (owner, other)]
-        if isinstance(ends[0], Found) and isinstance(ends[1], Found):
-            return ends[1].entry.name in (ends[0].entry.name, *ends[0].entry.bases)
-        return other.dotted == owner.dotted
 
-    def _is_unknown(self, site: Site) -> bool:
-        """Whether the target of an assignment is something that may well be a DSL's module."""
-        if last_name(site.node) in ("self", "cls") or self._scopes.reference(site):
-            return False
-        if any(isinstance(meaning, (Package, str)) for meaning in self._scopes.meanings(site)):
-            return False
-        return any(package in site.module.source.text for package in ("cutlass", "tilelang"))
+def _imported_files(project: Project, path: str) -> list[str]:
+    source, folder = project.sources.read(path), os.path.dirname(path)
+    around = (os.path.join(each, "__init__.py") for each in (folder, os.path.dirname(folder)))
+    found = list(filter(project.exists, around))
+    for level, dotted, names in import_lines(source) if source else ():
+        package = project.find(folder, dotted, level, names[0] if names else "")
+        file = project.file_of(package) if package else None
+        if file:
+            found.append(file)
+        if package and (file is None or file.endswith("__init__.py")):
+            children = (Package(os.path.join(package.stem, name)) for name in names)
+            found += filter(None, map(project.file_of, children))
+    return list(dict.fromkeys(found))
 
 
-def _may_set(name: str, text: str, position: int) -> bool:
-    """Whether a name stands as the target of an assignment, or as a string that may name one."""
-    before = text[text.rfind("\n", 0, position) + 1 : position]
-    after = text[position + len(name) : position + len(name) + 200]
-    if after[:1] in ("'", '"'):
-        return not re.search(r"(?:has|get)attr\([^()]*$", before) and before[-1:] in ".'\""
-    is_target = re.fullmatch(r"(?:.*[=:] )?[\w.,\s]*\.", before)
-    return bool(is_target and re.match(r"[\w., ]*=(?!=)", after) and not re.match(r"\w", after))
+def _may_set(project: Project, path: str, name: str) -> bool:
+    spelt = re.compile(rf"{name}(?:{_AS_TARGET}|[\"']|(?<!\.{name})[\s\\]*\()")
+    with suppress(SourceError):
+        if source := project.sources.read(path):
+            return bool(spelt.search(source.text) or _SETS_ANY.search(source.text))
+    return False
 
 
-def _may_set_any(text: str, position: int) -> bool:
-    """Whether the object whose namespace is used here comes from an import."""
-    match = _SUBJECT.search(text, text.rfind("\n", 0, position) + 1, position + 200)
-    root = match and (match[1] or match[2])
-    origin = rf"import [^\n]*\b{root}\b|\n *{root} = (?:cut|tilelang|T\b)"
-    return bool(root) and root not in ("self", "cls") and re.search(origin, text) is not None
+def _changes_in(project: Project, path: str, package: str) -> _Changes:
+    with suppress(SourceError):
+        if module := project.module(path):
+            return _Finder(module, Resolver(project), package).changes()
+    return _Changes()
+
+
+class _Finder:
+    def __init__(self, module: Module, resolver: Resolver, package: str) -> None:
+        self._scopes = list(Scope.of(module).walk())
+        self._resolver = resolver
+        self._package = package
+
+    def changes(self) -> _Changes:
+        patches: set[_Patch] = set()
+        attributes: set[str] = set()
+        for scope in self._scopes:
+            if isinstance(scope.node, ast.ClassDef):
+                attributes |= scope.table.locals
+            for target, name in self._stores(scope):
+                attributes.update(filter(None, [name]))
+                if owner := self._resolver.reference(target):
+                    patches.add(_Patch(owner, name))
+                elif name and self._imports_library and self._is_unknown(target):
+                    patches.add(_Patch(None, name))
+            for dotted in _registered(scope):
+                patches.add(_Patch(Reference(dotted).owner, Reference(dotted).name))
+        own = (p for p in patches if p.owner is None or p.owner.package == self._package)
+        return _Changes(frozenset(own), frozenset(attributes))
+
+    def _stores(self, scope: Scope) -> Iterator[tuple[Site, str | None]]:
+        """Each object that is given an attribute, with the attribute's name if that is known."""
+        for binding in scope.table.attribute_bindings:
+            if isinstance(target := binding.node, ast.Attribute):
+                is_hook = target.attr == "__getattr__"
+                yield Site(scope, target.value), None if is_hook else target.attr
+        for chain in scope.table.attributes:
+            for node in (chain, chain.value):
+                match node:
+                    case ast.Attribute(owner, "__dict__" | "__path__"):
+                        if _is_changed(Site(scope, node)):
+                            yield Site(scope, owner), None
+        for call in scope.table.calls:
+            match last_name(call.func), call.args:
+                case "vars", [owner] if _is_changed(Site(scope, call)):
+                    yield Site(scope, owner), None
+                # `setattr`, or the project's own helper of that shape
+                case callee, [owner, ast.Constant(str(name)), _, *_] if callee != "getattr":
+                    yield Site(scope, owner), name
+                case "setattr", [owner, _, _, *_]:
+                    yield Site(scope, owner), None
+
+    @cached_property
+    def _imports_library(self) -> bool:
+        return any(
+            binding.imported and binding.imported.module.partition(".")[0] == self._package
+            for scope in self._scopes
+            for bindings in scope.table.bindings.values()
+            for binding in bindings
+        )
+
+    def _is_unknown(self, target: Site) -> bool:
+        """Whether an object is neither a module, a receiver nor a definition of the project."""
+        return not self._resolver.class_of(target) and all(
+            isinstance(referent, BindingSite) and not isinstance(referent.node, Function)
+            for referent in self._resolver.referents(target)
+        )
+
+
+def _registered(scope: Scope) -> Iterator[str]:
+    """The strings in `sys.modules["a.b"] = ...`, `mock.patch("a.b", ...)` and the like."""
+    for node in scope.table.parents:
+        keys: list[ast.expr | None] = []
+        if type(node) is ast.Subscript and type(node.ctx) is ast.Store:
+            keys = [node.slice]
+        elif type(node) is ast.Dict:
+            keys = node.keys
+        elif type(node) is ast.Call and last_name(node.func) in ("setdefault", "patch", "setattr"):
+            keys = [*node.args[:1]]
+        yield from (k.value for k in keys if type(k) is ast.Constant and isinstance(k.value, str))
 
 
 def _is_changed(namespace: Site) -> bool:
-    above = namespace.above
-    if isinstance(above, ast.Subscript):
-        return isinstance(above.ctx, ast.Store)
-    return last_name(above) in ("update", "setdefault", "append", "insert")
+    match namespace.above:
+        case ast.Subscript(ctx=ast.Store()):
+            return True
+        case ast.Attribute(attr="update" | "setdefault" | "append" | "insert"):
+            return True
+    return False

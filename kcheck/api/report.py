@@ -4,34 +4,35 @@ import ast
 import re
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
-from kcheck.api.advice import Advice, advise, short
-from kcheck.api.faults import Fault
-from kcheck.api.reference import CALL, INSTANCE, Found, follow
-from kcheck.api.sites import Site
-from kcheck.api.table import table
-from kcheck.api.uses import KeywordUse, NameUse, Use
+from kcheck.api.advice import Advice, advise
+from kcheck.api.library import Fault, Found, Library, Use
+from kcheck.api.queries import NameQuery
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Severity, Span
 from kcheck.releases import Target
+from kcheck.semantic.nodes import Function
+from kcheck.semantic.scopes import Site
 
-_TITLES = {"cute": "CuTe DSL", "tilelang": "TileLang"}
+
+class Verdict(NamedTuple):
+    fault: Fault
+    severity: Severity
+    lacking: Sequence[str]
+    """The target's releases that have the fault."""
+    having: Sequence[str]
+    """All the releases that know the word."""
+    seems_guarded: bool
+    """Going by the names in it, a test on the way allows for the fault."""
 
 
-def report(
-    use: Use,
-    fault: Fault,
-    severity: Severity,
-    target: Target,
-    lacking: Sequence[str],
-    having: Sequence[str],
-) -> Diagnostic:
-    """`lacking` are the target's releases with the fault; `having`, all that know the word."""
-    title = _TITLES[target.dialect]
-    where = f"{title} {ranges(target.dialect, lacking)}"
+def report(use: Use, verdict: Verdict, library: Library, target: Target) -> Diagnostic:
+    fault, severity, lacking, having, seems_guarded = verdict
+    title = library.title
     site = _narrowed(use, fault)
     notes = []
     if having:
-        notes.append(f"it is in {title} {ranges(target.dialect, having)}")
+        notes.append(f"it is in {title} {_ranges(library, having)}")
     if having and target.assumed:
         notes.append(
             f"no release was named, so the newest known one is assumed; "
@@ -39,69 +40,74 @@ def report(
         )
     if fault.error is None:
         notes.append("the call may drop it without an error")
-    advice = advise(fault, lacking, having)
+    if seems_guarded:
+        notes.append("going by its names, a test on the way here may depend on the release")
+    advice = advise(library, fault, lacking, having)
     remedy = advice.text if advice else None
     if (
         having
         and not (advice and advice.replacement)
-        and (later := _later(target, lacking, having))
+        and (later := _later(library, lacking, having))
     ):
         remedy = f"require {title} {later} or newer, or test for the release first"
     label = "unknown " + {"name": "name", "keyword": "keyword"}.get(fault.kind, "option")
     return Diagnostic(
         "unknown-api" if fault.kind == "name" else "unknown-keyword",
-        severity,
-        _message(use, fault, where, lacking[-1]),
+        "note" if seems_guarded else severity,
+        f"{_headline(library, fault, lacking[-1])} in {title} {_ranges(library, lacking)}",
         _span(site, fault),
         label,
         help=remedy,
         notes=tuple(notes),
-        fix=_fix(site, advice, target) if advice else None,
-        function=site.qualified_name,
+        fix=_fix(site, advice, library, target) if advice else None,
+        function=_function_around(site),
     )
 
 
-def ranges(dialect: str, releases: Sequence[str]) -> str:
+def _ranges(library: Library, releases: Sequence[str]) -> str:
     """`4.3.0 to 4.5.3 and 4.9.0`."""
     parts = []
-    for wanted, run in groupby(table(dialect).releases, releases.__contains__):
+    for wanted, run in groupby(library.table.releases, releases.__contains__):
         if wanted:
             first, *rest = run
             parts += [f"{first} to {rest[-1]}"] if len(rest) > 1 else [first, *rest]
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _later(target: Target, lacking: Sequence[str], having: Sequence[str]) -> str | None:
-    known = table(target.dialect).releases
+def _later(library: Library, lacking: Sequence[str], having: Sequence[str]) -> str | None:
+    known = library.table.releases
     return next((r for r in known[known.index(lacking[-1]) :] if r in having), None)
 
 
-def _message(use: Use, fault: Fault, where: str, release: str) -> str:
-    word, subject = fault.word, fault.subject
-    if fault.kind == "compile":
-        return f"`cute.compile` has no option `{word}` in {where}"
-    if fault.kind == "pass-config":
-        return f"`{word}` is not a pass configuration key in {where}"
-    name = short(subject.dotted)
-    on_instance = CALL in subject.segments or INSTANCE in subject.segments
-    if on_instance:
-        owner = follow(subject.prefix(len(subject.segments) - 1), release)
-        assert isinstance(owner, Found)
-        name = f"{short(owner.entry.name)}.{subject.segments[-1]}"
+def _headline(library: Library, fault: Fault, release: str) -> str:
+    if fault.headline:
+        return fault.headline
+    subject = fault.subject
+    name = library.short(subject.dotted)
+    if subject.passes_instance and isinstance(
+        owner := library.follow(subject.owner, release), Found
+    ):
+        name = f"{library.short(owner.entry.name)}.{subject.name}"
     if fault.kind == "name":
-        return f"`{name}` does not exist in {where}"
+        return f"`{name}` does not exist"
     if fault.kind == "string":
-        return f'`{name}` does not accept `"{word}"` in {where}'
-    if isinstance(use, KeywordUse) and use.callee == "launch":
-        name = "launch"
-    return f"`{name}` has no keyword `{word}` in {where}"
+        return f'`{name}` does not accept `"{fault.word}"`'
+    return f"`{name}` has no keyword `{fault.word}`"
+
+
+def _function_around(site: Site) -> str | None:
+    """The qualified name of the function that holds a place, in its body or its header."""
+    for outer, _ in site.steps():
+        if isinstance(outer.node, Function):
+            return outer.scope.enter(outer.node).qualified_name
+    return None
 
 
 def _narrowed(use: Use, fault: Fault) -> Site:
     """The part of a dotted name that ends in the unknown word."""
-    site = use.site
-    if isinstance(use, NameUse) and isinstance(site.node, ast.Attribute):
-        for _ in use.reference.segments[len(fault.subject.segments) :]:
+    site, query = use
+    if isinstance(query, NameQuery) and isinstance(site.node, ast.Attribute):
+        for _ in query.reference.segments[len(fault.subject.segments) :]:
             assert isinstance(site.node, ast.Attribute)
             site = site.child(site.node.value)
     return site
@@ -124,12 +130,12 @@ def _span(site: Site, fault: Fault) -> Span:
     return span
 
 
-def _fix(site: Site, advice: Advice, target: Target) -> Fix | None:
+def _fix(site: Site, advice: Advice, library: Library, target: Target) -> Fix | None:
     """Only for a rename: a guess at what was meant is left to the author."""
     if not (advice.sure and advice.replacement and isinstance(site.node, ast.Attribute)):
         return None
-    known = table(target.dialect)
+    known = library.table
     if not all(known.lookup(advice.replacement, release) for release in target.releases):
         return None
     edit = Edit("replace", site.module.span(site.node), f"${{{advice.replacement}}}")
-    return Fix(f"use `{short(advice.replacement)}`", (edit,))
+    return Fix(f"use `{library.short(advice.replacement)}`", (edit,))

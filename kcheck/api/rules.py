@@ -10,6 +10,7 @@ ones are affected. When no release is named, a word that some other release has 
 Code that allows for the difference is left alone: a test with `hasattr`, `getattr` or the
 version (also through a flag, a helper or an early return), a `try` that handles the error,
 `TYPE_CHECKING`, and names that the project adds to the library in a module that the file imports.
+Where only a name suggests such a test, as with a parameter `is_old_api`, the finding is a note.
 """
 
 _UNKNOWN_API = (
@@ -21,56 +22,14 @@ specialisation that takes that branch.
     + _GUARDS
 )
 
-RULES: tuple[Rule, ...] = (
-    Rule(
-        "unknown-api",
-        "cute",
-        "error",
-        "A name that the target release does not have",
-        _UNKNOWN_API,
-        bad="regs = cute.make_fragment(4, cutlass.Float32)  # removed in 4.6.0\n",
-        good="regs = cute.make_rmem_tensor(4, cutlass.Float32)\n",
-        fixable=True,
-    ),
-    Rule(
-        "unknown-api",
-        "tilelang",
-        "error",
-        "A name that the target release does not have",
-        _UNKNOWN_API,
-        bad='tile = T.alloc_share((64, 64), "float16")\n',
-        good='tile = T.alloc_shared((64, 64), "float16")\n',
-    ),
-    Rule(
-        "unknown-keyword",
-        "cute",
-        "error",
-        "A keyword or option that the target release does not accept",
-        """\
-A call passes a keyword that the library's function does not take, or a string outside the set
-that it accepts. This covers `.launch(...)`, `cutlass.range` and the flags in
-`cute.compile(..., options=...)`.
 
-Some calls can drop an unknown keyword without a word: `cutlass.range` before 4.9.0, and those that
-pass theirs on to an atom, such as `cute.make_copy_atom` and `cute.copy`. There the finding is a
-warning.
-"""
-        + _GUARDS,
-        bad="scale(x).launch(grid=(1, 1, 1), blocks=(128, 1, 1))\n",
-        good="scale(x).launch(grid=(1, 1, 1), block=(128, 1, 1))\n",
-    ),
-    Rule(
-        "unknown-keyword",
-        "tilelang",
-        "error",
-        "A keyword or option that the target release does not accept",
-        """\
-A call passes a keyword that the library's function does not take, a string outside the set that
-it accepts, or a key in `pass_configs` that is not registered. From 0.1.15 each backend's
-`Kernel` has keywords of its own: the CPU's has no `threads`.
-"""
-        + _GUARDS,
-        bad="for k in T.Pipelined(8, stages=2):\n    ...\n",
-        good="for k in T.Pipelined(8, num_stages=2):\n    ...\n",
-    ),
-)
+def unknown_api(dialect: str, bad: str, good: str, fixable: bool = False) -> Rule:
+    summary = "A name that the target release does not have"
+    return Rule(
+        "unknown-api", dialect, "error", summary, _UNKNOWN_API, bad=bad, good=good, fixable=fixable
+    )
+
+
+def unknown_keyword(dialect: str, why: str, bad: str, good: str) -> Rule:
+    summary = "A keyword or option that the target release does not accept"
+    return Rule("unknown-keyword", dialect, "error", summary, why + _GUARDS, bad=bad, good=good)

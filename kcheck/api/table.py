@@ -44,7 +44,7 @@ class Entry(NamedTuple):
     parameters: tuple[Parameter, ...] | None = None
     """Of a function or constructor, without `self` or `cls`. None when not surely known."""
     returns: str | tuple[str | None, ...] | None = None
-    """What a function or property is annotated to return: `cutlass.Int32`, `builtins.int`."""
+    """What a function or property is annotated to return, as in `builtins.int`."""
     bases: tuple[str, ...] = ()
     """The method resolution order, without the class itself and `object`."""
     traits: frozenset[str] = frozenset()
@@ -55,6 +55,12 @@ class Entry(NamedTuple):
     """Looked up on the class, the function takes an instance before `parameters`."""
     closed: bool = False
     """The table lists every attribute of this module or class (though not of its instances)."""
+
+    @property
+    def keywords(self) -> frozenset[str]:
+        """The parameters that can be given by name."""
+        named = ("positional", "keyword-only")
+        return frozenset(p.name for p in self.parameters or () if p.kind in named)
 
 
 class Missing(NamedTuple):
@@ -191,6 +197,6 @@ def _parameters(words: str) -> tuple[Parameter, ...]:
 
 @cache
 def table(dialect: str) -> Table:
-    """The table of `cute` or `tilelang`."""
+    """The table that is kept under this name."""
     with open(os.path.join(os.path.dirname(__file__), "data", f"{dialect}.tsv"), "rb") as file:
         return Table(file.read())

@@ -7,9 +7,10 @@ their own, and that must follow the frontend of the file that compiles them.
 import os
 from functools import cache
 
+from kcheck.dialects.cute.frontend import selects_next_frontend
 from kcheck.options import Options
 from kcheck.runner.discovery import Discovery, top_folder
-from kcheck.semantic.reach import imported_by, selects_next_frontend
+from kcheck.semantic.reach import imported_by
 from kcheck.source.files import Source, Sources
 
 _CAPABILITY = "next-frontend"

@@ -92,7 +92,7 @@ class Run:
         for path, named in files:
             if source := self.sources.read(path):
                 options = self.options(path)
-                if may_hold_kernels(source, options):
+                if may_hold_kernels(source, options.telltales):
                     tasks.append(Task(path, options, len(source.data)))
                 elif named:
                     tasks.append(Task(path, None, len(source.data)))

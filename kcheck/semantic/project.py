@@ -2,16 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Hashable, Iterable
+from typing import NamedTuple, TypeVar, cast
 
-from kcheck.semantic.binder import Binding, Import
+from kcheck.semantic.binder import Binding, Import, SymbolTable
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import position
+from kcheck.semantic.references import Reference
 from kcheck.source.files import SourceError, Sources
 
-# Modelled by kcheck itself, even where their source is at hand.
-_LIBRARIES = frozenset({"cutlass", "tilelang", "torch", "numpy", *sys.stdlib_module_names})
+_NEVER_READ = frozenset({"torch", "numpy", *sys.stdlib_module_names})
 _PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
 
 
@@ -33,7 +33,7 @@ class Defined(NamedTuple):
 Symbol = Package | Defined | str
 Seen = set[tuple[str, str]]
 """The files and names that one look-up has passed."""
-Answers = dict[Hashable, tuple[Any, set[str]]]
+Answers = dict[Hashable, tuple[object, set[str]]]
 """What has been worked out from the files, with the paths that it took."""
 _Answer = TypeVar("_Answer")
 
@@ -47,10 +47,15 @@ class Project:
         roots: Iterable[str] = (),
         parsed: dict[str, Module] | None = None,
         answers: Answers | None = None,
+        modelled: Collection[str] = (),
     ) -> None:
+        """`modelled` are the packages that are not read, even where their source is at hand."""
         self.sources = sources
         self.roots = tuple(roots)
         self.touched: set[str] = set()
+        self.denoted: dict[tuple[SymbolTable, str], Reference | Package | None] = {}
+        """What a `Resolver` has found a name in a scope to stand for."""
+        self._modelled = modelled
         self._parsed = {} if parsed is None else parsed
         self._answers = {} if answers is None else answers
 
@@ -66,8 +71,7 @@ class Project:
                 self.touched = outer
         else:
             self.touched |= known[1]
-        answer: _Answer = known[0]
-        return answer
+        return cast(_Answer, known[0])
 
     def exists(self, path: str) -> bool:
         self.touched.add(path)
@@ -115,7 +119,7 @@ class Project:
             for _ in range(level - 1):
                 folder = os.path.dirname(folder)
             return Package(os.path.join(folder, *parts))
-        if not parts or parts[0] in _LIBRARIES:
+        if not parts or parts[0] in _NEVER_READ or parts[0] in self._modelled:
             return None
         for root in self.ask(Project._roots_for, folder, parts[0]):
             package = Package(os.path.join(root, *parts))
@@ -169,7 +173,7 @@ class Project:
             return None
         seen.add((module.path, name))
         bindings = module.bindings.get(name)
-        if "*" in module.bindings and (starred := self._starred(module, name, seen)):
+        if "*" in module.bindings and (starred := self.starred(module, name, seen)):
             return starred
         if not bindings:
             return None
@@ -186,8 +190,9 @@ class Project:
         symbols = [self.imported(module, what, seen) for what in dict.fromkeys(imports)]
         return next((s for s in symbols if isinstance(s, (Package, Defined))), symbols[0])
 
-    def _starred(self, module: Module, name: str, seen: Seen) -> Symbol | None:
+    def starred(self, module: Module, name: str, seen: Seen | None = None) -> Symbol | None:
         """What the star imports after the module's own bindings of a name give it."""
+        seen = {(module.path, name)} if seen is None else seen
         own = module.bindings.get(name)
         for binding in reversed(module.bindings["*"]):
             if own and (

@@ -1,64 +1,27 @@
-"""Which files matter, judged from their text alone so that the rest need not be parsed."""
+"""Which files matter, judged without parsing them."""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
-from typing import Protocol
 
 from kcheck.source.files import Source, Sources
+from kcheck.source.skimming import import_lines
 
-# A file that names neither DSL can still get `cute` or `T` from a module of its project.
-_KERNEL_WORDS = re.compile(rb"@[\w. \t]*(?:jit|kernel|prim_func|macro)\b")
-_IMPORT = re.compile(
-    r"[\s\\\ufeff]*(?:from\b[\s\\]*([. ]*)([\w.]*)[\s\\]+)?import\b[ \t]*"
-    r"(\((?:[^)#]|#[^\n]*\n)*\)|(?:[^\n#;\\]|\\\n)*)",
+_DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
+_ORDINARY_DECORATORS = re.compile(
+    rb"(?:static|class|abstract)method|(?:cached_)?property|(?:lru_)?cache|wraps|contextmanager"
+    rb"|dataclass(?:es)?|overload|override|abc|contextlib|functools|typing|pytest|unittest|torch"
 )
-_NEXT_FRONTEND = re.compile(rb"(?m)^[^#\n]*(?:compile\s*\[[^]]*FrontendNext|\.enable_pyir\s*\()")
-_COMMENT = re.compile(r"#[^\n]*")
 
 
-class _Decorators(Protocol):
-    @property
-    def jit_decorators(self) -> tuple[str, ...]: ...
-
-    @property
-    def kernel_decorators(self) -> tuple[str, ...]: ...
-
-
-def may_hold_kernels(source: Source, options: _Decorators) -> bool:
+def may_hold_kernels(source: Source, words: Iterable[str]) -> bool:
+    """Whether a file has one of the words, or a decorator that another module may have got from a
+    DSL under any name.
+    """
     data = source.data
-    if b"cutlass" in data or b"tilelang" in data or b"cute." in data or _KERNEL_WORDS.search(data):
+    if any(word.encode() in data for word in words):
         return True
-    own = (*options.jit_decorators, *options.kernel_decorators)
-    return any(name.rpartition(".")[2].encode() in data for name in own)
-
-
-def selects_next_frontend(source: Source) -> bool:
-    data = source.data
-    named = b"FrontendNext" in data or b"enable_pyir" in data
-    return named and bool(_NEXT_FRONTEND.search(data))
-
-
-def import_lines(source: Source) -> Iterable[tuple[int, str, list[str]]]:
-    """Each import, at any depth, as (leading dots, module, names taken from it)."""
-    text = source.data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    position = text.find("import")
-    while position >= 0:
-        start = text.rfind("\n", 0, position) + 1
-        while start > 1 and text[start - 2] == "\\":
-            start = text.rfind("\n", 0, start - 1) + 1
-        before = text[start:position]
-        start += max(before.rfind(";"), before.rfind(":")) + 1
-        if "#" not in before and (match := _IMPORT.match(text, start)):
-            dots, module, listed = match.groups()
-            entries = _COMMENT.sub("", listed).strip("()").replace("\\", " ").split(",")
-            names = [entry.split()[0] for entry in entries if entry.strip()]
-            if dots is None:
-                yield from ((0, name, []) for name in names)
-            else:
-                yield dots.count("."), module, names
-            position = max(position, match.end() - 1)
-        position = text.find("import", position + 1)
+    return b"@" in data and not all(map(_ORDINARY_DECORATORS.fullmatch, _DECORATOR.findall(data)))
 
 
 def _stem(path: str) -> str:
@@ -68,9 +31,9 @@ def _stem(path: str) -> str:
 
 def _imports_any(source: Source, stems: set[str]) -> bool:
     if not any(os.fsencode(os.path.basename(stem)) in source.data for stem in stems):
-        return b"from ." in source.data and any(
-            source.path.startswith(stem + os.sep) for stem in stems
-        )
+        # Only a relative import reaches a package without naming it.
+        is_inside = any(source.path.startswith(stem + os.sep) for stem in stems)
+        return is_inside and any(level for level, _, _ in import_lines(source))
     wanted = tuple(_imported_stems(source))
     return any(stem.endswith(wanted) for stem in stems)
 

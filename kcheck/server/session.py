@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Options, Outcome
+from kcheck.releases import PACKAGES
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
@@ -165,7 +166,9 @@ class _KeptAnalyzer(Analyzer):
         self.projects: list[Project] = []
 
     def project(self, options: Options) -> Project:
-        project = _StoppableProject(self.sources, options.source_roots, self._parsed, self._answers)
+        project = _StoppableProject(
+            self.sources, options.source_roots, self._parsed, self._answers, PACKAGES.values()
+        )
         project.session = self._session
         self.projects.append(project)
         return project

@@ -3,7 +3,8 @@ import textwrap
 import pytest
 
 from kcheck.api.check import check_module
-from kcheck.options import Options
+from kcheck.dialects.cute.api import LIBRARY as CUTE
+from kcheck.dialects.tilelang.api import LIBRARY as TILELANG
 from kcheck.releases import KNOWN, Target
 from kcheck.semantic.project import Project
 from kcheck.source.files import Sources
@@ -33,8 +34,8 @@ def check(tmp_path):
         }.items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(textwrap.dedent(text), encoding="utf-8")
-        project = Project(Sources())
-        options = Options(target("cute", cute), target("tilelang", tilelang))
-        return list(check_module(project.module(str(tmp_path / name)), project, options))
+        targets = {CUTE: target("cute", cute), TILELANG: target("tilelang", tilelang)}
+        project = Project(Sources(), modelled=[library.package for library in targets])
+        return check_module(project.module(str(tmp_path / name)), project, targets)
 
     return run

@@ -26,7 +26,6 @@ EVERY = "4.5.3:4.6.0"
         f"def old(): {OLD}\nuse = old if {PROBE} else new",
         f"if Version(cutlass.__version__) < Version('4.6'): {OLD}",
         f"V = tuple(map(int, version('nvidia-cutlass-dsl').split('.')))\nif V < (4, 6): {OLD}",
-        f"from other import is_old_cutlass\nif is_old_cutlass(): {OLD}",
         f"try: {OLD}\nexcept AttributeError: pass",
         f"try: {OLD}\nexcept (KeyError, Exception): pass",
         "try: from cutlass.cute import make_fragment\nexcept ImportError: pass",
@@ -39,7 +38,11 @@ EVERY = "4.5.3:4.6.0"
         f"@pytest.mark.skipif(not {PROBE})\ndef test(): {OLD}",
         f"if typing.TYPE_CHECKING: {OLD}",
         f"if False: {OLD}",
-        "def f(): cute.from_the_future\nif dsl_version > (5, 0): f()",
+        "def f(): cute.from_the_future\nif cutlass.CUDA_VERSION.major > 13: f()",
+        f"def prepare():\n  if not {PROBE}: raise E\nprepare()\n{OLD}",
+        f"needs = pytest.mark.skipif(not {PROBE})\n@needs\ndef test(): {OLD}",
+        f"from typing import TYPE_CHECKING as HINTS\nif HINTS: {OLD}",
+        f"class A:\n old={PROBE}\nclass B(A):\n def f(this):\n  if this.old: {OLD}",
         "try: cute.make_layout(1, new=2)\nexcept TypeError: pass",
         "if 'new' in inspect.signature(cute.make_layout).parameters: cute.make_layout(1, new=2)",
     ],
@@ -68,12 +71,28 @@ def test_guarded(check, code):
         f"if self.sm_version > 90 and conversion: {OLD}",
         "def f(): cute.make_layuot\nif dsl_version > (5, 0): f()",
         f"if not typing.TYPE_CHECKING: {OLD}",
+        f"def f(n):\n  old_api = n > 1\n  if old_api: {OLD}",
+        f"def old(): {OLD}\ndef g(old):\n  if {PROBE}: old()",
         f"A = B\nB = A\nif A: {OLD}",
         "if cutlass.CUDA_VERSION.major < 13: raise E\ncute.make_layuot",
     ],
 )
 def test_not_guarded(check, code):
-    assert len(check(code, cute=EVERY)) == 1
+    assert [d.severity for d in check(code, cute=EVERY)] == ["error"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"from other import is_old_cutlass\nif is_old_cutlass(): {OLD}",
+        f"def f(old_api):\n  if old_api: {OLD}",
+        "def f(): cute.from_the_future\nif dsl_version > (5, 0): f()",
+    ],
+)
+def test_a_guess_from_a_name_gives_a_note(check, code):
+    (found,) = check(code, cute=EVERY)
+    assert found.severity == "note"
+    assert found.notes[-1].startswith("going by its names")
 
 
 def test_a_flag_from_another_module(check):
@@ -93,6 +112,8 @@ def test_a_flag_from_another_module(check):
         "vars(cute)[name] = new",
         "def patch(module): module.make_fragment = new",
         "cutlass.cute = mine",
+        "(\n  cute.make_fragment  # the old name\n) = new",
+        "alias = cute\nfor name in names: setattr(\n  # each\n  alias, name, new)",
     ],
 )
 @pytest.mark.parametrize("where", ["pkg/main.py", "pkg/__init__.py", "pkg/compat/deep.py"])
@@ -108,7 +129,8 @@ def test_patched(check, patch, where):
     [
         "cute.other = new",
         "cute.arch.make_fragment = new",
-        "self.make_fragment = 1",
+        "class A:\n def f(this): this.make_fragment = 1",
+        "# cute.make_fragment = new\n'cute.make_fragment = new'",
         "vars(cute)[name]",
     ],
 )
@@ -118,6 +140,15 @@ def test_other_patches_explain_nothing(check, patch):
 
 def test_a_patch_in_a_module_that_is_not_imported_does_not_count(check):
     assert len(check(OLD, files={"compat.py": f"import cutlass.cute as cute\n{OLD} = 1"})) == 1
+
+
+def test_an_import_in_a_string_brings_no_patch(check):
+    files = {"compat.py": f"import cutlass.cute as cute\n{OLD} = 1"}
+    assert len(check(f'"""\nimport compat\n"""\n{OLD}', files=files)) == 1
+
+
+def test_a_comment_is_no_stand_in_for_an_attribute(check):
+    assert len(check("s = cutlass.utils.SmemAllocator()\ns.mine  # s.mine = 1")) == 1
 
 
 def test_a_module_or_function_may_be_supplied(check):

@@ -27,6 +27,10 @@ from kcheck.releases import Target
         ("x = 'é'; y = f'{cute.prinf}'", "prinf", "did you mean `printf`?"),
         ("@cute.kernal\ndef f(): pass", "kernal", "did you mean `kernel`?"),
         ("def f(cute: cute.Tenosr): pass", "Tenosr", "did you mean `Tensor`?"),
+        ("a = cute\nb = a\nc = b\nd, e = c.arch, 1\nd.lane_id()", "lane_id", "did you"),
+        ("(cute  # the DSL\n  .prinf)()", "prinf", "did you"),
+        ("(cute.arch).lane_id()", "lane_id", "did you"),
+        ("[T for T in T.alloc_share(1)]", "alloc_share", "did you"),
         ("class A:\n  cute = 1\n  def f(self): cute.prinf()", "prinf", "did you"),
     ],
 )
@@ -113,13 +117,20 @@ def test_follows_the_projects_re_exports(check, statement):
     assert len(check(f"{statement}\ncute.nothing", files=files, header="")) == 1
 
 
+def test_follows_a_name_through_a_module_of_the_project(check):
+    files = {"common.py": '"""\ndef arch(): pass\n"""\nfrom cutlass.cute import arch'}
+    assert len(check("import common\ncommon.arch.nothing", files=files, header="")) == 1
+
+
 def test_an_optional_import_keeps_its_meaning(check):
     code = "try:\n  import cutlass.cute as cute\nexcept ImportError:\n  cute = None\ncute.nothing"
     assert len(check(code, header="")) == 1
 
 
 def test_the_older_cutlass_package_is_not_the_dsl(check):
-    assert check("import cutlass\ncutlass.op.Gemm(cutlass.LayoutType.RowMajor)", header="") == []
+    code = "import cutlass  # not the cute dsl\ncutlass.op.Gemm(execute=True)"
+    assert check(code, header="") == []
+    assert len(check(f"{code}\ncutlass.Boolean", header="")) == 1
 
 
 def test_a_projects_own_copy_of_the_dsl_is_not_judged(check):

@@ -5,10 +5,8 @@ import warnings
 
 import pytest
 
-from kcheck.api.advice import RENAMED
-from kcheck.api.faults import judge
 from kcheck.api.table import Parameter, table
-from kcheck.api.uses import OptionUse
+from kcheck.dialects.cute.api import LIBRARY, CompileOptions
 from kcheck.releases import DISTRIBUTIONS, KNOWN
 
 
@@ -53,7 +51,7 @@ def test_entries():
     assert table("cute").lookup("cutlass.Int32", "9.9.9") is None
 
 
-@pytest.mark.parametrize(("old", "new"), RENAMED.items())
+@pytest.mark.parametrize(("old", "new"), LIBRARY.renamed.items())
 def test_a_rename_keeps_the_parameters(old, new):
     known = table("cute")
     pairs = [(known.lookup(old, release), known.lookup(new, release)) for release in known.releases]
@@ -95,7 +93,7 @@ def test_the_installed_release_has_no_name_that_the_table_denies(dialect, dotted
 def test_compile_options_are_judged_as_the_installed_parser_does(options):
     from cutlass.base_dsl.compiler import _parse_compile_options_from_str as parse
 
-    faults = judge(OptionUse(None, "compile", tuple(options.split())), installed("cute"))
+    faults = CompileOptions(tuple(options.split())).judge(LIBRARY, installed("cute"))
     if faults:
         with pytest.raises(Exception, match=r"(?i)options"):
             parse(options)

@@ -23,7 +23,7 @@ class Tree:
         return path.removeprefix(f"{self.root}/")
 
     def project(self, *roots):
-        return Project(Sources(), map(self.path, roots))
+        return Project(Sources(), map(self.path, roots), modelled=["cutlass", "tilelang"])
 
     def resolve(self, file, dotted, project=None):
         """`file:name` for a definition, `stem/` for a module, a dotted name for a library's."""

@@ -28,6 +28,8 @@ def imports(tree, file, text, changed="pkg/sub/ops.py", **others):
         ("a.py", "from pkg.sub \\\n    import ops"),
         ("a.py", "from pkg.sub import(ops)"),
         ("a.py", "import os; import pkg.sub.ops"),
+        ("a.py", "mark = '#'; import pkg.sub.ops"),
+        ("a.py", "from pkg . sub import ops"),
         ("a.py", "if ready: import pkg.sub.ops"),
         ("a.py", "def g():\n\tfrom pkg.sub import ops"),
         ("a.py", "\ufefffrom pkg.sub import ops\r\n"),
@@ -48,6 +50,7 @@ def test_importer_is_found(tree, file, text):
         ("a.py", ""),
         ("a.py", "ops = 1  # import pkg.sub.ops"),
         ("a.py", "from pkg.sub import more_ops"),
+        ("a.py", "'''Usage:\nimport pkg.sub.ops\n'''"),
         ("a.py", "from pkg.sub import other as ops"),
         ("a.py", "from torch.ops import f"),
         ("a.py", "from pkg import sub"),
@@ -92,9 +95,10 @@ def test_candidates_keep_their_order_and_missing_ones_are_dropped(tree):
         ("from .common import T\n@T.prim_func\ndef f(): ...", True),
         ("from .common import jit\n@jit\ndef f(): ...", True),
         ("from .common import staged\n@staged\ndef f(): ...", True),
+        ("from .common import traced\n@traced\ndef f(): ...", True),
         ("import torch\n@torch.no_grad()\ndef f(): ...", False),
     ],
 )
 def test_may_hold_kernels(text, expected):
     options = Options(jit_decorators=("pkg.common.staged",))
-    assert may_hold_kernels(Source("/a.py", text.encode()), options) == expected
+    assert may_hold_kernels(Source("/a.py", text.encode()), options.telltales) == expected

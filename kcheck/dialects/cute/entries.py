@@ -5,11 +5,11 @@ from functools import cached_property, partial
 
 from kcheck.dialects.cute import numeric
 from kcheck.dialects.cute.driver import CuteEvaluator
+from kcheck.dialects.cute.frontend import selects_next_frontend
 from kcheck.engine.entries import Definition, Entries
 from kcheck.engine.values import RUNTIME, Staged, Value
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
-from kcheck.semantic.reach import selects_next_frontend
 
 _HOST_WORDS = ("compile", "from_dlpack")
 

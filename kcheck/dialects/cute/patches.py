@@ -3,7 +3,7 @@
 import os
 
 from kcheck.semantic.project import Package, Project
-from kcheck.semantic.reach import import_lines
+from kcheck.source.skimming import import_lines
 
 # Importing it patches the rewriter for the whole process.
 _FOLDING_PACKAGE = "quack"

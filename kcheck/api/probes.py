@@ -2,24 +2,21 @@
 
 import ast
 import builtins
+import enum
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from kcheck.api.reference import CALL, DIALECTS, INSTANCE, Absent, Found, Reference, follow
-from kcheck.api.scopes import Scopes, assigned_value
-from kcheck.api.sites import FUNCTIONS, Site, last_name, offsets, sites_at
+from kcheck.api import conventions
+from kcheck.api.library import Absent, Found, Library
 from kcheck.api.uses import imported_names
-from kcheck.releases import DISTRIBUTIONS
+from kcheck.semantic.nodes import Comprehension, Function, Try, blocks
+from kcheck.semantic.references import Reference
+from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import BindingSite, Site
+from kcheck.semantic.syntax import last_name
 
-_VERSION = re.compile(r"(?<!compute_)(?<!sm_)(?<!arch_)(?<!con)version", re.I)
-# An identifier whose definition is out of sight is judged by its name.
-_TELLING = re.compile(
-    rf"(?!.*(?:available|installed)).*(?:{_VERSION.pattern}|cutlass|dsl|tilelang|(?:^|_)api(?:_|$))",
-    re.I,
-)
-_DISTRIBUTION = re.compile(r"(?:nvidia.)?cutlass[\w.-]*|tilelang[\w.-]*")
 _INSPECTORS = {"hasattr", "getattr", "dir", "vars", "signature", "getfullargspec", "fields"}
 _INSPECTED = {"__dict__", "__all__", "__code__", "__members__", "__dataclass_fields__"}
 _PROBED_ERRORS = ("AttributeError", "ModuleNotFoundError", "TypeError", "ValueError")
@@ -34,17 +31,23 @@ _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
 }
-_OPERATORS = (ast.boolop, ast.unaryop, ast.cmpop, ast.operator, ast.expr_context)
-_UNRELATED = ("torch.", "sys.", "triton.", "numpy.", "jax.", "platform.", "packaging.")
+_UNRELATED = ("builtins", "torch", "sys", "numpy", "jax", "platform", "packaging")
 _MAX_DEPTH = 40
 
 UNKNOWN = object()
 _PRESENT = object()
 
 
+class Exit(enum.Enum):
+    ABORT = enum.auto()
+    """The program, or the test, stops."""
+    LEAVE = enum.auto()
+    """It goes on elsewhere."""
+
+
 class Value(NamedTuple):
     value: object = UNKNOWN
-    related: bool = False
+    by_release: bool = False
     """It depends on the release."""
 
 
@@ -52,7 +55,7 @@ class Test(NamedTuple):
     """A condition for reaching some place. `holds` is None if that is not known."""
 
     holds: bool | None
-    related: bool
+    by_release: bool
     aborts: bool = False
     """Where it does not hold the program stops, rather than going another way."""
 
@@ -60,11 +63,13 @@ class Test(NamedTuple):
         return self._replace(holds=None if self.holds is None else not self.holds)
 
 
-class Conditions:
-    def __init__(self, scopes: Scopes, dialect: str, release: str) -> None:
-        self._scopes = scopes
-        self._dialect = dialect
+class Probes:
+    def __init__(self, resolver: Resolver, library: Library, release: str, guessing: bool) -> None:
+        """When `guessing`, what is defined out of sight is judged by its name."""
+        self.resolver = resolver
+        self._library = library
         self._release = release
+        self._guessing = guessing
         self._values: dict[ast.AST, Value] = {}
         self._after: dict[ast.AST, list[Test]] = {}
         self._depth = 0
@@ -79,40 +84,38 @@ class Conditions:
                 if taken or not isinstance(node, ast.While):
                     yield test if taken else test.negated()
             elif isinstance(node, ast.BoolOp):
-                for earlier in node.values[: node.values.index(inner)]:  # type: ignore[arg-type]
+                for earlier in _before(inner, node.values):
                     test = self.test(outer.child(earlier))
                     yield test if isinstance(node.op, ast.And) else test.negated()
             elif isinstance(node, ast.match_case) and outer.parent:
                 assert isinstance(outer.parent.node, ast.Match)
-                yield Test(None, self.value(outer.parent.child(outer.parent.node.subject)).related)
-            elif isinstance(node, ast.Try):
-                yield from self._within_try(outer, node, inner)
-            elif hasattr(node, "generators") and not isinstance(inner, ast.comprehension):
-                for generator in map(outer.child, node.generators):
-                    yield from (self.test(generator.child(t)) for t in generator.node.ifs)  # type: ignore[attr-defined]
-            if exited and isinstance(inner, ast.stmt):
-                block = next(
-                    b for _, b in ast.iter_fields(node) if isinstance(b, list) and inner in b
+                yield Test(
+                    None, self.value(outer.parent.child(outer.parent.node.subject)).by_release
                 )
-                for statement in block[: block.index(inner)]:
+            elif isinstance(node, Try):
+                yield from self._within_try(outer, node, inner)
+            elif isinstance(node, Comprehension):
+                clauses = node.generators
+                if not any(inner in (each.target, each.iter, *each.ifs) for each in clauses):
+                    yield from (self.test(outer.child(t)) for each in clauses for t in each.ifs)
+            if exited and isinstance(inner, ast.stmt):
+                for statement in _before(inner, _block_of(inner, node)):
                     yield from self._passed(outer.child(statement))
-            if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            if isinstance(node, Function | ast.ClassDef):
                 if local:
                     return
-                for decorator in node.decorator_list:
-                    if decorator is not inner and re.search(
-                        "skip|xfail|require", last_name(decorator)
-                    ):
-                        yield Test(None, self.value(outer.child(decorator)).related)
+                for decorator in map(outer.child, node.decorator_list):
+                    if decorator.node is not inner and self._may_refuse(decorator):
+                        yield Test(None, self.value(decorator).by_release)
 
     def test(self, site: Site) -> Test:
-        value, related = self.value(site)
+        value, by_release = self.value(site)
         node = site.node
-        if last_name(node) == "const_expr" and isinstance(node, ast.Call) and node.args:
+        if isinstance(node, ast.Call) and node.args and self._is_conversion(site):
             node = node.args[0]
         # A plain flag, such as `DEBUG = False`, is there to be changed.
-        settled = related or isinstance(node, ast.Constant)
-        return Test(bool(value) if settled and value is not UNKNOWN else None, related)
+        settled = by_release or isinstance(node, ast.Constant)
+        return Test(bool(value) if settled and value is not UNKNOWN else None, by_release)
 
     def value(self, site: Site) -> Value:
         if site.node not in self._values:
@@ -124,31 +127,27 @@ class Conditions:
             self._depth -= 1
         return self._values[site.node]
 
-    def _within_try(self, site: Site, node: ast.Try, inner: ast.AST) -> Iterator[Test]:
+    def _within_try(self, site: Site, node: Try, inner: ast.AST) -> Iterator[Test]:
         if inner in node.body:
             before = self._succeeds(site, node, node.body[: node.body.index(inner)])
-            yield Test(before.holds is not False, before.related)
+            yield Test(before.holds is not False, before.by_release)
         elif inner not in node.finalbody:
             outcome = self._succeeds(site, node, node.body)
             yield outcome if inner in node.orelse else outcome.negated()
 
-    def _succeeds(self, site: Site, node: ast.Try, body: Sequence[ast.stmt]) -> Test:
+    def _succeeds(self, site: Site, node: Try, body: Sequence[ast.stmt]) -> Test:
         """Whether statements that may be there to probe the library get through."""
         if not any(catches(h.type, error) for h in node.handlers for error in _PROBED_ERRORS):
             return Test(None, False)
         ends: list[Found | Absent | None] = []
         has_calls = False
         for statement in body:
-            for inner in (
-                () if isinstance(statement, FUNCTIONS) else site.child(statement).walk(False)
-            ):
-                references = [use.reference for use in imported_names(inner, self._scopes)]
-                if isinstance(inner.node, ast.Attribute) and (
-                    found := self._scopes.reference(inner)
-                ):
-                    references.append(found)
+            for inner in () if isinstance(statement, Function) else site.child(statement).walk():
+                references = [query.reference for _, query in imported_names(inner)]
+                if isinstance(inner.node, ast.Attribute):
+                    references += filter(None, [self.resolver.reference(inner)])
                 has_calls |= isinstance(inner.node, ast.Call)
-                ends += [self._follow(reference) for reference in references]
+                ends += [self._follow(each) for each in references if self._is_own(each)]
         if any(isinstance(end, Absent) for end in ends):
             return Test(False, True)
         return Test(True if ends and all(ends) and not has_calls else None, bool(ends))
@@ -159,7 +158,9 @@ class Conditions:
             self._after[site.node] = []
             if self._depth < _MAX_DEPTH:
                 self._depth += 1
-                self._after[site.node] = [test for test in self._exit_tests(site) if test.related]
+                self._after[site.node] = [
+                    test for test in self._exit_tests(site) if test.by_release
+                ]
                 self._depth -= 1
         return self._after[site.node]
 
@@ -174,7 +175,7 @@ class Conditions:
                 (node.body, lambda: self.test(test).negated()),
                 (node.orelse, lambda: self.test(test)),
             ]
-        elif isinstance(node, ast.Try):
+        elif isinstance(node, Try):
             tried = node
             branches = [
                 (h.body, lambda: self._succeeds(site, tried, tried.body)) for h in node.handlers
@@ -185,8 +186,8 @@ class Conditions:
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             yield from self._requirements(site.child(node.value), node.value)
         for block, avoided in branches:
-            if how := exits(block):
-                yield avoided()._replace(aborts=how == "abort")
+            if how := exit_of(block):
+                yield avoided()._replace(aborts=how is Exit.ABORT)
             for statement in block:
                 for nested in self._passed(site.child(statement)):
                     if nested.holds is not True and avoided().holds is not True:
@@ -194,19 +195,37 @@ class Conditions:
 
     def _requirements(self, site: Site, call: ast.Call) -> Iterator[Test]:
         """The tests in a function that is called to refuse unfit releases."""
-        if not re.search("require|check|ensure|assert|skip", last_name(call)):
+        if not self._may_refuse(site):
             return
-        functions = [
-            d for d in self._definitions(site.child(call.func)) if isinstance(d.node, FUNCTIONS)
-        ]
-        if not functions:
-            yield Test(None, self.value(site).related, aborts=True)
+        definitions = self.resolver.definitions(site.child(call.func))
+        functions = [each.site for each in definitions if isinstance(each.node, Function)]
+        if not functions and self._guessing:
+            yield Test(None, self.value(site).by_release, aborts=True)
         for function in functions:
             for statement in function.children():
                 yield from (test for test in self._passed(statement) if test.aborts)
 
+    def _may_refuse(self, site: Site) -> bool:
+        """Whether a call or a decorator may be there to refuse some releases."""
+        if self._is_own(self.resolver.reference(site)):
+            return False
+        return not self._guessing or conventions.refuses(self.resolver.original_name(site))
+
+    def _is_own(self, reference: Reference | None) -> bool:
+        return reference is not None and reference.package == self._library.package
+
+    def _own_reference(self, site: Site) -> Reference | None:
+        reference = self.resolver.reference(site)
+        return reference if self._is_own(reference) else None
+
+    def _is_conversion(self, call: Site) -> bool:
+        return self.resolver.original_name(call) in ("bool", *self._library.static_tests)
+
+    def _sounds_like_release(self, name: str) -> bool:
+        return self._guessing and conventions.tells_release(name, self._library)
+
     def _follow(self, reference: Reference) -> Found | Absent | None:
-        return follow(reference, self._release) if reference.dialect == self._dialect else None
+        return self._library.follow(reference, self._release)
 
     def _evaluate(self, site: Site) -> Value:
         node = site.node
@@ -218,137 +237,127 @@ class Conditions:
             return self._called(site, node)
         if isinstance(node, ast.NamedExpr):
             return self.value(site.child(node.value))
-        parts = [
-            self.value(part) for part in site.children() if not isinstance(part.node, _OPERATORS)
-        ]
-        related = any(part.related for part in parts)
+        parts = [self.value(part) for part in site.children()]
+        by_release = any(part.by_release for part in parts)
         if isinstance(node, ast.BoolOp):
             decisive = isinstance(node.op, ast.Or)
-            known = [bool(p.value) for p in parts if p.related and p.value is not UNKNOWN]
+            known = [bool(p.value) for p in parts if p.by_release and p.value is not UNKNOWN]
             if decisive in known or len(known) == len(parts):
                 return Value(decisive if decisive in known else not decisive, True)
-            return Value(UNKNOWN, any(p.related and p.value is UNKNOWN for p in parts))
+            return Value(UNKNOWN, any(p.by_release and p.value is UNKNOWN for p in parts))
         values = [part.value for part in parts]
         if UNKNOWN in values:
-            return Value(UNKNOWN, related)
+            return Value(UNKNOWN, by_release)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return Value(not values[0], related)
+            return Value(not values[0], by_release)
         if isinstance(node, ast.Compare) and len(values) == 2:
             compare = _COMPARISONS.get(type(node.ops[0]))
             comparable = None in values or type(values[0]) is type(values[1])
             if compare and comparable and values.count(_PRESENT) < 2:
                 try:
-                    return Value(compare(*values), related)
+                    return Value(compare(*values), by_release)
                 except TypeError:
                     pass
-        return Value(UNKNOWN, related)
+        return Value(UNKNOWN, by_release)
 
     def _named(self, site: Site) -> Value:
-        node, name = site.node, last_name(site.node)
+        node, name = site.node, self.resolver.original_name(site)
         if name == "TYPE_CHECKING":
             return Value(False, True)
-        if reference := self._scopes.reference(site):
+        referents = self.resolver.referents(site)
+        if reference := self._own_reference(site):
             if reference.dotted == f"{reference.package}.__version__":
-                return Value(self._release if reference.dialect == self._dialect else UNKNOWN, True)
-            if any(part in _INSPECTED or _VERSION.search(part) for part in reference.segments):
+                return Value(self._release, True)
+            if any(part in _INSPECTED or _is_version(part) for part in reference.segments):
                 return Value(UNKNOWN, True)
-            if isinstance(node, ast.Attribute) or len(self._scopes.meanings(site)) == 1:
+            if isinstance(node, ast.Attribute) or len(referents) == 1:
                 return Value()
-        if definitions := self._definitions(site):
-            found = self._merged(definitions)
-            unseen = any(isinstance(definition.node, ast.arg) for definition in definitions)
-            return Value(UNKNOWN, True) if unseen and _TELLING.match(name) else found
-        meanings = self._scopes.meanings(site)
-        if any(isinstance(m, str) and m.startswith(_UNRELATED) for m in meanings):
+        # Where a name has several bindings, which of its imports is reached tells the release.
+        if isinstance(node, ast.Name) and len(referents) > 1:
+            definitions = site.scope.lookup(node.id) or self.resolver.definitions(site)
+        else:
+            definitions = self.resolver.definitions(site)
+        if definitions:
+            if self._sounds_like_release(name) and ast.arg in (type(d.node) for d in definitions):
+                return Value(UNKNOWN, True)
+            return self._merged(
+                [each.site for each in definitions], list(map(self._bound, definitions))
+            )
+        if any(isinstance(r, Reference) and r.package in _UNRELATED for r in referents):
             return Value()
         owner = self.value(site.child(node.value)) if isinstance(node, ast.Attribute) else Value()
-        return Value(UNKNOWN, owner.related or bool(_TELLING.match(name)))
+        return Value(UNKNOWN, owner.by_release or self._sounds_like_release(name))
 
-    def _definitions(self, site: Site) -> list[Site]:
-        """The project's nodes that bind a name, or an attribute of `self`."""
-        node = site.node
-        if isinstance(node, ast.Attribute) and last_name(node.value) in ("self", "cls"):
-            text = site.module.source.text
-            patterns = (f"{node.attr} =", f"{node.attr}:", f"def {node.attr}(")
-            return [
-                found
-                for found in sites_at(site.module, (p for w in patterns for p in offsets(text, w)))
-                if _binds_attribute(found, node.attr)
-            ]
-        meanings = self._scopes.meanings(site)
-        if isinstance(node, ast.Name) and len(meanings) > 1:
-            return self._scopes.local_binders(site)
-        return [meaning for meaning in meanings if isinstance(meaning, Site)]
-
-    def _merged(self, definitions: list[Site]) -> Value:
+    def _merged(self, definitions: list[Site], values: list[Value]) -> Value:
         """The value of the last definition that is reached, if the release decides which."""
-        result, related = Value(), False
-        for definition in definitions:
-            node = definition.node
-            is_return = isinstance(node, ast.Return)
+        result, by_release = Value(), False
+        for definition, value in zip(definitions, values, strict=True):
+            is_return = isinstance(definition.node, ast.Return)
             tests = list(self.on_the_way(definition, local=True, exited=is_return))
-            value = self._defined(definition)
-            related |= value.related or (len(definitions) > 1 and any(t.related for t in tests))
+            by_release |= value.by_release or (
+                len(definitions) > 1 and any(t.by_release for t in tests)
+            )
             if all(test.holds for test in tests) or len(definitions) == 1:
                 result = value
             elif all(test.holds is not False for test in tests):
                 result = Value()
-        scopes = {next((f.node for f in d.functions()), None) for d in definitions}
-        return Value(result.value if len(scopes) == 1 else UNKNOWN, related)
+        scopes = {next(definition.scope.functions(), None) for definition in definitions}
+        return Value(result.value if len(scopes) == 1 else UNKNOWN, by_release)
 
-    def _defined(self, site: Site) -> Value:
-        node = site.node
-        if isinstance(node, ast.Return):
-            return self.value(site.child(node.value)) if node.value else Value(None)
-        if isinstance(node, FUNCTIONS):
-            if node not in self._values:
-                self._values[node] = Value()
-                returns = [s for s in site.walk(nested=False) if isinstance(s.node, ast.Return)]
-                self._values[node] = self._merged(returns)
-            return Value(UNKNOWN, self._values[node].related)
+    def _bound(self, bound: BindingSite) -> Value:
+        node = bound.node
+        if isinstance(node, Function):
+            return Value(UNKNOWN, self._returned(bound.site).by_release)
         if isinstance(node, ast.alias):
             return Value(_PRESENT)
-        if value := assigned_value(site):
-            return self.value(value)
-        for outer, _ in site.steps():
-            if isinstance(outer.node, (ast.stmt, ast.comprehension)):
-                source = getattr(outer.node, "value", None) or getattr(outer.node, "iter", None)
-                return Value(
-                    UNKNOWN, source is not None and self.value(outer.child(source)).related
-                )
+        if bound.value:
+            return self.value(bound.value)
+        match bound.binding.statement:
+            case ast.Assign(value=source) | ast.AugAssign(value=source) | ast.For(iter=source):
+                return Value(UNKNOWN, self.value(Site(bound.scope, source)).by_release)
+        if isinstance(comprehension := bound.scope.node, Comprehension):
+            sources = (bound.scope.site.child(clause.iter) for clause in comprehension.generators)
+            return Value(UNKNOWN, any(self.value(source).by_release for source in sources))
         return Value()
 
+    def _returned(self, function: Site) -> Value:
+        if function.node not in self._values:
+            self._values[function.node] = Value()
+            returns = {s: s.node.value for s in function.walk() if isinstance(s.node, ast.Return)}
+            values = [self.value(s.child(v)) if v else Value(None) for s, v in returns.items()]
+            self._values[function.node] = self._merged(list(returns), values)
+        return self._values[function.node]
+
     def _called(self, site: Site, call: ast.Call) -> Value:
-        name = last_name(call)
+        name, library = self.resolver.original_name(site), self._library
         arguments = [self.value(site.child(argument)) for argument in call.args]
         first = arguments[0] if arguments else Value()
-        inspected = self._scopes.reference(site.child(call.args[0])) if call.args else None
+        inspected = self._own_reference(site.child(call.args[0])) if call.args else None
         if name in _INSPECTORS and inspected:
             return self._inspected(name, inspected, [argument.value for argument in arguments[1:]])
-        if name in ("const_expr", "bool") and len(arguments) == 1:
+        if self._is_conversion(site) and len(arguments) == 1:
             return Value(
-                first.value if first.value is UNKNOWN else bool(first.value), first.related
+                first.value if first.value is UNKNOWN else bool(first.value), first.by_release
             )
-        if name == "version" and first.value == DISTRIBUTIONS[self._dialect]:
+        if name == "version" and first.value == library.distribution:
             return Value(self._release, True)
         text = first.value if isinstance(first.value, str) else ""
         if name in ("Version", "parse", "parse_version") and re.fullmatch(r"\d+(\.\d+){0,2}", text):
-            return Value((*map(int, text.split(".")), 0, 0)[:3], first.related)
-        if name in ("find_spec", "import_module") and text in DIALECTS:
+            return Value((*map(int, text.split(".")), 0, 0)[:3], first.by_release)
+        if name in ("find_spec", "import_module") and text == library.package:
             return Value()  # asks whether the DSL is there, not which release it is
         callee = site.child(call.func)
-        related = any(self.value(part).related for part in site.children())
-        related |= _DISTRIBUTION.fullmatch(text) is not None
-        match self._definitions(callee):
-            case [function] if isinstance(function.node, FUNCTIONS) and not call.args:
-                return Value(self._values.get(function.node, Value()).value, related)
-        return Value(UNKNOWN, related)
+        by_release = any(self.value(part).by_release for part in site.children())
+        by_release |= text.replace("_", "-").startswith((library.package, library.distribution))
+        match self.resolver.definitions(callee):
+            case [function] if isinstance(function.node, Function) and not call.args:
+                return Value(self._returned(function.site).value, by_release)
+        return Value(UNKNOWN, by_release)
 
     def _inspected(self, how: str, owner: Reference, rest: list[object]) -> Value:
-        on_instance = CALL in owner.segments or INSTANCE in owner.segments
         if how not in ("hasattr", "getattr") or not rest or not isinstance(rest[0], str):
             return Value(UNKNOWN, True)
-        if rest[0] == "__version__" or on_instance:
+        if rest[0] == "__version__" or owner.passes_instance:
             return Value(UNKNOWN, True)
         end = self._follow(owner.child(rest[0]))
         # A submodule is an attribute only once something has imported it.
@@ -361,31 +370,41 @@ class Conditions:
         return Value(rest[1] if len(rest) > 1 else UNKNOWN, True)
 
 
-def _binds_attribute(site: Site, name: str) -> bool:
-    node = site.node
-    if isinstance(node, FUNCTIONS):
-        return node.name == name and isinstance(site.above, ast.ClassDef)
-    if not isinstance(getattr(node, "ctx", None), ast.Store) or last_name(node) != name:
-        return False
-    in_class = site.parent is not None and isinstance(site.parent.above, ast.ClassDef)
-    return in_class or isinstance(node, ast.Attribute)
+def _is_version(name: str) -> bool:
+    """Whether a name of the library's own gives a version."""
+    return "version" in name.lower().split("_")
+
+
+def _before(node: ast.AST, siblings: Sequence[ast.AST]) -> Sequence[ast.AST]:
+    return siblings[: siblings.index(node)]
+
+
+def _block_of(statement: ast.stmt, parent: ast.AST) -> list[ast.stmt]:
+    if isinstance(
+        parent, ast.Module | Function | ast.ClassDef | ast.ExceptHandler | ast.match_case
+    ):
+        return parent.body
+    assert isinstance(parent, ast.stmt)
+    return next(block for block in blocks(parent) if statement in block)
 
 
 def catches(caught: ast.expr | None, error: str) -> bool:
     """Whether `except` with this type, or none, handles the error of that name."""
     if isinstance(caught, ast.Tuple):
         return any(catches(item, error) for item in caught.elts)
-    name = last_name(caught)
+    name = (last_name(caught) if caught else None) or ""
     if error == "ModuleNotFoundError" and name == "ImportError":
         return True
     # A name that is not a built-in error's may be a tuple of them, or the DSL's wrapper for one.
     return name in (error, "Exception", "BaseException") or not hasattr(builtins, name)
 
 
-def exits(block: Sequence[ast.stmt]) -> Literal["abort", "leave"] | None:
-    last = block[-1] if block else None
-    if isinstance(last, ast.Raise) or (
-        isinstance(last, ast.Expr) and last_name(last.value) in _ABORTS
-    ):
-        return "abort"
-    return "leave" if isinstance(last, (ast.Return, ast.Continue, ast.Break)) else None
+def exit_of(block: Sequence[ast.stmt]) -> Exit | None:
+    match block[-1:]:
+        case [ast.Raise()]:
+            return Exit.ABORT
+        case [ast.Expr(ast.Call(callee))] if last_name(callee) in _ABORTS:
+            return Exit.ABORT
+        case [ast.Return() | ast.Continue() | ast.Break()]:
+            return Exit.LEAVE
+    return None
