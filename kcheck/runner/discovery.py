@@ -2,14 +2,11 @@
 
 import os
 from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
+from kcheck.runner.ignored import Checkouts
 from kcheck.settings.errors import UsageError
-from kcheck.settings.patterns import Patterns
 from kcheck.settings.resolver import Resolver
-from kcheck.settings.text import read_text
 
 SKIPPED_FOLDERS = frozenset(
     {
@@ -32,7 +29,7 @@ class Discovery:
     def __init__(self, settings: Resolver, overlays: Container[str] = ()) -> None:
         self._settings = settings
         self._overlays = overlays
-        self._ignore_file = cache(_read_ignore_file)
+        self._checkouts = Checkouts()
 
     def files(self, paths: Iterable[str]) -> list[File]:
         """Each file once, under its own name rather than a link's if both turn up.
@@ -42,7 +39,7 @@ class Discovery:
         found: dict[str, File] = {}
         for given in paths:
             path = self._absolute(given)
-            is_folder = os.path.isdir(path)
+            is_folder = path not in self._overlays and os.path.isdir(path)
             if self._settings.excludes(path, is_folder):
                 continue
             real = os.path.realpath(path)
@@ -79,7 +76,7 @@ class Discovery:
 
     def _walk(self, root: str, real_root: str, deep: bool = True) -> Iterator[tuple[str, str]]:
         """Pairs of a path and its real path. Links to folders are not followed, as in git."""
-        pending = [(root, real_root, self._inherited_ignores(root))]
+        pending = [(root, real_root, self._checkouts.at(root))]
         while pending:
             folder, real, ignores = pending.pop()
             try:
@@ -90,17 +87,17 @@ class Discovery:
                 continue
             if folder != root and any(mark in entries for mark in _ENVIRONMENT_MARKS):
                 continue
-            if ".git" in entries:
-                ignores = self._ignore_file(folder, ".git/info/exclude")
+            if folder != root and ".git" in entries:
+                ignores = self._checkouts.at(folder)
             if ".gitignore" in entries:
-                ignores += self._ignore_file(folder, ".gitignore")
+                ignores = ignores.entering(folder)
             for name, entry in sorted(entries.items()):
                 is_folder = entry.is_dir(follow_symlinks=False)
                 if is_folder:
                     wanted = deep and name not in SKIPPED_FOLDERS
                 else:
                     wanted = name.lower().endswith(_SUFFIXES) and os.path.isfile(entry.path)
-                if not wanted or _ignored(ignores, entry.path, is_folder):
+                if not wanted or ignores.ignores(entry.path, is_folder):
                     continue
                 if self._settings.excludes(entry.path, is_folder):
                     continue
@@ -110,54 +107,6 @@ class Discovery:
                     yield entry.path, os.path.realpath(entry.path)
                 else:
                     yield entry.path, os.path.join(real, name)
-
-    def _inherited_ignores(self, root: str) -> tuple[Patterns, ...]:
-        """The ignore files above `root`, up to the top of its repository.
-
-        Outside a repository they count up to the working directory. Whoever names an ignored
-        folder wants it checked, so then there are none.
-        """
-        chain = [root]
-        while not os.path.exists(os.path.join(chain[-1], ".git")):
-            parent = os.path.dirname(chain[-1])
-            if parent == chain[-1]:
-                here = os.getcwd()
-                chain = chain[: chain.index(here) + 1] if here in chain else [root]
-                break
-            chain.append(parent)
-        ignores = self._ignore_file(chain[-1], ".git/info/exclude")
-        for folder, inner in zip(chain[:0:-1], chain[-2::-1], strict=True):
-            ignores += self._ignore_file(folder, ".gitignore")
-            if _ignored(ignores, inner, True):
-                ignores = ()
-        return ignores
-
-
-def _read_ignore_file(folder: str, name: str) -> tuple[Patterns, ...]:
-    text = read_text(os.path.join(folder, name)) or ""
-    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
-    if not lines:
-        return ()
-    with suppress(ValueError):
-        return (Patterns(folder, lines),)
-    return (Patterns(folder, [line for line in lines if _is_pattern(line)]),)
-
-
-def _is_pattern(line: str) -> bool:
-    """Git passes over a malformed line."""
-    try:
-        Patterns("", [line])
-    except ValueError:
-        return False
-    return True
-
-
-def _ignored(ignores: tuple[Patterns, ...], path: str, is_folder: bool) -> bool:
-    for patterns in reversed(ignores):
-        verdict = patterns.verdict(path, is_folder)
-        if verdict is not None:
-            return verdict
-    return False
 
 
 def top_folder(folder: str) -> tuple[str, bool]:

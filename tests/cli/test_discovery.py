@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -7,6 +8,79 @@ from tests.cli.samples import EARLY_EXIT
 
 def faulty(*names):
     return dict.fromkeys(names, EARLY_EXIT)
+
+
+def git(*words):
+    identity = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"]
+    return subprocess.check_output(["git", *identity, *words], text=True)
+
+
+@pytest.fixture(params=["git answers", "git is missing"])
+def repository(request, project, monkeypatch):
+    git("init", "-q")
+
+    def checked(*paths):
+        with monkeypatch.context() as patch:
+            if request.param == "git is missing":
+                patch.setenv("PATH", "")
+            return project.faulty_files(*paths)
+
+    return checked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "*\n!*/\n!*.py\n",
+        "*\n!*/\n!k.py\n",
+        "gen/**\n!gen/k.py\n",
+        "gen/\n!gen/k.py\n",
+        "/*\n!/gen\n/gen/*\n!/gen/deep/\n",
+        "k.py\n!gen\n",
+        "**/deep\ntop.py/\n",
+        "gen/*/\n",
+    ],
+)
+def test_files_are_those_that_git_counts(project, repository, text):
+    project.write({".gitignore": text})
+    project.write(faulty("top.py", "gen/k.py", "gen/j.py", "gen/deep/k.py", "gen/deep/gen/j.py"))
+    assert repository() == sorted(git("ls-files", "-co", "--exclude-standard", "*.py").split())
+
+
+def test_named_folder_is_checked_unless_only_its_files_are_ignored(project, repository):
+    project.write({**faulty("build/lib/a.py", "gen/a_pb.py"), ".gitignore": "build/\n*_pb.py\n"})
+    assert repository("build") == repository(".", "build/lib") == ["build/lib/a.py"]
+    assert repository("gen") == []
+
+
+def test_nested_repository_has_its_own_rules(project, repository):
+    project.write({**faulty("inner/a.py", "inner/b.py"), ".gitignore": "a.py\n"})
+    project.write({"inner/.gitignore": "b.py\n"})
+    git("init", "-q", "inner")
+    assert repository() == ["inner/a.py"]
+
+
+def test_what_only_git_knows(project, monkeypatch):
+    git("init", "-q")
+    project.write({**faulty("forced.py"), ".gitignore": "forced.py\n"})
+    project.write({".git/info/exclude": "scratch/\n", "../home/git/ignore": "mine.py\n"})
+    git("add", "-f", ".")
+    git("commit", "-qm", "first")
+    git("worktree", "add", "-q", "../linked")
+    project.write(faulty("../linked/scratch/a.py", "../linked/mine.py", "../linked/new.py"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(project.root.parent / "home"))
+    monkeypatch.setenv("GIT_DIR", ".git/of/a/hook")
+    monkeypatch.chdir("../linked")
+    assert project.faulty_files() == ["forced.py", "new.py"]
+
+
+def test_git_runs_no_program_that_the_checkout_names(project):
+    git("init", "-q")
+    project.write(faulty("a.py"))
+    git("add", ".")
+    git("config", "core.fsmonitor", "touch ran; false")
+    assert project.faulty_files() == ["a.py"]
+    assert not os.path.exists("ran")
 
 
 def test_gitignore(project):
