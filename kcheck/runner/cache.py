@@ -8,6 +8,7 @@ the analysis read or looked for, are unchanged. Whatever is wrong with the file 
 import hashlib
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from typing import Any, TypeVar
 from kcheck.options import Options, Outcome
 from kcheck.runner import encoding
 from kcheck.runner.examine import Result, Stamps, Task
+from kcheck.support.writing import replace_file
 
 T = TypeVar("T")
 
@@ -32,7 +34,7 @@ class Cache:
     """With no folder, it remembers nothing."""
 
     def __init__(self, folder: str | None, stamps: Stamps) -> None:
-        self._file = folder and os.path.join(folder, "results")
+        self._file = folder and _results_file(folder)
         self._stamps = stamps
         self._changed = False
         self._paths: list[str] = []
@@ -91,19 +93,11 @@ class Cache:
         if not (self._file and self._changed):
             return
         folder = os.path.dirname(self._file)
-        scratch = f"{self._file}.{os.urandom(8).hex()}"
-        try:
+        with suppress(OSError, *_MALFORMED):
             body = json.dumps(self._compacted(), separators=(",", ":")).encode()
             if not os.path.isdir(folder) or os.path.basename(folder) == FOLDER_NAME:
                 _prepare(folder)
-            with open(scratch, "xb") as file:
-                file.write(_checksum(body) + body)
-            os.replace(scratch, self._file)
-        except (OSError, *_MALFORMED):
-            pass
-        finally:
-            with suppress(OSError):
-                os.unlink(scratch)
+            replace_file(self._file, _checksum(body) + body)
 
     def _number(self, path: str) -> int:
         if path not in self._numbers:
@@ -123,11 +117,33 @@ class Cache:
         return [[self._paths[number] for number in renumbered], outcomes, notes]
 
 
+def _results_file(folder: str) -> str | None:
+    """In a folder of the user's, a file is replaced only if kcheck wrote it."""
+    for name in ("results", "kcheck-results"):
+        path = os.path.join(folder, name)
+        if os.path.basename(folder) == FOLDER_NAME or not os.path.lexists(path) or _is_ours(path):
+            return path
+    return None
+
+
+def _is_ours(path: str) -> bool:
+    if os.path.isfile(path) and not os.path.islink(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return bool(re.match(rb"[0-9a-f]{64}\n\[\[", file.read(100)))
+    return False
+
+
 def _prepare(folder: str) -> None:
+    """A new folder that cannot be marked is removed, or it would pass for the user's next time."""
     os.makedirs(folder, exist_ok=True)
-    for name, text in _MARKERS.items():
-        with suppress(FileExistsError), open(os.path.join(folder, name), "x") as file:
-            file.write(text)
+    try:
+        for name, text in _MARKERS.items():
+            path = os.path.join(folder, name)
+            if not (os.path.exists(path) and os.path.getsize(path)):
+                replace_file(path, text.encode())
+    except OSError:
+        os.rmdir(folder)
+        raise
 
 
 @cache

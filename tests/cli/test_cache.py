@@ -144,6 +144,29 @@ def test_link_in_place_of_the_cache_is_not_followed(project):
     assert project.read("../mine/results") == "precious"
 
 
+@pytest.mark.parametrize("names", [["results"], ["results", "kcheck-results"]])
+def test_file_of_the_users_in_the_cache_folder_is_kept(project, analysed, names):
+    project.write({"a.py": EARLY_EXIT, **{f"out/{name}": "mine" for name in names}})
+    for _ in range(2):
+        assert project.found("--cache-dir", "out") == [("a.py", 8, "early-exit")]
+    assert [project.read(f"out/{name}") for name in names] == ["mine"] * len(names)
+    assert sorted(os.listdir("out")) == ["kcheck-results", "results"]
+    assert len(analysed()) == len(names)
+
+
+@pytest.mark.parametrize("folder", [".kcheck_cache", "elsewhere"])
+def test_cache_ignores_itself_after_a_full_disk(project, monkeypatch, folder):
+    def full(*_):
+        raise OSError("no space")
+
+    project.write({"a.py": CLEAN})
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", full)
+        assert project.check("--cache-dir", folder).exit_code == 0
+    project.check("--cache-dir", folder)
+    assert "*" in project.read(f"{folder}/.gitignore")
+
+
 def test_runs_at_once(project):
     project.write({f"{name}/k.py": EARLY_EXIT for name in "abc"})
     command = [*COMMAND, "check", "--output-format", "json"]
