@@ -58,6 +58,21 @@ def test_github_escapes_and_places(checkout, monkeypatch):
     ]
 
 
+def test_annotation_path_is_that_in_the_repository(checkout, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(checkout.parent))
+    (checkout / "src/module/.git").mkdir(parents=True)
+    found = [finding(at(1, 1, 1, 2, "module/k.py"))]
+    assert "file=src/module/k.py," in output(found, "github")
+    found = [finding(at(1, 1, 1, 2))]
+    monkeypatch.chdir(checkout.parent)
+    assert "file=src/k.py," in output(found, "github")
+
+
+def test_findings_in_one_notebook_are_distinct_alerts():
+    results = sarif([finding(at(1, 1, 1, 2, "n.ipynb", cell)) for cell in (1, 2)])["results"]
+    assert len({one["partialFingerprints"]["primaryLocationLineHash"] for one in results}) == 2
+
+
 def test_sarif_locations(checkout):
     labels = [(at(1, 1, 1, 2, "../lib.py"), "first"), (at(2, 1, 2, 2, "/elsewhere/x.py"), "second")]
     run = sarif([finding(at(3, 4, 5, 6, "a [b]%é\udcff.py"), labels=labels)])

@@ -4,8 +4,9 @@ import os
 from typing import TextIO
 
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.diagnostics.render.report import Report, details, place, shown_path
+from kcheck.diagnostics.render.report import Report, details, path_below, place, shown_path
 from kcheck.diagnostics.render.terminal import encodable, printable
+from kcheck.support.repository import repository_top
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
@@ -35,11 +36,14 @@ def _annotation(found: Diagnostic) -> str:
 
 
 def _path(path: str) -> str:
-    """Annotations attach by the path in the checkout, whichever directory the step runs in."""
-    if (workspace := os.environ.get("GITHUB_WORKSPACE")) and path.startswith(
-        prefix := os.path.join(workspace, "")
-    ):
-        return path.removeprefix(prefix)
+    """Annotations attach by the path in the repository, wherever the job has checked it out.
+
+    The one around the working directory goes first, since the file may lie in a submodule.
+    """
+    tops = map(repository_top, (os.getcwd(), os.path.dirname(path)))
+    for root in (*tops, os.environ.get("GITHUB_WORKSPACE")):
+        if root and (relative := path_below(root, path)):
+            return relative
     return shown_path(path)
 
 

@@ -44,6 +44,15 @@ def shown_path(path: str) -> str:
         return path
 
 
+def path_below(root: str, path: str) -> str | None:
+    """`path` from a folder that holds it, with `/`. Either may be named through a link."""
+    for spelled in (os.path.abspath, os.path.realpath):
+        prefix = os.path.join(spelled(root), "")
+        if spelled(path).startswith(prefix):
+            return spelled(path).removeprefix(prefix).replace(os.sep, "/")
+    return None
+
+
 def place(span: Span) -> str:
     cell = "" if span.cell is None else f"cell {span.cell}:"
     path = shown_path(span.path)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from kcheck.diagnostics.fingerprint import fingerprints
 from kcheck.diagnostics.model import Diagnostic, Label, Span
-from kcheck.diagnostics.render.report import Report, details
+from kcheck.diagnostics.render.report import Report, details, path_below
 from kcheck.diagnostics.render.terminal import printable
 from kcheck.diagnostics.rule import Rule
 from kcheck.support.repository import repository_top
@@ -91,13 +91,18 @@ def _result(found: Diagnostic, rule_index: int, fingerprint: str, root: Path) ->
         where["logicalLocations"] = [{"fullyQualifiedName": found.function, "kind": "function"}]
     paragraphs = [found.message, *(f"{title}: {text}" for title, text in details(found))]
     identity = f"{_artifact(found.path, root)['uri']}\0{fingerprint}"
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:32]
+    identities = {"kcheck/v1": digest}
+    if found.span.cell is not None:
+        # GitHub tells alerts apart by this key, and would take it from the notebook's first line.
+        identities["primaryLocationLineHash"] = f"{digest[:16]}:1"
     result: _Object = {
         "ruleId": found.rule,
         "ruleIndex": rule_index,
         "level": found.severity,
         "message": _message("\n\n".join(paragraphs)),
         "locations": [where],
-        "partialFingerprints": {"kcheck/v1": hashlib.sha256(identity.encode()).hexdigest()[:32]},
+        "partialFingerprints": identities,
     }
     if causes := [_location(label, root) for label in found.labels]:
         result["relatedLocations"] = [{"id": n, **cause} for n, cause in enumerate(causes, 1)]
@@ -126,10 +131,8 @@ def _region(span: Span) -> _Object:
 
 
 def _artifact(path: str, root: Path) -> dict[str, str]:
-    for spelling in (Path(path), Path(os.path.realpath(path))):
-        if spelling.is_relative_to(root):
-            relative = spelling.relative_to(root).as_posix()
-            return {"uri": quote(os.fsencode(relative)), "uriBaseId": _ROOT}
+    if relative := path_below(str(root), path):
+        return {"uri": quote(os.fsencode(relative)), "uriBaseId": _ROOT}
     return {"uri": Path(path).absolute().as_uri()}
 
 
