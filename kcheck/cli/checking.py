@@ -90,7 +90,7 @@ def _standard_input(paths: Sequence[str], name: str | None) -> dict[str, bytes]:
 def _write_baseline(report: Report, path: str, arguments: Arguments) -> int:
     from kcheck.runner import baseline
 
-    left = baseline.write(path, report.diagnostics, report.checked, report.sources.lines)
+    left = baseline.write(path, report.diagnostics, report.coverage, report.sources.lines)
     say(f"Recorded {counted(len(report.diagnostics) - len(left), 'finding')} in {path}.")
     return _show(report._replace(diagnostics=left), arguments, sys.stdout) if left else 0
 
@@ -142,7 +142,7 @@ def _write_patch(patch: bytes) -> None:
 
 
 def _show(report: Report, arguments: Arguments, file: TextIO) -> int:
-    if not report.checked:
+    if not report.coverage.checked:
         say("warning: no Python file was checked: none was found, or all are excluded")
     with reader_may_leave():
         if arguments.statistics:

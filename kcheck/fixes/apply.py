@@ -46,14 +46,8 @@ def apply_fixes(text: str, fixes: Iterable[Fix]) -> tuple[str, list[Fix]]:
 
 def in_text(source: Source, fix: Fix) -> Fix:
     """`fix` with lines counted in `source.text`, which for a notebook joins the cells."""
-
-    def moved(edit: Edit) -> Edit:
-        span = edit.span
-        line = source.line_of(span)
-        end_line = line + span.end_line - span.line
-        return edit._replace(span=span._replace(line=line, end_line=end_line, cell=None))
-
-    return fix._replace(edits=tuple(map(moved, fix.edits)))
+    edits = (edit._replace(span=source.in_text(edit.span)) for edit in fix.edits)
+    return fix._replace(edits=tuple(edits))
 
 
 def _apply(outline: Outline, fixes: list[Fix]) -> tuple[str, list[Fix]]:

@@ -9,25 +9,32 @@ from typing import NamedTuple
 from kcheck.fixes.lines import differences
 from kcheck.source.files import Source
 from kcheck.source.notebook import Cell
-
-_DECODER = json.JSONDecoder()
-_GAP = re.compile(r"[\s,:]*")
+from kcheck.support import json_places
 
 
 class _Line(NamedTuple):
     cell: Cell
     saved: str
+    margin: str
     python: str
+
+    @property
+    def is_magic(self) -> bool:
+        return self.saved != self.margin + self.python
 
 
 def encode_notebook(source: Source, new_text: str) -> bytes:
     encoding = json.detect_encoding(source.data)
     text = source.data.decode(encoding, "surrogatepass")
-    cells = list(_items(text, _member(text, len(text) - len(text.lstrip()), "cells").start))
+    cells = list(
+        json_places.items(
+            text, json_places.member(text, len(text) - len(text.lstrip()), "cells").start
+        )
+    )
     escaped = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
     for cell, lines in reversed(_cell_lines(source, new_text).items()):
         if tuple(lines) != cell.lines:
-            where = _member(text, cells[cell.number - 1].start, "source")
+            where = json_places.member(text, cells[cell.number - 1].start, "source")
             text = text[: where.start] + _dumped(lines, text[where], escaped) + text[where.stop :]
     return text.encode(encoding, "surrogatepass")
 
@@ -35,9 +42,9 @@ def encode_notebook(source: Source, new_text: str) -> bytes:
 def _cell_lines(source: Source, new_text: str) -> dict[Cell, list[str]]:
     """Deal the new lines out to the cells, with the magics back in place of their masks."""
     old = [
-        _Line(cell, saved, python)
+        _Line(cell, *forms)
         for cell in source.cells
-        for saved, python in zip(cell.lines, cell.python, strict=True)
+        for forms in zip(cell.lines, cell.margins, cell.python, strict=True)
     ]
     new = new_text.removesuffix("\n").split("\n")
     dealt: list[tuple[Cell, str]] = []
@@ -65,11 +72,12 @@ def _deal(old: list[_Line], start: int, end: int, new: list[str]) -> Iterator[tu
         surplus = len(new) - index > end - position
         if position < end and not (surplus and _is_inserted(text, new[index + 1 :], below.python)):
             position += 1
-            yield below.cell, text if below.saved == below.python else below.saved
+            yield below.cell, below.saved if below.is_magic else below.margin + text
         else:
             continues = text[:1].isspace() or text.startswith("import ")
-            yield (above if continues else below).cell, text
-    yield from ((line.cell, line.saved) for line in old[position:end] if line.saved != line.python)
+            cell = (above if continues else below).cell
+            yield cell, max(cell.margins, key=len) + text
+    yield from ((line.cell, line.saved) for line in old[position:end] if line.is_magic)
 
 
 def _is_inserted(text: str, later: list[str], old: str) -> bool:
@@ -84,24 +92,10 @@ def _dumped(lines: list[str], before: str, escaped: bool) -> str:
     newline = "\r\n" if "\r\n" in "".join(previous) else "\n"
     if isinstance(previous, str):
         return json.dumps(newline.join(lines), ensure_ascii=escaped)
-    places = list(_items(before, 0)) or [slice(1, 1)]
+    places = list(json_places.items(before, 0)) or [slice(1, 1)]
     opening, closing = before[: places[0].start], before[places[-1].stop :]
     comma = before[places[0].stop : places[1].start] if places[1:] else f",{opening[1:]}"
     spelled = {line: before[place] for line, place in zip(previous, places, strict=False)}
     items = filter(None, [*(line + newline for line in lines[:-1]), *lines[-1:]])
     dumped = (spelled.get(item) or json.dumps(item, ensure_ascii=escaped) for item in items)
     return opening + comma.join(dumped) + closing
-
-
-def _items(text: str, opening: int) -> Iterator[slice]:
-    """Where the values of an array are, or the keys and values of an object."""
-    end = opening + 1
-    while (gap := _GAP.match(text, end)) and text[gap.end()] not in "]}":
-        end = _DECODER.raw_decode(text, gap.end())[1]
-        yield slice(gap.end(), end)
-
-
-def _member(text: str, opening: int, key: str) -> slice:
-    items = list(_items(text, opening))
-    members = zip(items[::2], items[1::2], strict=True)
-    return {json.loads(text[name]): value for name, value in members}[key]

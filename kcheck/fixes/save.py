@@ -13,12 +13,11 @@ from kcheck.source.files import Source, read_bytes
 from kcheck.support.decoding import source_encoding
 
 
-def write_back(source: Source, new_text: str) -> bool:
+def write_back(source: Source, data: bytes) -> bool:
     """Replace the file atomically, or return False if it has changed since it was read.
 
     Raises `OSError` if it cannot be written, and then leaves it as it was.
     """
-    data = encode(source, new_text)
     if read_bytes(source.path) != source.data:
         return False
     if data == source.data:

@@ -10,7 +10,7 @@ from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.diagnostics.render.report import disk_lines
 from kcheck.guard import reads, snapshots, text
 from kcheck.guard.adapters import cute
-from kcheck.runner.suppressions import read_suppressions
+from kcheck.runner.suppressions import Suppressions, read_suppressions
 from kcheck.source.files import Source
 
 
@@ -41,4 +41,4 @@ class Texts:
 
     def is_suppressed(self, found: Diagnostic) -> bool:
         source = Source.from_text(found.path, "\n".join(self.lines(found.span) or ()))
-        return any(comment.covers(found) for comment in read_suppressions(source))
+        return bool(Suppressions(read_suppressions(source)).covering(found.span, found.rule))

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 
 from kcheck.diagnostics.model import Diagnostic, Severity, Span
 from kcheck.runner import suppressions
 from kcheck.runner.cache import Cache
-from kcheck.runner.suppressions import Suppression
+from kcheck.runner.suppressions import Suppression, Suppressions
 from kcheck.settings.resolver import Resolver
-from kcheck.settings.selection import ALWAYS_SELECTED, RuleSeverities
+from kcheck.settings.selection import UNCHECKED_CODE, RuleSeverities
 from kcheck.source.files import Sources
 
 _RANK = {"error": 0, "warning": 1, "note": 2}
@@ -25,6 +25,27 @@ def rule_severities(store: Cache) -> RuleSeverities:
         return {rule.name: rule.severity for rule in mildest_first}
 
     return store.derived("", load, dict)
+
+
+class Coverage:
+    """What a run would have reported, had it been there."""
+
+    def __init__(
+        self, found: list[Diagnostic], checked: frozenset[str], settings: Resolver
+    ) -> None:
+        self.checked = checked
+        self.found = found
+        """Before selection, suppressions and the baseline."""
+        self._settings = settings
+        self._cut_short = {one.path for one in found if one.rule in UNCHECKED_CODE}
+        self._notes = {(n.path, n.function or "", n.rule) for n in found if n.severity == "note"}
+
+    def would_show(self, path: str, function: str, rule: str) -> bool:
+        if path not in self.checked or path in self._cut_short:
+            return False
+        is_note = (path, function, rule) in self._notes
+        selection = self._settings.selection(os.path.dirname(path))
+        return selection.shows(rule, "note" if is_note else "warning")
 
 
 def merge(found: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -47,14 +68,13 @@ def sift(
     """Keep one report per fault, if it concerns a checked file and is selected and unsuppressed."""
 
     @cache
-    def comments(path: str) -> list[Suppression]:
+    def comments(path: str) -> Suppressions:
         source = sources.read(path)
         if source is None or suppressions.MARK not in source.data:
-            return []
+            return Suppressions()
         sources.release()
-        return store.derived(
-            path, lambda: suppressions.read_suppressions(source), suppressions.decode
-        )
+        read = partial(suppressions.read_suppressions, source)
+        return Suppressions(store.derived(path, read, suppressions.decode))
 
     used: set[Suppression] = set()
     shown: dict[tuple[str, Span], Diagnostic] = {}
@@ -65,7 +85,7 @@ def sift(
             home = next((span.path for span, _ in one.labels if span.path in checked), "")
             if not home or settings.excludes(one.path):
                 return
-        covering = [comment for comment in comments(one.path) if comment.covers(one)]
+        covering = comments(one.path).covering(one.span, one.rule)
         used.update(covering)
         folder = os.path.dirname(home)
         if covering or settings.config(folder).ignores(one.path, one.rule):
@@ -77,10 +97,10 @@ def sift(
     for one in found:
         consider(one)
     # Where the analysis stopped short, a comment may well be needed.
-    unsure = {one.path for one in found if one.rule in ALWAYS_SELECTED}
+    unsure = {one.path for one in found if one.rule in UNCHECKED_CODE}
     for path in sorted(checked - unsure):
         if settings.selection(os.path.dirname(path)).shows("unused-suppression", "warning"):
-            for comment in comments(path):
+            for comment in comments(path).comments:
                 if comment not in used and comment.rule != "unused-suppression":
                     consider(comment.unused(settings.rules()))
     return sorted(shown.values(), key=_order)

@@ -12,7 +12,7 @@ from kcheck.fixes import add_ignores, apply_fixes, write_back
 from kcheck.fixes.apply import in_text
 from kcheck.fixes.save import encode
 from kcheck.runner.run import Progress, Report, Request, run
-from kcheck.settings.selection import ALWAYS_SELECTED, OPT_IN
+from kcheck.settings.selection import OPT_IN, UNCHECKED_CODE
 from kcheck.source.files import Source
 from kcheck.source.notebook import Cell
 
@@ -78,20 +78,21 @@ def rewrite(
 def _one_round(report: Report, editor: Editor) -> Iterator[Change]:
     by_path = defaultdict[str, list[Diagnostic]](list)
     for one in report.diagnostics:
-        if one.rule not in ALWAYS_SELECTED:
-            for path in {one.path, _fixed_path(one)} & report.checked:
+        if one.rule not in UNCHECKED_CODE:
+            for path in {one.path, _fixed_path(one)} & report.coverage.checked:
                 by_path[path].append(one)
     for path, found in by_path.items():
         if source := report.sources.read(path):
-            text, count = editor(source, found)
-            if text != source.text:
-                yield Change(source, Source(path, encode(source, text)), count)
+            sound = source.without_broken_cells()
+            text, count = editor(sound, found)
+            if text != sound.text:
+                yield Change(source, Source(path, encode(sound, text)), count)
 
 
 def save(change: Change) -> str | None:
     """Write one change, or say why it was not written."""
     try:
-        if write_back(change.before, change.after.text):
+        if write_back(change.before, change.after.data):
             return None
         return "it changed while it was being checked"
     except OSError as error:

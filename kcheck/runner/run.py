@@ -12,7 +12,7 @@ from kcheck.releases import KNOWN
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
 from kcheck.runner.examine import Examiner, Task, unreadable
-from kcheck.runner.findings import merge, rule_severities, sift
+from kcheck.runner.findings import Coverage, merge, rule_severities, sift
 from kcheck.runner.frontends import Frontends
 from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
@@ -40,7 +40,7 @@ class Request(NamedTuple):
 class Report(NamedTuple):
     diagnostics: list[Diagnostic]
     summary: Summary
-    checked: frozenset[str]
+    coverage: Coverage
     sources: Sources
     """The files as this run saw them."""
     baselined: int = 0
@@ -82,7 +82,8 @@ class Run:
             self.cache.save()
         new = self.not_in_baseline(shown) if self.request.use_baseline else shown
         summary = self.summary(len(files), {task.path: outcomes[task.path] for task in tasks})
-        return Report(new, summary, checked, self.sources, len(shown) - len(new))
+        coverage = Coverage(found, checked, self.settings)
+        return Report(new, summary, coverage, self.sources, len(shown) - len(new))
 
     def options(self, path: str) -> Options:
         return self._frontends.apply(path, self.settings.options(os.path.dirname(path)))
@@ -130,6 +131,7 @@ class Run:
         for path, group in groups.items():
             from kcheck.runner.baseline import new_findings
 
+            self.settings.files_read.add(os.path.abspath(str(path)))
             new.update(new_findings(str(path), group, self.sources.lines))
         return [one for one in found if one in new]
 

@@ -3,8 +3,11 @@
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Span
@@ -13,7 +16,7 @@ from kcheck.settings.errors import unknown
 from kcheck.source.files import Source, SourceError
 
 MARK = b"kcheck"
-_COMMENT = r"#\s*kcheck\s*:\s*(file-)?ignore(?:\s*\[([^]#]*)\]|(?=\s*(?:#|$)))"
+_COMMENT = r"#\s*kcheck\s*:\s*(file-)?ignore(?:\s*\[([^]#]*)\]|(?![\w-]|\s*\[))"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CLAUSES = (ast.stmt, ast.ExceptHandler, ast.match_case)
 _EVERYTHING = (0, 2**31)
@@ -29,12 +32,8 @@ class Suppression(NamedTuple):
     last: int
     """The lines covered, counted as in `span`; `_EVERYTHING` for the whole file."""
 
-    def covers(self, found: Diagnostic) -> bool:
-        if self.rule != found.rule and (self.rule or found.rule == "unused-suppression"):
-            return False
-        if (self.first, self.last) == _EVERYTHING:
-            return True
-        return found.span.cell == self.span.cell and self.first <= found.line <= self.last
+    def names(self, rule: str) -> bool:
+        return self.rule == rule or (not self.rule and rule != "unused-suppression")
 
     def unused(self, rules: Collection[str]) -> Diagnostic:
         if self.rule and self.rule not in rules:
@@ -43,6 +42,23 @@ class Suppression(NamedTuple):
         what = f"no `{self.rule}`" if self.rule else "nothing"
         message = f"there is {what} to suppress here"
         return Diagnostic("unused-suppression", "warning", message, self.span, help="remove it")
+
+
+class Suppressions:
+    """The comments of one file, by the lines that they cover."""
+
+    def __init__(self, comments: Sequence[Suppression] = ()) -> None:
+        self.comments = comments
+        self._everywhere = [one for one in comments if (one.first, one.last) == _EVERYTHING]
+        self._by_line = defaultdict[tuple[int | None, int], list[Suppression]](list)
+        for one in comments:
+            if (one.first, one.last) != _EVERYTHING:
+                for line in range(one.first, one.last + 1):
+                    self._by_line[one.span.cell, line].append(one)
+
+    def covering(self, span: Span, rule: str) -> list[Suppression]:
+        near = (*self._everywhere, *self._by_line.get((span.cell, span.line), ()))
+        return [one for one in near if one.names(rule)]
 
 
 def decode(value: Any) -> list[Suppression]:
@@ -64,14 +80,14 @@ def read_suppressions(source: Source) -> list[Suppression]:
         for match in re.finditer(_COMMENT, line)
     ]
     try:
-        tree = source.tree if comments else None
+        tree = _Statements(source.tree) if comments else None
     except SourceError:
         tree = None
     return [found for comment in comments for found in _read_comment(source, tree, *comment)]
 
 
 def _read_comment(
-    source: Source, tree: ast.Module | None, line: int, match: re.Match[str]
+    source: Source, tree: "_Statements | None", line: int, match: re.Match[str]
 ) -> Iterator[Suppression]:
     def offset(index: int) -> int:
         return len(match.string[:index].encode())
@@ -80,7 +96,7 @@ def _read_comment(
         return
     whole = source.locate(line, offset(match.start()), line, offset(match.end()))
     subject = _subject(source.lines, line)
-    if match[1] or not any(map(_is_code, source.lines[:line])):
+    if match[1] or not any(map(_is_code, islice(source.lines, line))):
         first, last = _EVERYTHING
     else:
         first, last = _extent(tree, subject) if tree else (subject, subject)
@@ -113,20 +129,29 @@ def _last_line(node: Any) -> int:
     return int(last.end_lineno)
 
 
-def _enclosing(tree: ast.Module, line: int) -> list[Any]:
-    """The statements around a line, outermost first."""
-    chain: list[Any] = [tree]
-    while True:
-        inner = [node for node in ast.iter_child_nodes(chain[-1]) if isinstance(node, _CLAUSES)]
-        index = bisect_right(inner, line, key=_first_line) - 1
-        if index < 0 or _last_line(inner[index]) < line:
-            return chain[1:]
-        chain.append(inner[index])
+class _Statements:
+    def __init__(self, tree: ast.Module) -> None:
+        self._tree = tree
+        self._inside = cache(_clauses)
+
+    def around(self, line: int) -> list[Any]:
+        """Outermost first."""
+        chain: list[Any] = [self._tree]
+        while True:
+            inner = self._inside(chain[-1])
+            index = bisect_right(inner, line, key=_first_line) - 1
+            if index < 0 or _last_line(inner[index]) < line:
+                return chain[1:]
+            chain.append(inner[index])
 
 
-def _extent(tree: ast.Module, line: int) -> tuple[int, int]:
+def _clauses(node: ast.AST) -> list[Any]:
+    return [child for child in ast.iter_child_nodes(node) if isinstance(child, _CLAUSES)]
+
+
+def _extent(tree: _Statements, line: int) -> tuple[int, int]:
     """A simple statement, a whole function or class, or the header of any other block."""
-    for node in _enclosing(tree, line):
+    for node in tree.around(line):
         body = node.cases if isinstance(node, ast.Match) else getattr(node, "body", None)
         if not body:
             return _first_line(node), _last_line(node)
@@ -137,7 +162,7 @@ def _extent(tree: ast.Module, line: int) -> tuple[int, int]:
     return line, line
 
 
-def _in_string(tree: ast.Module, lines: list[str], line: int, index: int) -> bool:
+def _in_string(tree: _Statements, lines: list[str], line: int, index: int) -> bool:
     """Tokenizing a whole file is slow, so this starts at the statement around the line."""
     import tokenize
 

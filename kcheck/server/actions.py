@@ -8,7 +8,7 @@ from lsprotocol import types
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.fixes import add_ignores, apply_fixes
 from kcheck.server.protocol import Translator
-from kcheck.settings.selection import ALWAYS_SELECTED, OPT_IN
+from kcheck.settings.selection import OPT_IN, UNCHECKED_CODE
 
 QUICK_FIX = types.CodeActionKind.QuickFix.value
 FIX_ALL = "source.fixAll.kcheck"
@@ -42,7 +42,7 @@ class Actions:
                 title = fix.title[:1].upper() + fix.title[1:]
                 title += "" if fix.safe else " (may change behaviour)"
                 yield types.CodeAction(title, QUICK_FIX, shown, fix.safe, edit=edit)
-        if found.rule not in ALWAYS_SELECTED and found.rule not in OPT_IN:
+        if found.rule not in UNCHECKED_CODE and found.rule not in OPT_IN:
             ignoring = add_ignores(texts[found.path].python, {found.line: [found.rule]})
             if edit := self._edit(found.path, ignoring):
                 yield types.CodeAction(f"Suppress {found.rule} here", QUICK_FIX, shown, edit=edit)

@@ -6,7 +6,6 @@ import os
 import threading
 import traceback
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from lsprotocol import types
@@ -14,26 +13,30 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
 from kcheck.runner.memory import tuned_interpreter
-from kcheck.runner.run import default_cache_folder
 from kcheck.server.actions import FIX_ALL, QUICK_FIX, Actions
+from kcheck.server.lifecycle import LifecycleProtocol
 from kcheck.server.protocol import Translator
 from kcheck.server.scheduler import Document, Scheduler
 from kcheck.server.session import Session, spans_of
 from kcheck.server.text import Text
+from kcheck.server.watching import Watchers
 from kcheck.settings.errors import UsageError
 from kcheck.version import __version__
 
-_STACK_BYTES = 256 * 2**20
-"""The analysis recurses deeply, and a thread's own stack may be as small as 512 kB."""
-_WATCHED = "**/*.{py,toml}"
+_STACK_BYTES = 255 * 2**20
+"""The analysis recurses deeply, and a thread's own stack may be as small as 512 kB. Windows takes
+a size under 256 MB only."""
 
 
 class Server(LanguageServer):
     def __init__(self, cache_folder: str | None) -> None:
         # Whole texts, because pygls would split lines at a form feed to apply a partial change.
-        super().__init__("kcheck", __version__, types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "kcheck", __version__, types.TextDocumentSyncKind.Full, protocol_cls=LifecycleProtocol
+        )
         self.cache_folder = cache_folder
         self.scheduler: Scheduler | None = None
+        self.watchers: Watchers | None = None
         self.was_shut_down = False
         self.shows_hints = False
         self.said: set[str] = set()
@@ -66,6 +69,10 @@ class Server(LanguageServer):
             types.PublishDiagnosticsParams(document.uri, found, document.version)
         )
 
+    def depends_on(self, paths: frozenset[str]) -> None:
+        if self.watchers and (registration := self.watchers.by_name(paths)):
+            self.client_register_capability(registration)
+
     def staging_changed(self) -> None:
         if self.shows_hints and self.client("workspace.inlay_hint.refresh_support"):
             self.workspace_inlay_hint_refresh(None)
@@ -83,19 +90,16 @@ class Server(LanguageServer):
 def _initialize(ls: Server, params: types.InitializeParams) -> None:
     """The workspace is to the server what the working directory is to `kcheck check`."""
     folders = [folder.uri for folder in params.workspace_folders or ()]
-    if root := to_fs_path(params.root_uri or next(iter(folders), "")):
-        with suppress(OSError):
-            os.chdir(root)
-            ls.cache_folder = ls.cache_folder or default_cache_folder()
-    ls.scheduler = Scheduler(Session(ls.cache_folder), ls)
+    root = os.path.realpath(to_fs_path(params.root_uri or next(iter(folders), "")) or os.curdir)
+    ls.scheduler = Scheduler(Session(ls.cache_folder, root), ls)
+    if ls.client("workspace.did_change_watched_files.dynamic_registration"):
+        is_relative = ls.client("workspace.did_change_watched_files.relative_pattern_support")
+        ls.watchers = Watchers(root, bool(is_relative))
 
 
 def _initialized(ls: Server, params: types.InitializedParams) -> None:
-    if ls.client("workspace.did_change_watched_files.dynamic_registration"):
-        watchers = [types.FileSystemWatcher(_WATCHED)]
-        options = types.DidChangeWatchedFilesRegistrationOptions(watchers)
-        watch = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
-        ls.client_register_capability(types.RegistrationParams([watch]))
+    if ls.watchers:
+        ls.client_register_capability(ls.watchers.by_kind())
 
 
 def _shutdown(ls: Server, params: None) -> None:
@@ -105,7 +109,7 @@ def _shutdown(ls: Server, params: None) -> None:
 def _did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     item = params.text_document
     path = to_fs_path(item.uri) if item.uri.startswith("file:") else None
-    if not (ls.scheduler and path) or path.lower().endswith(".ipynb"):
+    if not (ls.scheduler and path) or path.lower().endswith(".ipynb") or os.path.isdir(path):
         return
     if item.language_id == "python" or path.endswith(".py"):
         document = Document(item.uri, os.path.abspath(path), Text(item.text), item.version)

@@ -54,6 +54,8 @@ class Document:
 class Listener(Protocol):
     def publish(self, document: Document) -> None: ...
 
+    def depends_on(self, paths: frozenset[str]) -> None: ...
+
     def staging_changed(self) -> None: ...
 
     def failed(self, error: Exception) -> None: ...
@@ -176,6 +178,7 @@ class Scheduler:
             if is_staging:
                 result = Revealed(Staging(document.path), text, True)
         self._running = None
+        self._listener.depends_on(session.settings_files)
         if result is None or session.interrupt.is_set():
             return
         document.jobs.remove(job)

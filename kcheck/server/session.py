@@ -1,10 +1,12 @@
 """The runner's work for one open file at a time, keeping what an edit leaves valid.
 
-A `Session` belongs to one thread. Only `interrupt` is for the others.
+A `Session` belongs to one thread. Only `interrupt` and `settings_files` are for the others.
 """
 
+import os
 import threading
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
@@ -16,7 +18,7 @@ from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
 from kcheck.runner.examine import Examiner, Result, Task
 from kcheck.runner.memory import Collector
-from kcheck.runner.run import Progress, Request, Run
+from kcheck.runner.run import Progress, Request, Run, default_cache_folder
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project, Seen, Symbol
 from kcheck.server.text import Text
@@ -51,8 +53,13 @@ class _Survey(NamedTuple):
 
 
 class Session:
-    def __init__(self, cache_folder: str | None) -> None:
+    def __init__(self, cache_folder: str | None, workspace: str | None = None) -> None:
+        """With a `workspace`, that is the working directory, and the cache is there by default."""
         self.cache_folder = cache_folder
+        self.settings_files = frozenset[str]()
+        """The configurations, declarations and baselines that findings have rested on."""
+        self._given_cache_folder = cache_folder
+        self._workspace = workspace
         self.interrupt = threading.Event()
         self.modules: dict[str, Module] = {}
         self.results: dict[str, tuple[Task, Result]] = {}
@@ -74,7 +81,10 @@ class Session:
             self._sound[path] = buffers[path].content
         else:
             run.with_callers = None
-        found = run.report(None).diagnostics
+        try:
+            found = run.report(None).diagnostics
+        finally:
+            self.settings_files |= run.settings.files_read
         for name in buffers.keys() - self._sound.keys():  # imported before its own turn came
             if name in self.modules and self.modules[name].source.data == run.sources.data(name):
                 self._sound[name] = buffers[name].content
@@ -110,10 +120,22 @@ class Session:
         self, path: str, buffers: Mapping[str, Text], content: str, with_callers: bool
     ) -> "_Round":
         """Half-typed code in another file would make all that it defines unknown."""
+        self._enter_workspace()
         self._sound = {name: text for name, text in self._sound.items() if name in buffers}
         self._surveys = {name: kept for name, kept in self._surveys.items() if name in buffers}
         overlays = {**{name: text.content for name, text in buffers.items()}, **self._sound}
         return _Round(self, path, {**overlays, path: content}, with_callers)
+
+    def _enter_workspace(self) -> None:
+        """Before each round, since the folder may have been deleted, or made again."""
+        if self._workspace is None:
+            return
+        try:
+            os.chdir(self._workspace)
+            self.cache_folder = self._given_cache_folder or default_cache_folder()
+        except OSError:
+            os.chdir(Path(self._workspace).anchor)
+            self.cache_folder = self._given_cache_folder
 
     def _parses(self, run: "_Round", path: str) -> bool:
         try:

@@ -63,9 +63,10 @@ class Resolver:
         if self._fixed is not None:
             return self._fixed
         for name in FILE_NAMES:
-            if config := load_config(os.path.join(folder, name), self.rules):
-                self.files_read.add(os.path.join(folder, name))
-                return config
+            if os.path.exists(path := os.path.join(folder, name)):
+                self.files_read.add(path)
+                if config := load_config(path, self.rules):
+                    return config
         parent = os.path.dirname(folder)
         return Config() if parent == folder else self.config(parent)
 

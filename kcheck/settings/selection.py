@@ -9,7 +9,7 @@ from kcheck.settings.errors import unknown
 
 ALL = "ALL"
 OPT_IN = frozenset({"unused-suppression"})
-ALWAYS_SELECTED = frozenset({"internal-error", "limit-exceeded", "syntax-error", "unreadable-file"})
+UNCHECKED_CODE = frozenset({"internal-error", "limit-exceeded", "syntax-error", "unreadable-file"})
 """These say that some code went unchecked, so `select` does not turn them off. `ignore` does."""
 
 RuleSeverities = Mapping[str, Severity]
@@ -30,19 +30,19 @@ class Selection(NamedTuple):
     severity: Mapping[str, Severity] = {}
 
     def overridden_by(self, flags: "Selection") -> "Selection":
-        """As in ruff, `--select` starts afresh, and the other flags add to the configuration."""
-        if flags.select is not None:
+        """As in ruff, `--select` and `ALL` start afresh, and other flags add to what is set."""
+        if flags.select is not None or ALL in flags.ignore:
             return flags._replace(severity=self.severity)
+        ignore = frozenset() if ALL in flags.extend_select else self.ignore - flags.extend_select
         return self._replace(
-            extend_select=self.extend_select | flags.extend_select,
-            ignore=(self.ignore - flags.extend_select) | flags.ignore,
+            extend_select=self.extend_select | flags.extend_select, ignore=ignore | flags.ignore
         )
 
     def shows(self, rule: str, severity: Severity) -> bool:
         named = self.extend_select | (self.select or frozenset())
         if rule in self.ignore or (ALL in self.ignore and rule not in named):
             return False
-        if rule in named or ALL in named or rule in ALWAYS_SELECTED:
+        if rule in named or ALL in named or rule in UNCHECKED_CODE:
             return True
         if self.select is not None:
             return False

@@ -93,7 +93,34 @@ class Source:
             return Span(self.path, line, column, end_line, end_column)
         cell = self.cells[bisect_right(self.cells, line, key=lambda cell: cell.start) - 1]
         above = cell.start - 1
-        return Span(self.path, line - above, column, end_line - above, end_column, cell.number)
+        line, end_line = line - above, end_line - above
+        column += len(cell.margins[line - 1])
+        end_column += len(cell.margins[end_line - 1])
+        return Span(self.path, line, column, end_line, end_column, cell.number)
+
+    def in_text(self, span: Span) -> Span:
+        """The reverse for a notebook: the span's lines and columns in `text`."""
+        cell = self._cell(span)
+        if cell is None:
+            return span
+        column = span.column - len(cell.margins[span.line - 1])
+        end_column = span.end_column - len(cell.margins[span.end_line - 1])
+        above = cell.start - 1
+        return Span(self.path, span.line + above, column, span.end_line + above, end_column)
+
+    def without_broken_cells(self) -> "Source":
+        """The same file, with a `text` that leaves out the cells that do not parse."""
+        if not self.is_notebook:
+            return self
+        self._sound_cells()
+        broken = {error.span.cell for error in self.cell_errors}
+        sound, start = Source(self.path, self.data), 1
+        sound.cells = ()
+        for cell in self.cells:
+            if cell.number not in broken:
+                sound.cells += (cell._replace(start=start),)
+                start += len(cell.lines)
+        return sound
 
     def line_of(self, span: Span) -> int:
         """The line of `text` on which a span starts."""
@@ -125,6 +152,7 @@ class Source:
             try:
                 parse(code)
             except Refusal as refusal:
+                refusal.column += len(cell.margins[refusal.line - 1])
                 self.cell_errors.append(self._error(refusal, cell.number))
                 code = "\n" * len(cell.python)
             parts.append(code)

@@ -88,6 +88,25 @@ def test_per_file_ignores(project):
     assert project.faulty_files() == ["tests/b.py"]
 
 
+@pytest.mark.parametrize(
+    ("configuration", "flags", "files"),
+    [
+        ('select = ["early-exit"]', ["--ignore", "ALL"], []),
+        ('extend-select = ["early-exit"]', ["--ignore", "ALL"], []),
+        (
+            'select = ["early-exit"]',
+            ["--ignore=ALL", "--extend-select=region-local-name"],
+            ["b.py"],
+        ),
+        (IGNORE, ["--extend-select", "ALL"], ["a.py", "b.py"]),
+        (IGNORE, ["--extend-select", "ALL", "--ignore", "region-local-name"], ["a.py"]),
+    ],
+)
+def test_all_on_the_command_line_beats_the_configuration(project, configuration, flags, files):
+    project.write({**BOTH, "kcheck.toml": configuration})
+    assert project.faulty_files(*flags) == files
+
+
 def test_source_roots(project):
     project.write({"third/python/callee.py": CALLEE, "app/caller.py": CALLER})
     assert project.found("app") == []

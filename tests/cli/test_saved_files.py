@@ -1,10 +1,11 @@
 import sys
+from textwrap import indent
 
 import pytest
 
 from kcheck.source.files import MAX_SOURCE_BYTES
 from kcheck.source.parsing import MAX_DEPTH
-from tests.cli.samples import CLEAN, EARLY_EXIT, REGION_LOCAL, notebook, spawn
+from tests.cli.samples import CLEAN, EARLY_EXIT, RECEIVER, REGION_LOCAL, notebook, spawn
 
 SOURCE = "# first\n# second\n" + REGION_LOCAL.replace("x[tidx] = value", '"éß"; x[tidx] = value')
 
@@ -97,6 +98,53 @@ def test_notebook_is_checked_by_cell(project):
     shown = project.check().stdout
     assert "a.ipynb:cell 7:6:9" in shown
     assert "return" in shown
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "%%time\n%%bash\nnvcc a.cu -o a",
+        "%%capture\n\n  x = 1",
+        "%%!\nnvcc a.cu",
+        "%%bash?",
+        "  x = 1\n  y = 2",
+        "rm -rf build",
+        "ls *.cu",
+        "env CUTE_DSL_ARCH=sm_90a",
+        "timeit f(1)",
+        "pip install x --index-url=https://example.invalid",
+        "x[0]?",
+        "d['a=b'] = !ls",
+        "a, *b = %sx ls",
+        ",print a b",
+        "/print 1",
+        ">>> if x:\n...     y = 1",
+        "In [1]: if x:\n   ...:     y = 1",
+        'text = """why?\n"""',
+        "time if a else (\nb)",
+        "run = (  # why?\n1)",
+    ],
+)
+def test_cell_that_ipython_runs_is_no_syntax_error(project, cell):
+    project.write({"a.ipynb": notebook(cell, EARLY_EXIT)})
+    assert places(project) == [(2, 8, 9, "early-exit")]
+
+
+@pytest.mark.parametrize("margin", ["  ", ">>> "])
+def test_cell_with_a_margin_is_checked_and_fixed_in_place(project, margin):
+    project.write({"a.ipynb": notebook(indent(EARLY_EXIT, margin))})
+    assert places(project) == [(1, 8, 9 + len(margin), "early-exit")]
+    project.write({"a.ipynb": notebook(indent(RECEIVER, margin)), "b.py": RECEIVER})
+    assert project.check("--fix").exit_code == 0
+    assert project.read("a.ipynb") == notebook(indent(project.read("b.py"), margin))
+
+
+@pytest.mark.parametrize("flag", ["--fix", "--add-ignore"])
+def test_broken_cell_leaves_the_others_fixable(project, flag):
+    project.write({"a.ipynb": notebook("def f(:", RECEIVER, "x = = 1"), "b.py": RECEIVER})
+    project.check(flag)
+    assert project.read("b.py") != RECEIVER
+    assert project.read("a.ipynb") == notebook("def f(:", project.read("b.py"), "x = = 1")
 
 
 def test_notebook_suffix_in_capitals(project):

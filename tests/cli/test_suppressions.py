@@ -1,8 +1,6 @@
-import json
-
 import pytest
 
-from tests.cli.samples import CLEAN, EARLY_EXIT, REGION_LOCAL
+from tests.cli.samples import CLEAN, EARLY_EXIT
 
 COMMENT = "# kcheck: ignore[early-exit]"
 UNUSED = ("--extend-select", "unused-suppression")
@@ -15,6 +13,9 @@ UNUSED = ("--extend-select", "unused-suppression")
         ("return", f"return  # noqa: X {COMMENT} never taken"),
         ("return", "return  #kcheck:ignore[ early-exit ]"),
         ("return", "return  # kcheck: ignore"),
+        ("return", "return  # kcheck: ignore some reason"),
+        ("return", "return  # kcheck: ignore: see [1]"),
+        ("= 1.0", "= 1.0\n# kcheck: file-ignore (generated)"),
         ("return", f"return (\n            None\n        )  {COMMENT}"),
         ("return", f"{COMMENT}\n        # because\n        return"),
         ("Tensor):", f"Tensor):  {COMMENT}"),
@@ -36,6 +37,8 @@ def test_comment_that_suppresses(project, old, new):
         ("return", "return  # kcheck: ignore[region-local-name]"),
         ("return", "return  # kcheck: ignore[early-exit"),
         ("return", "return  # kcheck: ignored"),
+        ("return", "return  # kcheck: ignore [early-exit"),
+        ("return", "return  # kcheck: ignore-next"),
         ("= 1.0", f"= 1.0  {COMMENT}"),
         ("as cute", f"as cute  {COMMENT}"),
         ("return", f'"{COMMENT}"; return'),
@@ -77,54 +80,3 @@ def test_add_ignore(project):
     expected = EARLY_EXIT.replace("return", f"return  {COMMENT}").replace("\n", "\r\n")
     assert project.read("a.py") == expected
     assert project.found(*UNUSED) == []
-
-
-def test_baseline_hides_old_findings_wherever_they_move(project):
-    project.write({"a.py": EARLY_EXIT})
-    assert project.check("--write-baseline", "known.json").exit_code == 0
-    document = json.loads(project.read("known.json"))
-    assert (document["version"], document["findings"][0]["path"]) == (1, "a.py")
-
-    project.write({"a.py": "# moved\n\n" + EARLY_EXIT.replace("    ", "\t")})
-    result = project.check("--baseline", "known.json")
-    assert result.exit_code == 0
-    assert "The baseline hides 1 finding." in result.stdout
-
-    project.write({"a.py": EARLY_EXIT + "    if tidx > 5:\n        return\n", "b.py": EARLY_EXIT})
-    assert project.found("--baseline", "known.json") == [
-        ("a.py", 11, "early-exit"),
-        ("b.py", 8, "early-exit"),
-    ]
-
-
-def test_configured_baseline_holds_from_any_folder(project, monkeypatch):
-    project.write({"sub/a.py": EARLY_EXIT, "kcheck.toml": 'baseline = "known.json"'})
-    project.check("--write-baseline", "known.json")
-    project.check("--write-baseline", "known.json")
-    monkeypatch.chdir("sub")
-    assert project.found() == []
-    assert project.found("--isolated") == [("a.py", 8, "early-exit")]
-
-
-def test_writing_a_baseline_keeps_the_files_that_were_not_checked(project):
-    project.write({"a.py": EARLY_EXIT, "b.py": REGION_LOCAL})
-    project.check("--write-baseline", "known.json")
-    project.write({"a.py": CLEAN})
-    project.check("a.py", "--write-baseline", "known.json")
-    assert [one["path"] for one in json.loads(project.read("known.json"))["findings"]] == ["b.py"]
-
-
-@pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{"version": 2}', "baseline format 2 is unknown"),
-        ('{"version": 1, "findings": [{}]}', "not a kcheck baseline"),
-        ("[]", "not a kcheck baseline"),
-        (EARLY_EXIT, "not a kcheck baseline"),
-    ],
-)
-def test_other_file_is_neither_taken_nor_overwritten(project, flag, text, message):
-    project.write({"a.py": EARLY_EXIT, "known.json": text})
-    assert message in project.refusal(flag, "known.json")
-    assert project.read("known.json") == text

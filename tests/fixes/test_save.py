@@ -35,7 +35,7 @@ def saved(path, data=b"old\n"):
 )
 def test_the_saved_form_is_kept(tmp_path, before, after):
     source = saved(tmp_path / "k.py", before)
-    assert write_back(source, change(source))
+    assert write_back(source, encode(source, change(source)))
     assert (tmp_path / "k.py").read_bytes() == after
     assert os.listdir(tmp_path) == ["k.py"]
 
@@ -51,7 +51,7 @@ def test_mode_and_symlink_are_kept(tmp_path):
     link.symlink_to("real.py")
     source = saved(link)
     real.chmod(0o751)
-    assert write_back(source, "new\n")
+    assert write_back(source, b"new\n")
     assert link.is_symlink()
     assert (real.read_bytes(), real.stat().st_mode & 0o7777) == (b"new\n", 0o751)
 
@@ -60,10 +60,10 @@ def test_a_changed_or_deleted_file_is_left_alone(tmp_path):
     path = tmp_path / "k.py"
     source = saved(path)
     path.write_bytes(b"own\n")
-    assert not write_back(source, "new\n")
+    assert not write_back(source, b"new\n")
     assert path.read_bytes() == b"own\n"
     path.unlink()
-    assert not write_back(source, "new\n")
+    assert not write_back(source, b"new\n")
     assert os.listdir(tmp_path) == []
 
 
@@ -71,7 +71,7 @@ def test_a_change_during_the_write_is_kept(tmp_path, monkeypatch):
     path = tmp_path / "k.py"
     source = saved(path)
     monkeypatch.setattr(os, "fsync", lambda _: path.write_bytes(b"own\n"))
-    assert not write_back(source, "new\n")
+    assert not write_back(source, b"new\n")
     assert (os.listdir(tmp_path), path.read_bytes()) == (["k.py"], b"own\n")
 
 
@@ -82,5 +82,5 @@ def test_a_failed_write_loses_nothing(tmp_path, monkeypatch):
     source = saved(tmp_path / "k.py")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="no space"):
-        write_back(source, "new\n")
+        write_back(source, b"new\n")
     assert (os.listdir(tmp_path), (tmp_path / "k.py").read_bytes()) == (["k.py"], b"old\n")

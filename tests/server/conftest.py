@@ -21,7 +21,7 @@ class Editor:
         self.history = defaultdict(list)
         """Everything published, by URI."""
         self.messages = []
-        self.registered = []
+        self.watched = []
         self.refreshes = 0
         self._news = asyncio.Event()
 
@@ -37,7 +37,10 @@ class Editor:
 
         @self.client.feature(types.CLIENT_REGISTER_CAPABILITY)
         def register(params):
-            self.registered += [one.method for one in params.registrations]
+            for one in params.registrations:
+                assert one.method == types.WORKSPACE_DID_CHANGE_WATCHED_FILES
+                self.watched += [each["globPattern"] for each in one.register_options["watchers"]]
+            self._news.set()
 
         @self.client.feature(types.WORKSPACE_INLAY_HINT_REFRESH)
         def refresh(params):

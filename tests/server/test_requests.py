@@ -6,7 +6,6 @@ import sys
 
 import pytest
 from lsprotocol import types
-from pytest_lsp import client_capabilities
 
 from tests.cli.samples import CALLEE, CALLER, EARLY_EXIT, RECEIVER, REGION_LOCAL
 
@@ -138,14 +137,6 @@ async def test_all_safe_fixes_at_once(editor):
     (action,) = await editor.actions("k.py", "import", ["source.fixAll"])
     editor.apply("k.py", action)
     await editor.shows("k.py")
-
-
-@pytest.mark.asyncio
-async def test_files_are_watched_if_the_client_can(unstarted):
-    await unstarted.start(capabilities=client_capabilities("visual-studio-code"))
-    unstarted.open("k.py", LOOP)
-    await unstarted.shows("k.py")
-    assert unstarted.registered == [types.WORKSPACE_DID_CHANGE_WATCHED_FILES]
 
 
 @pytest.mark.asyncio
