@@ -1,5 +1,7 @@
 """Checks a whole file for names, keywords and options that a library's release does not have."""
 
+import ast
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -8,13 +10,14 @@ from kcheck.api.library import Fault, Found, Library, Query, Use
 from kcheck.api.patches import Patches
 from kcheck.api.probes import Probes
 from kcheck.api.queries import NameQuery, faults_of
-from kcheck.api.report import Verdict, report
+from kcheck.api.report import Verdict, as_one, report
 from kcheck.api.uses import gather
 from kcheck.diagnostics.model import Diagnostic, Severity, Span
 from kcheck.releases import Target
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
 from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import Site
 from kcheck.support.spelling import is_slip
 
 
@@ -28,12 +31,23 @@ def check_module(
         for library, target in targets.items()
         if not target.unlisted
     }
-    found: dict[Span, Diagnostic] = {}
+    found = defaultdict[object, dict[Span, tuple[str, Diagnostic]]](dict)
     for library, use in gather(module, resolver, {each.package: each for each in checkers}):
         for faults in faults_of(use.query, library, targets[library].releases):
             if diagnostic := checkers[library].diagnose(use, faults):
-                found.setdefault(diagnostic.span, diagnostic)
-    return sorted(found.values(), key=lambda d: (d.span.cell or 0, d.line, d.column))
+                fault = next(iter(faults.values()))
+                place = diagnostic.span if fault.kind == "name" else _call_around(use.site)
+                found[place, diagnostic.severity].setdefault(
+                    diagnostic.span, (fault.word, diagnostic)
+                )
+    merged = [as_one([group[span] for span in sorted(group)]) for group in found.values()]
+    return sorted(merged, key=lambda d: (d.span.cell or 0, d.line, d.column))
+
+
+def _call_around(site: Site) -> ast.AST:
+    """The call that a keyword or an option is given to, or else the statement that holds it."""
+    nodes = (site.node, *(outer.node for outer, _ in site.steps()))
+    return next(node for node in nodes if isinstance(node, (ast.Call, ast.stmt)))
 
 
 class _Checker:

@@ -3,13 +3,14 @@
 import ast
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 from kcheck.api.advice import Advice, advise
 from kcheck.api.library import Fault, Found, Library, Use
 from kcheck.api.queries import NameQuery
-from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Severity, Span
+from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Label, Severity, Span
 from kcheck.releases import Target
 from kcheck.semantic.nodes import Function
 from kcheck.semantic.scopes import Site
@@ -62,6 +63,19 @@ def report(use: Use, verdict: Verdict, library: Library, target: Target) -> Diag
         fix=_fix(site, advice, library, target) if advice else None,
         function=_function_around(site),
     )
+
+
+def as_one(found: Sequence[tuple[str, Diagnostic]]) -> Diagnostic:
+    """One finding for the unknown words of one call. It keeps the place of the first."""
+    (_, first), *others = found
+    if not others:
+        return first
+    labels = [
+        Label(other.span, "; ".join(filter(None, [other.label, *other.notes, other.help])))
+        for _, other in others
+    ]
+    words = ", ".join(f"`{word}`" for word, _ in others)
+    return replace(first, message=f"{first.message} (also unknown: {words})", labels=tuple(labels))
 
 
 def _ranges(library: Library, releases: Sequence[str]) -> str:

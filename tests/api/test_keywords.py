@@ -43,6 +43,26 @@ def test_rejected(check, code, meant):
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        "cute.make_layout(1, colour=1, flavour=2, strides=3)",
+        KERNEL + "k().launch(grid=1, colour=1,\n flavour=2, blocks=3)",
+        "cute.compile(f, options='--colour --flavour --keep_ptx')",
+        "tilelang.compile(f, colour=1, pass_configs={'flavour': 1, 'tl.enable_fastmath': 1})",
+    ],
+)
+def test_unknown_words_of_one_call_are_one_finding(check, code):
+    (found,) = check(code)
+    first, _, others = found.message.partition("also unknown")
+    assert ("colour" in first, "flavour" in others, len(found.labels)) == (True, True, 2)
+    assert "did you mean" in found.labels[1].message
+
+
+def test_nested_calls_are_apart(check):
+    assert len(check("cute.make_layout(cute.size(x, colour=1), colour=1)")) == 2
+
+
+@pytest.mark.parametrize(
     ("code", "release"),
     [
         ("for i in cutlass.range(4, unrol=2): pass", "4.8.1"),
