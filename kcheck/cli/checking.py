@@ -10,7 +10,7 @@ from typing import TextIO
 from kcheck.cli.arguments import Arguments
 from kcheck.cli.console import counted, failures_exit_2, progress_bar, reader_may_leave, say
 from kcheck.diagnostics.render import FORMATS, emit
-from kcheck.diagnostics.render.report import shown_path
+from kcheck.diagnostics.render.report import place, shown_path
 from kcheck.diagnostics.rule import Rule
 from kcheck.runner.pool import default_jobs
 from kcheck.runner.run import Report, Request, default_cache_folder, run
@@ -100,11 +100,13 @@ def _rewrite(request: Request, arguments: Arguments) -> int:
 
     editor = rewriting.ignorer if arguments.add_ignore else rewriting.fixer(arguments.unsafe_fixes)
     with progress_bar() as progress:
-        report, changes = rewriting.rewrite(request, editor, progress)
+        report, changes, withheld = rewriting.rewrite(request, editor, progress)
+    for one in withheld:
+        say(f"warning: {place(one.span)}: the fix for {one.rule} would bring another error")
     if arguments.diff:
         with reader_may_leave():
             _write_patch(b"".join(map(rewriting.diff, changes)))
-        say(f"Would fix {counted(sum(change.findings for change in changes), 'finding')}.")
+        say(f"Would fix {counted(sum(len(change.findings) for change in changes), 'finding')}.")
         if report.diagnostics:
             say(f"{counted(len(report.diagnostics), 'finding')} would remain.")
         return 2 if _crashed(report) else int(bool(changes) and not arguments.exit_zero)
@@ -120,7 +122,7 @@ def _rewrite(request: Request, arguments: Arguments) -> int:
                 changes.remove(change)
                 failed = True
     if changes:
-        findings = counted(sum(change.findings for change in changes), "finding")
+        findings = counted(sum(len(change.findings) for change in changes), "finding")
         verb = "Suppressed" if arguments.add_ignore else "Fixed"
         say(f"{verb} {findings} in {counted(len(changes), 'file')}.")
     return _show(

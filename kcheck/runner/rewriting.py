@@ -2,8 +2,9 @@
 
 import difflib
 import gc
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic
@@ -18,50 +19,106 @@ from kcheck.source.notebook import Cell
 
 _MOST_ROUNDS = 20
 
-Editor = Callable[[Source, list[Diagnostic]], tuple[str, int]]
-"""From a file and the findings that concern it to its new text and the number dealt with."""
+Editor = Callable[[Source, list[Diagnostic]], tuple[str, list[Diagnostic]]]
+"""From a file and the findings that concern it to its new text and those dealt with."""
 
 
 class Change(NamedTuple):
     before: Source
     after: Source
-    findings: int
+    findings: list[Diagnostic]
+
+
+class Rewritten(NamedTuple):
+    report: Report
+    """On the changed code."""
+    changes: list[Change]
+    """Not yet saved."""
+    withheld: list[Diagnostic]
+    """The findings whose fix would have brought another error."""
+
+
+class _Kind(NamedTuple):
+    """What an edit leaves unchanged of a finding."""
+
+    path: str
+    function: str | None
+    rule: str
+
+
+def _kind(found: Diagnostic) -> _Kind:
+    return _Kind(found.path, found.function, found.rule)
 
 
 def fixer(unsafe: bool) -> Editor:
-    def edit(source: Source, found: list[Diagnostic]) -> tuple[str, int]:
-        fixes = dict.fromkeys(
-            in_text(source, one.fix)
+    def edit(source: Source, found: list[Diagnostic]) -> tuple[str, list[Diagnostic]]:
+        fixes = {
+            in_text(source, one.fix): one
             for one in found
             if one.fix and (unsafe or one.fix.safe) and _fixed_path(one) == source.path
-        )
+        }
         if not fixes:
-            return source.text, 0
+            return source.text, []
         text, applied = apply_fixes(source.text, fixes)
-        return text, len(applied)
+        return text, [fixes[fix] for fix in applied]
 
     return edit
 
 
-def ignorer(source: Source, found: list[Diagnostic]) -> tuple[str, int]:
+def ignorer(source: Source, found: list[Diagnostic]) -> tuple[str, list[Diagnostic]]:
+    own = [one for one in found if one.path == source.path and one.rule not in OPT_IN]
     rules = defaultdict[int, set[str]](set)
-    for one in found:
-        if one.path == source.path and one.rule not in OPT_IN:
-            rules[source.line_of(one.span)].add(one.rule)
-    return add_ignores(source.text, rules), sum(map(len, rules.values()))
+    for one in own:
+        rules[source.line_of(one.span)].add(one.rule)
+    return add_ignores(source.text, rules), own
 
 
 def _fixed_path(found: Diagnostic) -> str:
     return found.fix.edits[0].span.path if found.fix and found.fix.edits else found.path
 
 
-def rewrite(
-    request: Request, editor: Editor, progress: Progress | None = None
+def rewrite(request: Request, editor: Editor, progress: Progress | None = None) -> Rewritten:
+    """If the edits bring a new error, start again without the fixes that are nearest to it."""
+    original = run(request, progress)
+    errors = _errors(original)
+    withheld: set[_Kind] = set()
+    while True:
+        report, changes = _until_settled(request, original, editor, withheld, progress)
+        made = {_kind(one) for change in changes for one in change.findings}
+        blamed = {kind for new in _errors(report) - errors for kind in _nearest(made, new)}
+        if blamed <= withheld:
+            break
+        withheld |= blamed
+    left = [one for one in original.diagnostics if one.fix and _kind(one) in withheld]
+    return Rewritten(report._replace(diagnostics=_unfixable(report, withheld)), changes, left)
+
+
+def _errors(report: Report) -> Counter[_Kind]:
+    """Also those that are not selected: the compiler would still reject them."""
+    found = report.coverage.found
+    places = {(_kind(one), one.span) for one in found if one.severity == "error"}
+    return Counter(kind for kind, _ in places)
+
+
+def _nearest(made: set[_Kind], error: _Kind) -> set[_Kind]:
+    in_file = {kind for kind in made if kind.path == error.path}
+    return {kind for kind in in_file if kind.function == error.function} or in_file or made
+
+
+def _unfixable(report: Report, withheld: set[_Kind]) -> list[Diagnostic]:
+    return [replace(one, fix=None) if _kind(one) in withheld else one for one in report.diagnostics]
+
+
+def _until_settled(
+    request: Request,
+    report: Report,
+    editor: Editor,
+    withheld: set[_Kind],
+    progress: Progress | None,
 ) -> tuple[Report, list[Change]]:
-    """The changes to the checked files, not yet saved, and the report on the changed code."""
     changes: dict[str, Change] = {}
-    report = run(request, progress)
     for _ in range(_MOST_ROUNDS):
+        report = report._replace(diagnostics=_unfixable(report, withheld))
         made = list(_one_round(report, editor))
         if not made:
             break
@@ -84,9 +141,9 @@ def _one_round(report: Report, editor: Editor) -> Iterator[Change]:
     for path, found in by_path.items():
         if source := report.sources.read(path):
             sound = source.without_broken_cells()
-            text, count = editor(sound, found)
+            text, dealt_with = editor(sound, found)
             if text != sound.text:
-                yield Change(source, Source(path, encode(sound, text)), count)
+                yield Change(source, Source(path, encode(sound, text)), dealt_with)
 
 
 def save(change: Change) -> str | None:

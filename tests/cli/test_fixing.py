@@ -1,6 +1,8 @@
 import os
 import subprocess
 
+import pytest
+
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Span
 from kcheck.options import Outcome
@@ -99,3 +101,59 @@ def test_notebook(project):
     assert "--- a.ipynb:cell 2" in project.check("--diff").stdout
     assert project.check("--fix").exit_code == 0
     assert project.read("a.ipynb") == notebook("%pip install x", project.read("a.py"))
+
+
+PLAIN = """\
+import cutlass.cute as cute
+
+
+class Tile:
+    def __init__(self, n):
+        BODY
+
+
+def sound(x, n):
+    if n > 3:
+        x[0] = 1.0
+
+
+@cute.kernel
+def kernel(x: cute.Tensor):
+    tidx, _, _ = cute.arch.thread_idx()
+    Tile(tidx)
+    sound(x, tidx)
+"""
+
+
+def fixed_with(project, body):
+    source = PLAIN.replace("BODY", body.replace("\n", "\n        "))
+    project.write({"a.py": source})
+    before = project.report()["diagnostics"][0]
+    result = project.check("--fix", "--unsafe-fixes")
+    assert project.read("a.py") == source.replace("def sound", "@cute.jit\ndef sound")
+    assert [rule for _, _, rule in project.found()] == ["missing-jit"]
+    return before, result
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("if n > 3:\n    self.x = n", "assign `self.x` after the runtime block"),
+        (
+            "if n > 3:\n    y = n\nelse:\n    y = -n\nself.x = y",
+            "bind `y` before the runtime block",
+        ),
+        ("if n > 3:\n    return", "take the `return` out of the runtime block"),
+    ],
+)
+def test_decorator_is_no_fix_where_more_must_change(project, body, advice):
+    found, _ = fixed_with(project, body)
+    assert found["fix"] is None
+    assert advice in found["help"]
+
+
+def test_fix_that_turns_out_to_bring_another_error_is_not_made(project):
+    found, result = fixed_with(project, "y = None\nif n > 3:\n    y = n\nself.x = y")
+    assert found["fix"]
+    assert "a.py:7:12: the fix for missing-jit would bring another error" in result.stderr
+    assert "fixable" not in result.stdout

@@ -5,11 +5,11 @@ import ast
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.cute import tensors
 from kcheck.dialects.cute.facts import PythonRange, TensorTruth
+from kcheck.dialects.cute.rules.decorating import further_change
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, unroll_loop, wrap_test
 from kcheck.engine.facts import Demand, Fact
 from kcheck.engine.values import Origin, origin_of
 from kcheck.rules.finding import Finding, Mark, only_declared, origin_marks, span_of
-from kcheck.semantic import syntax
 from kcheck.semantic.syntax import quoted
 
 REQUIRED = describe(
@@ -212,11 +212,9 @@ def _missing_jit(fact: Fact, what: str, origin: Origin | None) -> Finding | None
     remedy = f"decorate `{function.name}` with `@cute.jit`"
     if isinstance(node, ast.Lambda):
         remedy = "write it as a `def` with `@cute.jit`"
-    elif not function.role and not any(
-        isinstance(inner, (ast.Return, ast.Raise, ast.Break, ast.Continue))
-        and inner not in node.body
-        for inner in syntax.statements(node.body)
-    ):
+    elif change := further_change(node):
+        remedy += f", and {change}"
+    elif not function.role:
         edit = Edit("decorate", span_of(function.module, node), "${cutlass.cute.jit}")
         fix = Fix("add `@cute.jit`", (edit,), safe=False)
     said = "`cute.jit(...)` as a call does not rewrite it" if function.role else "not decorated"
