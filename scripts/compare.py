@@ -113,7 +113,8 @@ def unpack_examples(examples: Examples, mirrors: Path | None) -> Path:
 def check(checkout: Path, folder: Path, targets: list[str], jobs: int | None) -> str:
     """The JSON report of the kcheck in `checkout`. A crash in a file is one of its findings."""
     command = [sys.executable, "-c", LAUNCHER, str(checkout), "check", "--isolated", "--no-cache"]
-    command += ["--output-format=json", *(f"--target={target}" for target in targets)]
+    command += ["--output-format=json", "--select=ALL"]  # a note shows only if it is selected
+    command += [f"--target={target}" for target in targets]
     command += [f"--jobs={jobs}"] if jobs else []
     done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
     if not done.stdout:
@@ -123,7 +124,7 @@ def check(checkout: Path, folder: Path, targets: list[str], jobs: int | None) ->
 
 def check_commit(commit: str, folder: Path, targets: list[str], jobs: int | None) -> str:
     python = sys.implementation.cache_tag  # which decides what syntax can be read
-    kept = CACHE / "reports" / commit / f"{folder.name},{','.join(targets)},{python}.json"
+    kept = CACHE / "findings" / commit / f"{folder.name},{','.join(targets)},{python}.json"
     if not kept.exists():
         checkout = CACHE / "commits" / commit
         if not (checkout / "kcheck").exists():

@@ -70,6 +70,16 @@ def test_lists_what_is_added_removed_and_changed(repository):
     ]
 
 
+def test_a_real_run_includes_notes(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    import compare
+
+    code = "import cutlass.cute as cute\ndef f(old_api):\n    if old_api: cute.make_fragment\n"
+    (tmp_path / "host.py").write_text(code)
+    report = json.loads(compare.check(compare.ROOT, tmp_path, compare.TARGETS, 1))
+    assert [found["severity"] for found in report["diagnostics"]] == ["note"]
+
+
 def test_the_commit_is_run_once(repository):
     repository.reports("new", finding(1), finding(2), finding(3, "note"), finding(4))
     for _ in range(2):
