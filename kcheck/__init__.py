@@ -1,6 +1,7 @@
 """A linter and source-integrity guard for Python GPU kernel DSLs.
 
 Workers import this package, so every public name is loaded on first use.
+PYTEST_DONT_REWRITE: under `kcheck run` it is loaded before pytest, which would warn of that.
 """
 
 from importlib import import_module

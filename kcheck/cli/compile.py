@@ -20,7 +20,7 @@ def compile_entry(
     ],
     arch: Annotated[
         str,
-        Option("--arch", metavar="ARCH", envvar="CUTE_DSL_ARCH", help="The GPU for CuTe DSL."),
+        Option("--arch", metavar="ARCH", envvar="CUTE_DSL_ARCH", help="The GPU to compile for."),
     ] = "sm_90a",
     output_format: Annotated[
         str, Option(metavar="FORMAT", help="full, concise, json, sarif or github.")
@@ -36,6 +36,7 @@ def _perform(target: str, arch: str, output_format: str) -> int:
     from kcheck.catalog import RULES
     from kcheck.diagnostics.model import Summary
     from kcheck.diagnostics.render import FORMATS, emit
+    from kcheck.diagnostics.render.report import place
     from kcheck.gate import entry
 
     path, _, name = target.rpartition(":")
@@ -53,8 +54,11 @@ def _perform(target: str, arch: str, output_format: str) -> int:
         os.chdir(folder)
         for remark in result.remarks:
             say(f"warning: {remark}")
+        for each in result.unconfirmed:
+            said = f"{place(each.span)}: {each.message} [{each.rule}]"
+            say(f"warning: predicted, but not confirmed by the compiler: {said}")
         summary = Summary(files=1, functions=result.functions)
-        emit(result.diagnostics, summary, output_format, stream, rules=RULES)
+        emit(result.diagnostics, summary, output_format, stream, lines=result.lines, rules=RULES)
     if any(each.rule == "internal-error" for each in result.diagnostics):
         return 2
     return int(bool(result.diagnostics))

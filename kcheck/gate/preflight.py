@@ -11,7 +11,7 @@ from kcheck.analysis import live
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import capabilities
 from kcheck.errors import CheckError
-from kcheck.gate import backend, verdicts
+from kcheck.gate import verdicts
 from kcheck.gate.texts import Texts
 from kcheck.guard import policy, reads
 from kcheck.guard.adapters import cute
@@ -33,11 +33,9 @@ class Prediction(NamedTuple):
         verdicts.listener.unconfirmed(self.errors, self.texts.lines)
 
     def failed(self, error: Exception) -> None:
-        """Raise them with the compiler's own error. If this returns, that error stands alone."""
+        """May raise `CheckError`. If it returns, the caller lets `error` go on up."""
         if self.errors and not isinstance(error, CheckError):
-            own = backend.describe(error, self.errors[0].path, self.texts.lines)
-            found = verdicts.with_compilers_own(self.errors, own)
-            raise verdicts.refusal(found, self.texts.lines) from error
+            verdicts.listener.confirmed(self.errors, error, self.texts.lines)
 
 
 @contextmanager

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from types import FunctionType
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.diagnostics.render import plain
 from kcheck.diagnostics.render.report import Lines
 from kcheck.errors import CheckError
+from kcheck.gate import backend, places
 
 SILENT_RULES = frozenset(
     {"uninitialized-read", "parallel-race", "whole-buffer-atomic", "lost-write"}
@@ -40,16 +42,20 @@ class Verdict(NamedTuple):
 
 
 class Listener:
-    """Takes what the gate does not raise. This one logs it, once."""
+    """Is told how each compile went. This one logs, once, what it does not raise."""
 
     def __init__(self) -> None:
         self._logged: set[tuple[str, Span]] = set()
 
-    def analysed(self, function: object, advice: list[Diagnostic], lines: Lines) -> None:
+    def analysed(self, function: FunctionType, advice: list[Diagnostic], lines: Lines) -> None:
         self._log("", advice, lines)
 
     def unconfirmed(self, predicted: list[Diagnostic], lines: Lines) -> None:
         self._log("the compiler did not confirm what kcheck predicted:\n", predicted, lines)
+
+    def confirmed(self, predicted: list[Diagnostic], error: Exception, lines: Lines) -> None:
+        """The compiler raised `error`, which goes on up if this returns."""
+        raise refusal(with_compilers_own(predicted, error, lines), lines) from error
 
     def _log(self, heading: str, found: list[Diagnostic], lines: Lines) -> None:
         fresh = [each for each in found if (each.rule, each.span) not in self._logged]
@@ -65,18 +71,21 @@ def refusal(errors: list[Diagnostic], lines: Lines) -> CheckError:
     return CheckError(errors, plain(errors, lines))
 
 
-def with_compilers_own(predicted: list[Diagnostic], own: Diagnostic) -> list[Diagnostic]:
+def with_compilers_own(
+    predicted: list[Diagnostic], error: BaseException, lines: Lines
+) -> list[Diagnostic]:
     """One report for one cause: the compiler's joins the prediction that it confirms, if any."""
-    by_place = [each for each in predicted if _places(each) & {own.span[:2]}]
-    by_code = [each for each in predicted if own.code and each.code == own.code]
-    confirmed = next(
-        iter([each for each in by_place if each in by_code] + by_place + by_code), None
-    )
-    if confirmed is None:
+    own = backend.describe(error, predicted[0].path, lines)
+
+    def likeness(found: Diagnostic) -> tuple[bool, bool]:
+        return bool(own.code) and found.code == own.code, own.span[:2] in _places(found)
+
+    best = max(predicted, key=likeness)
+    if not (any(likeness(best)) or places.is_placeless(error, lines)):
         return [*predicted, own]
-    notes = (*confirmed.notes, f"the compiler says: {own.message}", *own.notes)
-    joined = replace(confirmed, notes=notes, code=own.code or confirmed.code)
-    return [joined if each is confirmed else each for each in predicted]
+    notes = (*best.notes, f"the compiler says: {own.message}", *own.notes)
+    joined = replace(best, notes=notes, code=own.code or best.code)
+    return [joined if each is best else each for each in predicted]
 
 
 def _places(found: Diagnostic) -> set[tuple[object, ...]]:

@@ -22,7 +22,7 @@ def install(on_stale: policy.Mode = "raise", *, preflight: bool = False) -> None
     When a DSL is about to read a function whose text is no longer the imported code, `on_stale`
     decides: `"raise"` raises `StaleSourceError`; `"warn"` warns and goes on; `"pin"` compiles the
     imported text, and raises only if that text is lost. With `preflight`, a CuTe DSL function is
-    also analysed before it is compiled, as by `kcheck.compile`.
+    also put behind the gate, as by `kcheck.compile`.
     """
     if on_stale not in policy.MODES:
         raise ValueError(f"on_stale must be 'raise', 'warn' or 'pin', not {on_stale!r}")

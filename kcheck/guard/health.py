@@ -67,15 +67,33 @@ def _compare() -> list[tuple[Origin, Text | None]]:
 def _in_factories(snapshot: Text, namespace: dict[str, Any]) -> Iterator[Origin]:
     """The kernels that a module's functions would decorate if they were called."""
     end_of_kernel = 0
-    for qualname, node in report.functions(report.parse(snapshot)):
-        if node.lineno > end_of_kernel and any(
-            _is_dsl_decorator(each, namespace) for each in node.decorator_list
-        ):
+    tree = report.parse(snapshot)
+    inlined = set(_inlined_methods(tree, namespace))
+    for qualname, node in report.functions(tree):
+        if node.lineno > end_of_kernel and (node in inlined or _is_decorated(node, namespace)):
             end_of_kernel = node.end_lineno or node.lineno
             if "<locals>" in qualname:
                 line = report.first_line(node)
                 block = tuple(proof.block_at(snapshot, line))
                 yield Origin(qualname, snapshot.path, line, snapshot, block)
+
+
+def _inlined_methods(tree: ast.Module, namespace: dict[str, Any]) -> Iterator[ast.stmt]:
+    """`T.meta_class` makes a macro of each plain method that assigns to a subscript."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef) and _is_decorated(node, namespace):
+            for method in node.body:
+                if isinstance(method, ast.FunctionDef) and not method.name.startswith("__"):
+                    if not method.decorator_list and any(map(_is_item_store, ast.walk(method))):
+                        yield method
+
+
+def _is_item_store(node: ast.AST) -> bool:
+    return isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
+
+
+def _is_decorated(node: report.Definition | ast.ClassDef, namespace: dict[str, Any]) -> bool:
+    return any(_is_dsl_decorator(each, namespace) for each in node.decorator_list)
 
 
 def _is_dsl_decorator(node: ast.expr, namespace: dict[str, Any]) -> bool:

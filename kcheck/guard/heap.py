@@ -27,14 +27,16 @@ def _family(kind: type) -> Iterator[type]:
         yield from _family(subclass)
 
 
-def _named() -> Iterator[object]:
+def _named() -> list[object]:
     """What modules and their classes hold, and what those objects hold in turn."""
-    for namespace in snapshots.namespaces():
-        if snapshots.newest(namespace["__file__"]):
-            level = list(namespace.values())
-            for owner in [each for each in level if issubclass(type(each), type)]:
-                level += vars(owner).values()
-            yield from level
-            held = gc.get_referents(*level)
-            yield from held
-            yield from gc.get_referents(*(each for each in held if type(each) is dict))
+    modules = [each for each in snapshots.namespaces() if snapshots.newest(each["__file__"])]
+    named = _once(gc.get_referents(*modules))
+    classes = [each for each in named if issubclass(type(each), type)]
+    named += [member for owner in classes for member in list(vars(owner).values())]
+    held = _once(gc.get_referents(*named))
+    return _once([*named, *held, *gc.get_referents(*(each for each in held if type(each) is dict))])
+
+
+def _once(objects: list[object]) -> list[object]:
+    """Every function holds its module's globals, so without this the search is quadratic."""
+    return list({id(each): each for each in objects}.values())

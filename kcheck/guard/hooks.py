@@ -45,7 +45,7 @@ DSLS = (
         "tilelang",
         "tilelang.language",
         ("tilelang.language.eager.utils",),
-        ("tilelang.language.meta",),
+        ("tilelang.language.eager.builder", "tilelang.language.meta"),
     ),
     Dsl(
         "Triton",
@@ -68,6 +68,9 @@ class Gap(NamedTuple):
 
 
 gaps: list[Gap] = []
+
+after_load: dict[str, Callable[[], None]] = {}
+"""What else to do once one of the modules in `DSLS` has run."""
 
 _lock = threading.RLock()
 _users = 0
@@ -238,6 +241,8 @@ class _Loader:
         self._loader.exec_module(module)
         _seen.pop(self._name, None)  # a reload has replaced what was patched
         _attach(self._name, module)
+        if action := after_load.get(self._name):
+            action()
 
 
 _finder = _Finder()

@@ -31,9 +31,9 @@ RULES = (
         None,
         "error",
         "The real compiler, or the code that calls it, raised an error.",
-        "`kcheck compile` runs the real compiler once the analyzer has found no error. Whatever is "
-        "raised then is reported at the innermost line of your own code, with the compiler's "
-        "message, code and suggestions.\n\n"
+        "The gate, `kcheck compile` and `pytest --kcheck` report what the compiler raised, unless "
+        "it confirms another finding. The report has the compiler's reason, code and suggestions, "
+        "and stands at the compiler's own span, or else at the innermost line of your code.\n\n"
         "The compiler stops at its first error, and the cause may lie on an earlier line.",
     ),
 )

@@ -45,7 +45,7 @@ def entry(x, out, n):
 """
 
 
-def _settings(text: str) -> Iterator[dict[str, Any]]:
+def settings(text: str) -> Iterator[dict[str, Any]]:
     used = {name: values for name, values in FLAGS.items() if re.search(rf"\b{name}\b", text)}
     for values in itertools.product(*used.values()):
         yield dict(zip(used, values, strict=True))
@@ -59,7 +59,7 @@ def _import(text: str, path: Path) -> dict[str, Any]:
     return vars(module)
 
 
-def _call(names: dict[str, Any], setting: dict[str, Any], x: Any, out: Any, n: Any) -> tuple:
+def call(names: dict[str, Any], setting: dict[str, Any], x: Any, out: Any, n: Any) -> tuple:
     """The entry point, the arguments that compile it, and those of them that are not static."""
     values = setting | {"x": x, "out": out, "n": n, "bias": x if setting.get("bias") else None}
 
@@ -87,13 +87,13 @@ def _rejection(error: BaseException, setting: dict[str, Any], path: Path) -> Ver
 def _difference(compiled: Any, names: dict, plain: dict, setting: dict) -> Verdict | None:
     for n, x in INPUTS:
         expected, got = [0.0] * SLOTS, np.zeros(SLOTS, np.float32)
-        entry, arguments, _ = _call(plain, setting, x, expected, n)
+        entry, arguments, _ = call(plain, setting, x, expected, n)
         try:
             entry(*arguments)
         except Exception as error:
             return Verdict("undefined", setting, type(error).__name__, f"n={n}: {error}")
         given = np.array(x, np.float32)
-        compiled(*_call(names, setting, from_dlpack(given), from_dlpack(got), cutlass.Int32(n))[2])
+        compiled(*call(names, setting, from_dlpack(given), from_dlpack(got), cutlass.Int32(n))[2])
         if not np.allclose(got, expected, rtol=5e-3):
             slot = int(np.argmax(np.abs(got - expected)))
             text = f"n={n}, x={x[:3]}: out[{slot}] is {got[slot]}, in Python {expected[slot]}"
@@ -108,8 +108,8 @@ def judge(text: str, run: bool, path: Path) -> Verdict:
     array = np.zeros(SLOTS, np.float32)
     tensor = from_dlpack(array) if run else make_fake_compact_tensor(cutlass.Float32, (SLOTS,))
     verdict = Verdict("undefined", text="the kernel raises under every setting")
-    for setting in _settings(text):
-        entry, arguments, _ = _call(names, setting, tensor, tensor, cutlass.Int32(2))
+    for setting in settings(text):
+        entry, arguments, _ = call(names, setting, tensor, tensor, cutlass.Int32(2))
         try:
             compiled = cute.compile(entry, *arguments)
         except Exception as error:

@@ -9,6 +9,7 @@ from importlib import metadata
 import pytest
 from packaging.version import Version
 
+from tests.gate.watch import HIDE_DSLS
 from tests.guard.lab import (
     HEAD,
     OLD,
@@ -54,7 +55,7 @@ def test_a_sound_kernel_in_a_package_for_the_given_gpu(command, tmp_path):
     assert result.stderr.split()[:2] == ["building", "sm_100a"]
 
 
-def test_the_analyzer_stops_the_compile(command):
+def test_a_confirmed_prediction_is_one_finding(command):
     (found,) = findings(command(PICK + "        return\n" + BUILD, "--output-format", "json"))
     assert (found["rule"], found["line"]) == ("early-exit", 11)
 
@@ -145,3 +146,148 @@ def pick(x: cutlass.Int32):
         r"error\[backend-error\]: PTX assembly failed\n  --> kern.py:[56]:", result.stdout
     )
     assert "bogus" in result.stdout and result.stdout.count("-->") == 1
+
+
+MISALIGNED = f"""{HEAD}@cute.kernel
+def device(a: cute.Tensor, b: cute.Tensor):
+    op = cute.nvgpu.cpasync.CopyG2SOp()
+    atom = cute.make_copy_atom(op, cutlass.Float16, num_bits_per_copy=128)
+    shared = cute.arch.alloc_smem(cutlass.Float16, 8, alignment=16)
+    cute.copy(atom, a, cute.make_tensor(shared, cute.make_layout(8)))
+
+@cute.jit
+def launch(a: cute.Tensor):
+    device(a, a).launch(grid=(1, 1, 1), block=(1, 1, 1))
+
+def build():
+    a = cute.runtime.make_fake_compact_tensor(cutlass.Float16, (8,), assumed_align=2)
+    cute.compile(launch, a)
+"""
+
+
+def test_the_verifiers_reason_and_place_are_kept(command):
+    (found,) = findings(command("# kcheck: file-ignore\n" + MISALIGNED, "--output-format", "json"))
+    assert "alignment (16 bits) does not meet requirement (128 bits)" in found["message"]
+    assert (found["rule"], found["line"], found["column"]) == ("backend-error", 11, 5)
+
+
+def test_the_compilers_own_columns_are_kept(command):
+    if Version(metadata.version("nvidia-cutlass-dsl")) < Version("4.9"):
+        pytest.skip("older releases may give no columns")
+    text = "# kcheck: file-ignore\n" + PICK.replace(f"x + {OLD}", "cutlass.const_expr(x)") + BUILD
+    (found,) = findings(command(text, "--output-format", "json"))
+    marked = text.split("\n")[found["line"] - 1][found["column"] - 1 : found["end_column"] - 1]
+    assert (found["rule"], marked) == ("backend-error", "cutlass.const_expr(x)")
+
+
+def test_a_reason_in_the_middle_of_a_long_message_is_kept(command):
+    text = (
+        "def build():\n    raise ValueError('bad\\n' + 'code\\n' * 99 + 'error: why' + '\\n.' * 99)"
+    )
+    (found,) = findings(command(text, "--output-format", "json"))
+    (note,) = found["notes"]
+    assert "error: why" in note and note.count("\n") < 30
+
+
+def test_a_failure_that_the_program_expects_is_none_of_the_reports_business(command):
+    build = """
+def build():
+    try:
+        cute.compile(pick, cutlass.Int32(3))
+    except cutlass.base_dsl.common.DSLBaseError:
+        pass
+"""
+    assert command(PICK + "        return\n" + build).returncode == 0
+
+
+def test_with_no_dsl_at_all(tmp_path):
+    (tmp_path / "kern.py").write_text("import torch\n")
+    start = f"{HIDE_DSLS}from kcheck.cli import main; main()"
+    line = [sys.executable, "-c", start, "compile", "kern.py:build"]
+    result = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert re.fullmatch("error: no DSL is installed: pip install .*\n", result.stderr)
+
+
+TILE = """\
+import tilelang
+import tilelang.language as T
+
+CLEARS = {clears}
+
+def make():
+    @T.prim_func
+    def total(A: T.Tensor((8,), "float32")):
+        with T.Kernel(1, threads=8):
+            kept = T.alloc_fragment((8,), "float32")
+            if CLEARS:
+                T.clear(kept)
+            T.copy(kept, A)
+    return total
+
+def leaves():
+    @T.prim_func
+    def early(A: T.Tensor((8,), "int32")):
+        with T.Kernel(1, threads=1):
+            if A[0] > 0:
+                return
+            A[1] = 1
+
+def build():
+    make()
+    print("traced")
+"""
+
+
+@pytest.mark.torch
+def test_tilelang_is_analysed_before_it_traces(command):
+    result = command(TILE.format(clears=False), "--output-format", "json")
+    (found,) = findings(result)
+    assert (found["rule"], found["line"]) == ("uninitialized-read", 13)
+    assert "traced" not in result.stderr
+
+
+@pytest.mark.torch
+def test_tilelang_with_a_rebound_flag_and_a_fault_in_another_kernel(command):
+    text = TILE.format(clears=False) + "\nimport sys\nsys.modules[__name__].CLEARS = True\n"
+    result = command(text, "--output-format", "json")
+    assert (result.returncode, json.loads(result.stdout)["summary"]["functions"]) == (0, 1)
+
+
+@pytest.mark.torch
+def test_tilelang_confirms_a_prediction(command):
+    result = command(TILE.format(clears=True), "--output-format", "json", entry="kern.py:leaves")
+    (found,) = findings(result)
+    assert (found["rule"], found["line"]) == ("early-exit", 21)
+    assert any(note.startswith("the compiler says") for note in found["notes"])
+
+
+TRITON = """\
+import torch, triton
+import triton.language as tl
+
+@triton.jit
+def offsets(n: tl.constexpr):
+    return 1 + tl.arange(0, n)
+
+@triton.jit
+def fill(out, n: tl.constexpr):
+    tl.store(out + offsets(n), 1)
+
+def build():
+    fill[(1,)](torch.zeros(64), {size})
+"""
+
+
+@pytest.mark.torch
+def test_triton_compiles_with_no_gpu(command):
+    result = command(TRITON.format(size=16), "--output-format", "json")
+    assert (result.returncode, json.loads(result.stdout)["summary"]["functions"]) == (0, 2)
+
+
+@pytest.mark.torch
+def test_tritons_reason_and_place_are_kept(command):
+    text = "# kcheck: file-ignore\n" + TRITON.format(size=12)
+    (found,) = findings(command(text, "--output-format", "json"))
+    assert "power of 2" in found["message"]
+    assert (found["line"], found["column"], found["end_column"]) == (7, 16, 31)

@@ -8,6 +8,8 @@ import pytest
 import kcheck
 from tests.guard.lab import ir
 
+HIDE_DSLS = "import sys; sys.modules.update(cutlass=None, tilelang=None, triton=None)\n"
+
 
 def gated(function, *args):
     return ir(function, *args, compiler=kcheck.compile)

@@ -1,6 +1,8 @@
 """TileLang and Triton read source when a decorator runs, in a factory long after import."""
 
+import importlib
 import os
+import textwrap
 
 import pytest
 
@@ -173,3 +175,29 @@ def test_installed_before_tilelang_and_triton():
     write(changed(TRITON_KERNELS))
     refusal(tile.make, "fill", "tile.py")
     refusal(triton.make, "fill")
+
+
+COUNTER = f"""@T.meta_class
+class Counter:
+    def bump(self, A):
+        A[0] = {OLD}
+
+    def plain(self):
+        return {OLD}
+"""
+
+
+@isolated(TILELANG)
+def test_the_methods_of_a_meta_class():
+    if not hasattr(importlib.import_module(TILELANG), "meta_class"):
+        pytest.skip("this release has no `T.meta_class`")
+    head = "import tilelang.language as T\n"
+    texts = {"early": head + COUNTER, "late": head + COUNTER}
+    texts["factory"] = f"{head}def make():\n{textwrap.indent(COUNTER, '    ')}"
+    load(texts["early"], "early")
+    guard.install()
+    assert stale() == []
+    load(texts["late"], "late"), load(texts["factory"], "factory")
+    for count, (name, text) in enumerate(texts.items(), 1):
+        write(changed(text), name)
+        assert stale() == ["bump"] * count

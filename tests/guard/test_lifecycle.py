@@ -222,3 +222,14 @@ def test_placeholders_and_lazy_modules_are_left_alone():
     spec.loader.exec_module(module)
     guard.install()
     assert guard.verify() == []
+
+
+@isolated()
+def test_the_search_of_a_frozen_heap_meets_each_object_once():
+    from kcheck.guard import heap
+
+    kern = load(PICK)
+    guard.install()
+    gc.freeze()
+    found = heap.instances(type(kern.pick))
+    assert kern.pick.__wrapped__ in found and len(found) == len(set(found))

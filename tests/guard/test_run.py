@@ -96,3 +96,18 @@ def test_bad_usage(arguments):
     result = run(*arguments)
     assert result.returncode == 2
     assert "error" in result.stderr.lower() and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_where_the_posix_signals_do_not_exist(platform):
+    start = (
+        "import shutil, signal, subprocess, sys\n"
+        "from kcheck.cli import app, main, run\n"
+        "del signal.SIGPIPE, signal.SIGXFSZ\n"
+        f"run.sys = type(sys)('sys'); run.sys.platform = {platform!r}\n"
+        "main()"
+    )
+    program = "import sys; print('kcheck.guard' in sys.modules); sys.exit(7)"
+    command = [sys.executable, "-c", start, "run", "--", sys.executable, "-c", program]
+    result = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (7, "True\n", "")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from kcheck.guard import heap, reads
+from kcheck.guard import heap, policy, reads
 from kcheck.guard.adapters import serve_source
 from kcheck.guard.patches import Patches, require
 
@@ -26,6 +26,8 @@ def _reader(module: ModuleType) -> Any:
 
 def _jit(module: ModuleType, patches: Patches) -> None:
     patches.wrap(_reader(module), "__init__", _guarding)
+    if hasattr(_reader(module), "parse"):
+        patches.wrap(_reader(module), "parse", _announcing)
     serve_source(module, patches)
 
 
@@ -39,6 +41,16 @@ def _guarding(initialise: Hook) -> Hook:
     return hook
 
 
+def _announcing(parse: Hook) -> Hook:
+    """A compile parses the kernel and its callees, even if it then finds them in the disk cache."""
+
+    def hook(self: Any) -> Any:
+        policy.announce_trace(self.fn)
+        return parse(self)
+
+    return hook
+
+
 def _interpreter(module: ModuleType, patches: Patches) -> None:
     patches.wrap(require(module, "FunctionRewriter"), "rewrite_ast", _guarding_rewrite)
     serve_source(module, patches)
@@ -47,6 +59,7 @@ def _interpreter(module: ModuleType, patches: Patches) -> None:
 def _guarding_rewrite(rewrite_ast: Hook) -> Hook:
     def hook(self: Any) -> Any:
         with reads.reading(self.fn):
+            policy.announce_trace(self.fn)
             return rewrite_ast(self)
 
     return hook

@@ -1,0 +1,112 @@
+"""A whole program behind the gate, for `kcheck compile` and `pytest --kcheck`.
+
+These have a report of their own. So a compiler's exception reaches the program as it is, for the
+program may expect it, and gets its diagnostics only if it comes out at the top.
+"""
+
+from importlib import util
+from types import FunctionType
+from typing import NamedTuple
+
+from kcheck import guard
+from kcheck.diagnostics.model import Diagnostic
+from kcheck.diagnostics.render.report import Lines
+from kcheck.errors import CheckError
+from kcheck.gate import backend, places, verdicts
+from kcheck.gate.files import Files
+from kcheck.gate.texts import Texts
+from kcheck.guard import hooks, policy, report
+from kcheck.settings.errors import UsageError
+
+INSTALL = {"cutlass": "nvidia-cutlass-dsl", "tilelang": "tilelang", "triton": "triton"}
+"""What to give pip for each DSL's package."""
+
+
+class Outcome(NamedTuple):
+    diagnostics: list[Diagnostic]
+    unconfirmed: list[Diagnostic]
+    """Predicted rejections of code that the compiler did not reject."""
+
+
+def require_a_dsl() -> None:
+    if not any(map(util.find_spec, INSTALL)):
+        raise UsageError(f"no DSL is installed: pip install {' or '.join(INSTALL.values())}")
+
+
+class Session(verdicts.Listener):
+    def __init__(self) -> None:
+        self.functions: set[str] = set()
+        """Those that reached the gate, each by its place."""
+        self.texts = Texts()
+        self._files = Files(self.texts)
+        self._advice: list[Diagnostic] = []
+        self._unconfirmed: list[Diagnostic] = []
+        self._pending: list[Diagnostic] = []
+        """Predictions for traces whose lowering may be yet to come."""
+        self._rejections: list[tuple[BaseException, list[Diagnostic]]] = []
+
+    def start(self) -> None:
+        """Call it again where the program may have installed the guard itself. Its mode stays."""
+        verdicts.listener, policy.before_trace = self, self._before_trace
+        rules = policy.installed or policy.Policy()
+        if not rules.preflight:
+            guard.install(rules.on_stale, preflight=True)
+
+    def stop(self) -> None:
+        verdicts.listener, policy.before_trace = verdicts.Listener(), None
+        guard.uninstall()
+
+    def analysed(self, function: FunctionType, advice: list[Diagnostic], lines: Lines) -> None:
+        self.functions.add(f"{function.__code__.co_filename}:{function.__qualname__}")
+        self._advice += advice
+
+    def unconfirmed(self, predicted: list[Diagnostic], lines: Lines) -> None:
+        self._unconfirmed += predicted
+
+    def confirmed(self, predicted: list[Diagnostic], error: Exception, lines: Lines) -> None:
+        self._rejections.append((error, predicted))
+
+    def _before_trace(self, function: object) -> None:
+        if type(function) is not FunctionType:
+            return
+        if not places.is_users_file(function.__code__.co_filename):
+            return
+        try:
+            found, is_as_written = self._files.in_function(function)
+        except Exception:
+            verdicts.log.warning("kcheck could not analyse %r", function, exc_info=True)
+            return
+        # If the program has changed what the text says, only the compiler can refuse it.
+        silent_rules = verdicts.SILENT_RULES if is_as_written else frozenset()
+        verdict = verdicts.Verdict.of(found, silent_rules)
+        self.analysed(function, verdict.advice, self.texts.lines)
+        self._pending += verdict.predicted
+        if verdict.silent:
+            raise verdicts.refusal(verdict.silent, self.texts.lines)
+
+    def conclude(self, error: BaseException | None, path: str, *, any_error: bool) -> Outcome:
+        """All that was found since the last call, given the exception that ended the work.
+
+        An exception that no compiler raised is reported only with `any_error`, at `path` if it has
+        no better place.
+        """
+        errors = self._explain(error, path, any_error) if error else []
+        shown = {(each.rule, each.span) for each in errors}
+        rest = [d for d in self._unconfirmed + self._pending if (d.rule, d.span) not in shown]
+        found = [*errors, *self._advice, *(report.unguarded(*gap) for gap in hooks.gaps)]
+        self._advice, self._unconfirmed, self._pending, self._rejections = [], [], [], []
+        return Outcome(list(dict.fromkeys(found)), list(dict.fromkeys(rest)))
+
+    def _explain(self, error: BaseException, path: str, any_error: bool) -> list[Diagnostic]:
+        chain = places.causes(error)
+        if refused := next((each for each in chain if isinstance(each, CheckError)), None):
+            return refused.diagnostics
+        by_compiler = places.is_from_compiler(error)
+        predicted = [d for raised, found in self._rejections if raised in chain for d in found]
+        if not predicted:
+            nearby = verdicts.Verdict.of(self._files.on_the_way_to(error), verdicts.SILENT_RULES)
+            predicted = [*nearby.predicted, *(self._pending if by_compiler else ())]
+        lines = self.texts.lines
+        if predicted:
+            return verdicts.with_compilers_own(list(dict.fromkeys(predicted)), error, lines)
+        return [backend.describe(error, path, lines)] if by_compiler or any_error else []
