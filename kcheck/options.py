@@ -3,25 +3,21 @@
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.releases import PACKAGES, Target
+from kcheck.limits import Limits
+from kcheck.releases import Target
 
 
 class Options(NamedTuple):
-    cute: Target = Target.newest("cute")
-    tilelang: Target = Target.newest("tilelang")
+    targets: tuple[Target, ...] = ()
+    """For a DSL that has none, the newest known release is assumed."""
     source_roots: tuple[str, ...] = ()
     """Absolute folders searched for imports, before those implied by the file's place."""
     jit_decorators: tuple[str, ...] = ()
-    """Dotted names of the project's own decorators that act as `cute.jit`."""
+    """Dotted names of the project's own decorators that act as a DSL's `jit`."""
     kernel_decorators: tuple[str, ...] = ()
     capabilities: tuple[tuple[str, bool], ...] = ()
     """Overrides of what the target release and the imports imply."""
-
-    @property
-    def telltales(self) -> list[str]:
-        """Words that show a file to be worth analysing."""
-        own = (name.rpartition(".")[2] for name in (*self.jit_decorators, *self.kernel_decorators))
-        return [*PACKAGES.values(), *(f"{dialect}." for dialect in PACKAGES), *own]
+    limits: Limits = Limits()
 
 
 class Outcome(NamedTuple):

@@ -18,7 +18,7 @@ import fixture_set
 import mutants
 from mutants import Found
 
-from kcheck.releases import KNOWN
+from kcheck.dialects.registry import KNOWN
 
 PARTS = ("fixtures", "buffers", "mutants", "corpus")
 

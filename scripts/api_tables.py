@@ -18,7 +18,7 @@ from pathlib import Path
 
 from api_merge import merge
 
-from kcheck.releases import DISTRIBUTIONS, KNOWN
+from kcheck.dialects.registry import DISTRIBUTIONS, KNOWN
 
 SCRIPTS = Path(__file__).resolve().parent
 DATA = SCRIPTS.parent / "kcheck" / "api" / "data"

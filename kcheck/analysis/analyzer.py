@@ -1,25 +1,24 @@
 """The analysis of one file, for every release in its targets."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
-from kcheck.analysis.dialects import Run, run_cute, run_tilelang
+from kcheck.analysis.run import Run, run_driver
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
-from kcheck.dialects.cute import api as cute_api
-from kcheck.dialects.tilelang import api as tilelang_api
+from kcheck.dialects.dialect import Dialect
+from kcheck.dialects.registry import DIALECTS, PACKAGES
 from kcheck.options import Options, Outcome
-from kcheck.releases import PACKAGES, Target
+from kcheck.releases import Target
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
 from kcheck.source.files import SourceError, Sources
 from kcheck.source.parsing import RECURSION_LIMIT
+from kcheck.source.skimming import import_lines
 
 _PARSED_BYTES_KEPT = 3_000_000
 _MODULES_KEPT = 300
-
-Driver = Callable[[Project, Module, Options, str], Run]
 
 
 class Analyzer:
@@ -42,21 +41,18 @@ class Analyzer:
         module = project.module(path)
         if module is None:
             raise SourceError("the file cannot be read", Span(path, 1, 1, 1, 1))
-        targets = {cute_api.LIBRARY: options.cute, tilelang_api.LIBRARY: options.tilelang}
+        targets = {dialect.library(): dialect.target(options) for dialect in DIALECTS.values()}
         diagnostics = check_module(module, project, targets)
         functions = incomplete = 0
         dialects = []
-        drivers: list[tuple[Target, Driver, str]] = [
-            (options.cute, run_cute, "cutlass"),
-            (options.tilelang, run_tilelang, "tilelang"),
-        ]
-        for target, driver, package in drivers:
-            runs = _for_each_behaviour(target, lambda r, d=driver: d(project, module, options, r))  # type: ignore[misc]
-            newest = runs[0][1]
-            functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
-            diagnostics += _combine(target, runs)
-            if newest.functions or package in module.source.text:
-                dialects.append(target.dialect)
+        for dialect in DIALECTS.values():
+            runs = _runs(dialect, project, module, options)
+            diagnostics += _combine(dialect.target(options), runs)
+            newest = runs[0][1] if runs else None
+            if newest:
+                functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
+            if (newest and newest.functions) or _imports(module, dialect.package):
+                dialects.append(dialect.name)
         return Outcome(
             tuple(diagnostics),
             functions,
@@ -74,15 +70,21 @@ class Analyzer:
             size -= len(self._parsed.pop(path).source.data)
 
 
-def _for_each_behaviour(target: Target, run: Callable[[str], Run]) -> list[tuple[list[str], Run]]:
+def _imports(module: Module, package: str) -> bool:
+    imported = import_lines(module.source) if package in module.source.text else ()
+    return any(not level and name.partition(".")[0] == package for level, name, _ in imported)
+
+
+def _runs(
+    dialect: Dialect, project: Project, module: Module, options: Options
+) -> list[tuple[list[str], Run]]:
     """Run once for each group of releases that treat this module alike, newest first."""
     runs: list[tuple[list[str], Run]] = []
-    for release in reversed(target.releases):
-        group = next((releases for releases, done in runs if done.behaves_alike(release)), None)
-        if group is None:
-            runs.append(([release], run(release)))
-        else:
-            group.append(release)
+    for version in reversed(dialect.target(options).releases):
+        if group := next((group for group, run in runs if run.release.answers_like(version)), None):
+            group.append(version)
+        elif driver := dialect.driver(project, module, options, version):
+            runs.append(([version], run_driver(driver)))
     return runs
 
 

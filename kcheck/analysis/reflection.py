@@ -11,22 +11,22 @@ from typing import Any
 from kcheck.analysis.running import RunningProgram, globals_of, is_library, library_names
 from kcheck.analysis.running_code import CodeReflector
 from kcheck.dialects.cute import numeric, tensors
-from kcheck.dialects.cute.driver import CuteEvaluator
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.closures import Class, Instance
 from kcheck.engine.python import objects
-from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
-    Class,
-    Instance,
     Map,
     Namespace,
-    Nothing,
+    NoneValue,
     Partial,
     Seq,
+    SeqKind,
     Staged,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE
 from kcheck.semantic.project import Package
 
@@ -38,7 +38,7 @@ class Reflector:
     """Whatever it cannot place is unknown. It calls no method of the program's own objects."""
 
     def __init__(
-        self, ev: CuteEvaluator, program: RunningProgram, volatile: Collection[str]
+        self, ev: CuteInterpreter, program: RunningProgram, volatile: Collection[str]
     ) -> None:
         self.ev = ev
         self.code = CodeReflector(ev, program, self.value, self.variable)
@@ -61,7 +61,7 @@ class Reflector:
         """`name` helps to recognise an object of a library that has no name of its own."""
         ev = self.ev
         if live is None:
-            return Nothing(ev.module, ast.Pass(), TRUE)
+            return NoneValue(ev.module, ast.Pass(), TRUE)
         if type(live) in (bool, int, float, str):
             return ev.symbols.const(live)
         if id(live) not in self._done:
@@ -77,7 +77,7 @@ class Reflector:
     def _compound(self, live: Any, name: str) -> Value | None:
         ev, kind = self.ev, type(live)
         if kind in (tuple, list) and len(live) <= _MAX_ITEMS:
-            return ev.seq(kind.__name__, [self.value(item) for item in live])
+            return ev.seq(SeqKind(kind.__name__), [self.value(item) for item in live])
         if kind is dict and len(live) <= _MAX_ITEMS and all(type(k) in (int, str) for k in live):
             return Map({self.value(k): self.value(v) for k, v in live.copy().items()}, TRUE, 0)
         if issubclass(kind, types.ModuleType):
@@ -117,7 +117,7 @@ class Reflector:
                     with suppress(AttributeError):
                         fields[name] = slot.__get__(live)
         made = Instance(cls, TRUE, 0)
-        made.sources = MURKY
+        made.sources = UNTRACKED_INPUT
         made.fields = {name: self.value(field) for name, field in fields.items()}
         return made
 
@@ -125,12 +125,12 @@ class Reflector:
         ev, kind = self.ev, type(live)
         if kind.__module__.startswith("cutlass."):
             if numeric.is_dtype(name := f"cutlass.{kind.__name__}"):
-                return Staged(name, STATIC, None, MURKY, 0)
+                return Staged(name, STATIC, None, UNTRACKED_INPUT, 0)
             if issubclass(kind, enum.Enum):
-                entry = ev.entry(f"{kind.__module__}.{kind.__qualname__}.{live.name}")
+                entry = ev.dsl.release.entry(f"{kind.__module__}.{kind.__qualname__}.{live.name}")
                 return ev.external(entry.name) if entry else None
             if any(base.__name__ == "Tensor" for base in kind.__mro__):
-                made = Staged(tensors.TENSOR, RUNTIME, None, MURKY, 0)
+                made = Staged(tensors.TENSOR, RUNTIME, None, UNTRACKED_INPUT, 0)
                 with suppress(Exception):  # the library's own property, which a release may lack
                     made.element = tensors.as_element(self.value(live.element_type))
                 return made
@@ -139,6 +139,6 @@ class Reflector:
         own = getattr(live, "__name__", None)
         names = library_names(live, home, [own, variable] if type(own) is str else [variable])
         if home.startswith("cutlass"):
-            names = filter(ev.entry, names)
+            names = filter(ev.dsl.release.entry, names)
         dotted = next(names, None)
         return ev.external(dotted) if dotted else None

@@ -16,11 +16,11 @@ from types import FunctionType
 from typing import Any
 
 from kcheck.analysis.running import RunningProgram, globals_of, is_library
+from kcheck.engine.closures import Class, Function, MethodKind, Scope
 from kcheck.engine.entries import Definition, all_definitions
-from kcheck.engine.frames import Scope
 from kcheck.engine.python import definitions, names
-from kcheck.engine.python.interpreter import Evaluator
-from kcheck.engine.values import STATIC, Class, Function, Value
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.values import STATIC, Value
 from kcheck.guard.codemap import walk
 from kcheck.semantic import syntax
 from kcheck.semantic.binder import Binding
@@ -29,11 +29,11 @@ from kcheck.semantic.modules import Module
 Parents = tuple[ast.FunctionDef | ast.ClassDef, ...]
 
 _STORES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"}
-_DESCRIPTORS: dict[type, tuple[str, str]] = {
-    staticmethod: ("staticmethod", "__func__"),
-    classmethod: ("classmethod", "__func__"),
-    property: ("property", "fget"),
-    functools.cached_property: ("property", "func"),
+_DESCRIPTORS: dict[type, tuple[MethodKind, str]] = {
+    staticmethod: (MethodKind.STATIC, "__func__"),
+    classmethod: (MethodKind.CLASS, "__func__"),
+    property: (MethodKind.PROPERTY, "fget"),
+    functools.cached_property: (MethodKind.PROPERTY, "func"),
 }
 """For each, the `Function.binding` that it gives and the attribute that holds the function."""
 
@@ -41,7 +41,7 @@ _DESCRIPTORS: dict[type, tuple[str, str]] = {
 class CodeReflector:
     def __init__(
         self,
-        ev: Evaluator,
+        ev: Interpreter,
         program: RunningProgram,
         value: Callable[[object], Value],
         variable: Callable[[str, object], Value],
@@ -69,7 +69,7 @@ class CodeReflector:
         for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=False):
             with suppress(ValueError):  # an empty cell
                 scope.env[name] = self._variable(name, cell.cell_contents)
-        with self.ev.aside(scope):
+        with self.ev.before_trace(scope):
             made = definitions.function(self.ev, node, scope)
         if not is_entry:
             by_dsl = any(map(_is_dsl_wrapper, wrappers))
@@ -99,7 +99,7 @@ class CodeReflector:
             if isinstance(parent, ast.ClassDef):
                 scope = Scope(module, scope.frame, self._classes.get(parent))
                 continue
-            with ev.aside(scope):
+            with ev.before_trace(scope):
                 frame = ev.frame
                 outer = definitions.function(ev, parent, scope)
                 frame.function, frame.rewritten = outer, outer.rewritten
@@ -131,7 +131,7 @@ class CodeReflector:
             return None
         module, node, parents = placed
         scope = self._scope(module, parents)
-        with self.ev.aside(scope):
+        with self.ev.before_trace(scope):
             made = self._classes[node] = definitions.class_(self.ev, node, scope)
         made.mro[1:] = [base for base in bases if type(base) is Class]
         made.replaced = frozenset()
@@ -180,7 +180,7 @@ class CodeReflector:
             return self._value(vars(member)["_value_"])
         found = self._variable(name, _held_by(member))
         if type(found) is Function:
-            found.binding = _DESCRIPTORS.get(type(member), ("method",))[0]
+            found.binding = _DESCRIPTORS.get(type(member), (MethodKind.INSTANCE,))[0]
         elif hasattr(type(member), "__get__"):
             return self.ev.symbols.unknown(name, STATIC)
         return found

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from textwrap import dedent
 
 from kcheck.diagnostics.rule import Rule
+from kcheck.dialects.registry import DIALECTS
 from kcheck.settings.selection import OPT_IN
 
-_DSL_NAMES = {"cute": "CuTe DSL", "tilelang": "TileLang", None: "Any file"}
+_DSL_NAMES: dict[str | None, str] = {name: dialect.title for name, dialect in DIALECTS.items()}
+_DSL_NAMES[None] = "Any file"
 _INTRODUCTION = """\
 # Rules
 

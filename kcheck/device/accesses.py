@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
 from kcheck.device.guards import Formulas, Guard, Path, loops_of, shared_length
-from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Frame, Region
+from kcheck.engine.closures import Frame
+from kcheck.engine.facts import Fact, Site
+from kcheck.engine.regions import Region, RegionKind
+from kcheck.logic.atoms import Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond, members
 from kcheck.semantic import syntax
 from kcheck.source.parsing import walk
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class Buffer:
         """The specialisations in which every later read is excused."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class UninitializedRead(Fact):
     buffer: Buffer
     accumulates: bool
@@ -74,7 +75,7 @@ class UninitializedRead(Fact):
 class Order:
     """The part of `Buffers` that judges what was logged."""
 
-    ev: Evaluator
+    ev: Interpreter
     formulas: Formulas
 
     def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
@@ -117,7 +118,7 @@ class Order:
                 if write.escapes or common == len(write.path) or _divides(read.path[common:]):
                     return None
                 found.add(write.path[common])
-        if len(found) != 1 or (guard := found.pop()).kind != "if":
+        if len(found) != 1 or (guard := found.pop()).kind is not RegionKind.IF:
             return None
         sure = isinstance(self.formulas.at_first(guard.test, loops_of(read.path)), int)
         tested = self.formulas.inputs(guard.test)
@@ -126,55 +127,51 @@ class Order:
             return None  # the loop around the read may be empty whenever the write is left out
         return None if sure or self.formulas.picks_one(guard.test) else guard
 
-    def _listed(self, fact: UninitializedRead) -> Cond:
+    def _listed(self, when: Cond, reached: Cond) -> Cond:
         """Each selector that decides on the write has a value that it is compared with."""
-        logic, symbols = self.ev.logic, self.ev.symbols
-        deciding = members(logic.support[logic.simplify(fact.when, fact.reach)])
-        subjects = {symbols.atoms[i].subject for i in deciding if symbols.atoms[i].test == "=="}
+        logic, atoms = self.ev.logic, self.ev.symbols.atoms
+        deciding = atoms.within(logic.simplify(when, reached))
         found = TRUE
-        for subject in subjects:
-            tests = (c for a, c in symbols.tested.items() if a[0] is subject and a[1] == "==")
-            found = logic.both(found, reduce(logic.either, tests))
+        for subject in {atom.subject for atom in deciding if atom.test is Test.EQUALS}:
+            found = logic.both(found, reduce(logic.either, atoms.made_on(subject, Test.EQUALS)))
         return found
 
     def _judge(self, buffer: Buffer, read: Access) -> UninitializedRead | None:
         logic = self.ev.logic
         if _is_discarded(read):
             return None
-        fact = UninitializedRead(read.node, buffer, read.accumulates, "never", None)
-        fact.frame, fact.reach, fact.since = read.frame, read.when, buffer.allocation.when
-        fact.regions = tuple(guard.region for guard in read.path if guard.region)
-        fact.when = self._unwritten(buffer, read)
-        if fact.when:
+        regions = tuple(guard.region for guard in read.path if guard.region)
+
+        def found(when: Cond, why: str, write: Access | None) -> UninitializedRead:
+            site = Site(read.frame, when, read.when, buffer.allocation.when, regions)
+            return UninitializedRead(read.node, buffer, read.accumulates, why, write, site=site)
+
+        if unwritten := self._unwritten(buffer, read):
             others = [write for write in buffer.writes if write.node is not read.node]
             atoms = self.ev.symbols.atoms
             if not others and any(not atoms[i].subject.free for i in members(read.varying)):
                 return None  # no pass may meet a test that is computed from the index
             for write in others:
                 elsewhere = logic.both(write.when, read.when) and not logic.both(
-                    write.when, fact.when
+                    write.when, unwritten
                 )
                 if write.time < read.time and elsewhere:
-                    fact.why, fact.write = "flag", write
-                    fact.when = logic.both(fact.when, read.used)
-                    fact.unlisted = not logic.both(fact.when, self._listed(fact))
-                    return fact
+                    when = logic.both(unwritten, read.used)
+                    unlisted = not logic.both(when, self._listed(when, read.when))
+                    return replace(found(when, "flag", write), unlisted=unlisted)
             for write in others:
-                if logic.both(write.when, fact.when) and not write.escapes:
-                    fact.why, fact.write = self._too_late(buffer, write, read) or "later", write
-                    break
-            return fact
+                if logic.both(write.when, unwritten) and not write.escapes:
+                    return found(unwritten, self._too_late(buffer, write, read) or "later", write)
+            return found(unwritten, "never", None)
         guard = self._only_guard(buffer, read) if read.gets_out else None
         if guard and guard.region and not _is_repeated(guard.region, buffer.allocation):
-            fact.when, fact.why, fact.branch = read.when, "one arm", guard.region
-            fact.write = buffer.writes[0]
-            return fact
+            return replace(found(read.when, "one arm", buffer.writes[0]), branch=guard.region)
         return None
 
 
 def _is_repeated(region: Region, allocation: Access) -> bool:
     """Whether a loop that does not hold the allocation holds the region."""
-    for frame in callers(region.frame):
+    for frame in region.frame.outwards():
         inner = place_in(frame, region.frame, region.node)
         made = place_in(frame, allocation.frame, allocation.node)
         for loop in ast.walk(frame.function.node) if frame.function else ():
@@ -213,19 +210,13 @@ def _is_only_described(target: ast.Name, function: ast.FunctionDef) -> bool:
 
 def _divides(path: Path) -> bool:
     """Whether the guards may keep some threads out."""
-    return any(guard.kind != "for" for guard in path)
-
-
-def callers(frame: Frame | None) -> Iterator[Frame]:
-    while frame:
-        yield frame
-        frame = frame.caller
+    return any(guard.kind is not RegionKind.FOR for guard in path)
 
 
 def place_in(outer: Frame, frame: Frame, node: ast.AST) -> ast.AST | None:
     """The call in `outer` that leads to a node of `frame`, or the node if they are one frame."""
     place: ast.AST | None = node
-    for current in callers(frame):
+    for current in frame.outwards():
         if current is outer:
             return place
         place = current.call

@@ -11,7 +11,7 @@ makes one `Buffers` per entry point (in `begin`) and tells it, in the order that
 - `copy(source, target, node)` does both, and knows that garbage may be moved if it is not used.
 - `escape(value, node)`, from the hook of that name, or for anything else that may write.
 - `computed(operator, operands, result, node)`, for each operator on runtime scalars, named as in
-  `Evaluator.operate`, or `cast`. For `select`, `node` is the conditional expression or a call
+  `Interpreter.operate`, or `cast`. For `select`, `node` is the conditional expression or a call
   with the three operands as its arguments.
 - `skipped(values, node)`, for the callee and arguments of a call that was not run.
 - `masked()`, in place of `write`, for a store under a predicate that is no region.
@@ -28,23 +28,19 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kcheck.device.accesses import Access, Buffer, Order, UninitializedRead, callers, place_in
+from kcheck.device.accesses import Access, Buffer, Order, UninitializedRead, place_in
 from kcheck.device.guards import Formulas, Guard, loops_of, shared_length
+from kcheck.engine.closures import Class, Function, Instance, Member
 from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Region
 from kcheck.engine.python import names
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import (
     STATIC,
     Choice,
-    Class,
     Const,
     External,
-    Function,
-    Instance,
     Map,
-    Member,
-    Nothing,
+    NoneValue,
     Partial,
     Phi,
     Seq,
@@ -52,24 +48,25 @@ from kcheck.engine.values import (
     Sym,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE, TRUE, Cond, members
 from kcheck.semantic import syntax
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 __all__ = ["Access", "Buffer", "Buffers", "UninitializedRead"]
 
 _MAX_SUSPECTS = 8
 _MAX_WRITES = 64
 _MAX_TERMS = 6
-_HOLD_NOTHING = {Sym, Const, Nothing, External, Class, Member}
+_HOLD_NOTHING = {Sym, Const, NoneValue, External, Class, Member}
 
 
 class Buffers(Order):
     def __init__(
         self,
-        ev: Evaluator,
+        ev: Interpreter,
         is_carried: Callable[[Staged, Region], bool] = lambda value, loop: False,
     ) -> None:
         """`is_carried` tells a value from before a loop that stands for a variable of the loop."""
@@ -87,7 +84,7 @@ class Buffers(Order):
 
     def allocate(self, node: ast.AST, shared: bool) -> Buffer:
         """`shared` memory may be written by other threads, in a branch that comes later."""
-        self.ev.effects += 1
+        self.ev.side_effects += 1
         self._open.append(buffer := Buffer(self._access(node), shared))
         return buffer
 
@@ -107,7 +104,7 @@ class Buffers(Order):
             if any((s.when, s.path) == (read.when, read.path) for s in buffer.suspects):
                 continue
             if self._unwritten(buffer, read) or self._only_guard(buffer, read):
-                ev.effects += 1
+                ev.side_effects += 1
                 self._suspected += [] if buffer.suspects else [buffer]
                 buffer.suspects.append(read)
                 self._recent.append(read)
@@ -117,7 +114,7 @@ class Buffers(Order):
             path = self._access(node).path
             for read in self._recent:
                 own = path[shared_length(path, read.path) :]
-                read.gets_out = all(guard.kind == "for" for guard in own)
+                read.gets_out = all(guard.kind is RegionKind.FOR for guard in own)
             self._recent = []
         for cond, buffer in self._buffers(value):
             write = self._access(node, cond)
@@ -207,7 +204,7 @@ class Buffers(Order):
             inner = {child for part in parts for child in ast.walk(part)}
             for read in self._recent:
                 if place_in(self.ev.frame, read.frame, read.node) in inner:
-                    guard = Guard(None, "if", operands[0], arm)
+                    guard = Guard(None, RegionKind.IF, operands[0], arm)
                     read.path = (*read.path[:depth], guard, *read.path[depth:])
 
     def conclude(self) -> list[Fact]:
@@ -224,7 +221,7 @@ class Buffers(Order):
 
     def _use(self, buffer: Buffer) -> None:
         for read in buffer.copies:
-            self.ev.effects += 1
+            self.ev.side_effects += 1
             read.used = self.ev.logic.either(read.used, self.ev.pc)
 
     def _unless(self, flag: Value | None, node: ast.AST) -> Cond:
@@ -247,7 +244,7 @@ class Buffers(Order):
         when = ev.logic.both(ev.pc, when)
         path = []
         for region in ev.regions:
-            if region.kind == "if" and region.test is not None:
+            if region.kind is RegionKind.IF and region.test is not None:
                 when = ev.logic.both(when, self._allows(region.test, not region.arm, reads))
             if region.holds is None or getattr(region.test, "stage", STATIC) != STATIC:
                 path.append(Guard(region, region.kind, region.test, region.arm))
@@ -285,10 +282,10 @@ class Buffers(Order):
 
     def _tests_of_passes(self, cond: Cond) -> int:
         """The tests in `cond` that may differ between the passes of the open Python loops."""
-        ev, sources = self.ev, MURKY
+        ev, sources = self.ev, UNTRACKED_INPUT
         if (known := self._varying.get((cond, ev.repeating))) is not None:
             return known
-        for frame in callers(ev.frame):
+        for frame in ev.frame.outwards():
             for name, site in frame.sites.items():
                 if type(site) is ast.For and name in frame.env:
                     for _, index in ev.arms(frame.env[name]):
@@ -301,7 +298,7 @@ class Buffers(Order):
 
     def _log(self, buffer: Buffer, write: Access) -> None:
         ev, logic = self.ev, self.ev.logic
-        ev.effects += 1
+        ev.side_effects += 1
         if ev.speculating or len(buffer.writes) >= _MAX_WRITES:  # at a time that is not known
             buffer.suspects, buffer.settled = [], True
             buffer.written = TRUE
@@ -310,7 +307,7 @@ class Buffers(Order):
             write.when = logic.negate(logic.regardless(logic.negate(write.when), write.varying))
         buffer.writes.append(write)
         own = write.path[shared_length(write.path, buffer.allocation.path) :]
-        if write.escapes or all(guard.kind != "if" for guard in own):
+        if write.escapes or all(guard.kind is not RegionKind.IF for guard in own):
             buffer.written = logic.either(buffer.written, write.when)
             if not buffer.suspects and not buffer.copies:
                 buffer.settled = logic.implies(buffer.allocation.when, buffer.written)

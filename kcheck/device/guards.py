@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from kcheck.engine.frames import Region
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import STATIC, Const, Staged, Value
 
 _MAX_DEPTH = 8
@@ -31,7 +31,7 @@ class Guard(NamedTuple):
     """One body of a region. Without a region, one arm of a conditional expression."""
 
     region: Region | None
-    kind: str
+    kind: RegionKind
     test: Value | None
     arm: int
 
@@ -65,7 +65,7 @@ class Formulas:
         if depth > _MAX_DEPTH or value is None:
             return Value()
         for position, loop in enumerate(loops):
-            if loop.kind == "for" and value is loop.test and loop.bounds:
+            if loop.kind is RegionKind.FOR and value is loop.test and loop.bounds:
                 start = loop.bounds[0] if len(loop.bounds) > 1 else Const(0)
                 return self.at_first(start, loops[:position], depth + 1)
         if value not in self.made or self._carried(value, loops):
@@ -76,7 +76,7 @@ class Formulas:
 
     def taken_at_first(self, guard: Guard, loops: list[Region]) -> bool | None:
         """Whether the first iteration of all the loops takes this arm of an `if`."""
-        found = self.at_first(guard.test, loops) if guard.kind == "if" else None
+        found = self.at_first(guard.test, loops) if guard.kind is RegionKind.IF else None
         return bool(found) != bool(guard.arm) if isinstance(found, int) else None
 
     def is_steady(self, value: Value | None, loops: list[Region], depth: int = 0) -> bool:
@@ -87,15 +87,15 @@ class Formulas:
             return False
         if value in self.made:
             return all(self.is_steady(part, loops, depth + 1) for part in self.made[value][1])
-        return value.origin is not None and value.born < loops[0].epoch
+        return value.origin is not None and value.created_at < loops[0].epoch
 
     def runs_at_once(self, path: Path, start: int) -> bool:
         """Whether the guards from `start` on let the first iteration in, if they let any in."""
         for position in range(start, len(path)):
             guard, loops = path[position], loops_of(path[:position])
-            if not loops or guard.kind == "with":
+            if not loops or guard.kind is RegionKind.WITH:
                 continue
-            if guard.kind == "for" and guard.region:
+            if guard.kind is RegionKind.FOR and guard.region:
                 if not all(self.is_steady(bound, loops) for bound in guard.region.bounds):
                     return False
             elif not self.taken_at_first(guard, loops) and not self.is_steady(guard.test, loops):

@@ -4,12 +4,17 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Final, Generic, NamedTuple
 
-from kcheck.engine.frames import Call, Scope
+from typing_extensions import TypeVar
+
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Class, Function, Instance, MethodKind, Scope
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import calls, containers, definitions, names, objects
-from kcheck.engine.python.interpreter import Evaluator
-from kcheck.engine.values import STATIC, UNKNOWN, Class, Function, Instance, Value
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.state import Phase
+from kcheck.engine.values import STATIC, UNKNOWN, Value
 from kcheck.logic.bdd import Exhausted
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
@@ -45,24 +50,22 @@ def all_definitions(module: Module, tree: ast.Module) -> list[Definition]:
     return found
 
 
-class Entries:
-    """Runs entry points one at a time. A driver subclasses it and implements `run_all`."""
+_State = TypeVar("_State", covariant=True, default=object)
 
-    def __init__(
-        self, ev: Evaluator, collect: Callable[[], None], module: Module | None = None
-    ) -> None:
-        self.ev = ev
+
+class Entries(Generic[_State]):
+    """Runs the entry points of one module, one at a time."""
+
+    def __init__(self, ev: Interpreter[_State], module: Module | None = None) -> None:
+        self.ev: Final = ev
         self.module = module or ev.module
-        self.collect = collect
+        self.collect: Callable[[], None] = lambda: None
         """Called after each entry point, while `ev` still holds its facts."""
         self.definitions = all_definitions(self.module, self.module.tree)
         self.incomplete: set[ast.AST] = set()
         self.crashes: list[tuple[Definition, Exception]] = []
         self.staged: list[Definition] = []
         """The DSL functions."""
-
-    def run_all(self) -> None:
-        raise NotImplementedError
 
     def attempt(self, definition: Definition, action: Callable[[], object]) -> None:
         """Run one entry point. A failure is kept from the others."""
@@ -71,20 +74,26 @@ class Entries:
             try:
                 action()
                 self._run_uncalled()
-            except (Exhausted, RecursionError):
-                self.incomplete.add(definition.node)
+            except (Exhausted, RecursionError) as error:
+                self._abandon(definition, error)
                 self.ev.logic.renew()
             self.collect()
-        except (Exhausted, RecursionError):
-            self.incomplete.add(definition.node)
+        except (Exhausted, RecursionError) as error:
+            self._abandon(definition, error)
         except Exception as error:
             self.incomplete.add(definition.node)
             self.crashes.append((definition, error))
 
+    def _abandon(self, definition: Definition, error: Exception) -> None:
+        self.incomplete.add(definition.node)
+        reason = Reason.CONDITIONS if isinstance(error, Exhausted) else Reason.NESTING
+        with self.ev.inside(self.ev.new_frame(Scope(self.module))):
+            self.ev.give_up(reason, definition.node)
+
     def _run_uncalled(self) -> None:
         """Nested functions that only code that is not followed calls."""
         ev = self.ev
-        ev.speculating = ev.tracing = True
+        ev.phase = Phase.SPECULATIVE
         while ev.uncalled:
             function = ev.uncalled.pop()
             ev.pc = ev.logic.both(function.pc, function.escaped)
@@ -95,7 +104,7 @@ class Entries:
     def decorators(self, definition: Definition) -> list[str]:
         """The dotted names of a function's decorators, as far as the module's globals tell."""
         ev = self.ev
-        with ev.aside(Scope(self.module)):
+        with ev.before_trace(Scope(self.module)):
             for parent in definition.parents:
                 if type(parent) is ast.FunctionDef and "import" in self.module.text_of(parent):
                     for node in syntax.statements(parent.body):
@@ -127,14 +136,14 @@ class Entries:
             frame.function, frame.rewritten = outer, outer.rewritten
             frame.locals = syntax.outline(self.module, outer.node).locals
             scope = Scope(self.module, frame)
-            with ev.aside(scope):
+            with ev.before_trace(scope):
                 ev.frame = frame
                 for inner in syntax.statements(getattr(outer.node, "body", [])):
                     if isinstance(inner, (ast.Import, ast.ImportFrom)):
                         names.run_import(ev, inner)
         if isinstance(found, (Function, Class)) and found.node is node:
             return found
-        with ev.aside(scope):  # redefined later, or on a path that no run took
+        with ev.before_trace(scope):  # redefined later, or on a path that no run took
             if isinstance(node, ast.ClassDef):
                 return definitions.class_(ev, node, scope)
             return definitions.function(ev, node, scope)
@@ -143,14 +152,14 @@ class Entries:
         """A call by an unknown caller. A method with no `self` is called through its class."""
         ev, cls, first = self.ev, function.owner, []
         name = next(iter(function.outline.positional), None)
-        if cls and function.binding != "staticmethod" and name in ("self", "cls"):
+        if cls and function.binding is not MethodKind.STATIC and name in ("self", "cls"):
             receiver: Value = cls
-            if function.binding != "classmethod":
+            if function.binding is not MethodKind.CLASS:
                 receiver = Instance(cls, ev.pc, 0)
-                receiver.seed = ev.symbols.input(
+                receiver.stands_for = ev.symbols.input(
                     "self", UNKNOWN if objects.is_record(cls) else STATIC
                 )
-                receiver.sources, receiver.pending = receiver.seed.sources, True
+                receiver.sources, receiver.pending = receiver.stands_for.sources, True
             first = [receiver]
         related = ev.symbols.input("the callers").sources if helper else 0
         return calls.unknown_arguments(ev, function, first, None, related)

@@ -1,39 +1,79 @@
-"""What the evaluator observed, for rules to read. Drivers add facts of their own."""
+"""What the interpreter observed, for rules to read. Dialects add facts of their own."""
 
 import ast
 from dataclasses import dataclass, field
-from typing import ClassVar
+from enum import auto
+from typing import ClassVar, NamedTuple
 
-from kcheck.engine.frames import Frame, Region
-from kcheck.engine.symbols import MURKY, TYPE_TEST
-from kcheck.engine.values import Class, Function, Nothing, Value
+from kcheck.engine.closures import Class, Frame, Function
+from kcheck.engine.regions import Region
+from kcheck.engine.values import NoneValue, Value
+from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
 from kcheck.logic.bdd import Cond
+from kcheck.logic.tags import Tag
 
 
-@dataclass(eq=False)
+class Site(NamedTuple):
+    """The circumstances of a fact."""
+
+    frame: Frame
+    when: Cond
+    """The specialisations in which it is so."""
+    use_reached: Cond
+    """The specialisations in which its node is traced."""
+    cause_reached: Cond
+    """The path condition where the fault starts. For `x = None; if a: x[0]` it is `TRUE`, and
+    `use_reached` is `a`. A test between the two may rule the fault out."""
+    regions: tuple[Region, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Fact:
-    """Something seen at `node`. `Evaluator.record` fills in the rest."""
+    """Something seen at `node`. `Interpreter.record` gives it a site."""
 
     traced_only: ClassVar[bool] = False
     """Outside a trace it is a general linter's business."""
-    brittle: ClassVar[int] = MURKY | TYPE_TEST
-    """The sources of the tests, between `since` and `reach`, that may stand for "it is not so"."""
+    doubtful_sources: ClassVar[int] = UNTRACKED_INPUT | TYPE_TEST
+    """A test between the cause and the use that has one of these may stand for "it is not so"."""
 
     node: ast.AST
-    frame: Frame = field(init=False)
-    when: Cond = field(init=False)
-    """The specialisations in which it is so."""
-    reach: Cond = field(init=False)
-    """The specialisations in which `node` is traced."""
-    since: Cond = field(init=False)
-    """Those in which what leads up to it is traced. A test between the two may rule it out."""
-    regions: tuple[Region, ...] = field(init=False)
+    site: Site | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def placed(self) -> Site:
+        assert self.site, "the fact has not been recorded"
+        return self.site
+
+    @property
+    def frame(self) -> Frame:
+        return self.placed.frame
+
+    @property
+    def when(self) -> Cond:
+        return self.placed.when
+
+    @property
+    def use_reached(self) -> Cond:
+        return self.placed.use_reached
+
+    @property
+    def cause_reached(self) -> Cond:
+        return self.placed.cause_reached
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.placed.regions
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether a compile-time test stands between the cause and the use."""
+        return self.use_reached != self.cause_reached
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class UnboundRead(Fact):
     traced_only = True
-    brittle = 0
+    doubtful_sources = 0
     name: str
     bound_at: ast.AST | None
     """An assignment that other specialisations pass."""
@@ -43,38 +83,107 @@ class UnboundRead(Fact):
     """Or one in a region that does not hold the read."""
 
 
-@dataclass(eq=False)
+class Use(Tag):
+    """Something that cannot be done to None. Some come with a name."""
+
+    ATTRIBUTE = auto()
+    STORE_ATTRIBUTE = auto()
+    ARGUMENT = auto()
+    CALL = auto()
+    SUBSCRIPT = auto()
+    ARITHMETIC = auto()
+    COMPARISON = auto()
+    CONVERSION = auto()
+    UNPACKING = auto()
+    ITERATION = auto()
+    LOOP_BOUND = auto()
+    OPERAND = auto()
+
+
+@dataclass(frozen=True, eq=False)
 class NoneUsed(Fact):
     traced_only = True
-    use: str
-    """As in "is subscripted"."""
-    source: Nothing | None
+    use: Use
+    name: str
+    """The attribute, or the function that it is an argument of."""
+    source: NoneValue | None
     """None for an input that the code tests for None."""
     dead_arm: Region | None = None
     """A region whose static test was meant to keep None out."""
 
 
-@dataclass(eq=False)
+class Need(Tag):
+    """A construct of Python that needs the value itself."""
+
+    TRUTH = auto()
+    ASSERT = auto()
+    FILTER = auto()
+    MATCH = auto()
+    RANGE = auto()
+    INDEX = auto()
+    KEY = auto()
+    REPEAT = auto()
+    MEMBERSHIP = auto()
+    POWER = auto()
+
+
+Needer = Tag | str
+"""A `Need`, a member of a dialect's own such enum, or the name of a function."""
+
+
+@dataclass(frozen=True, eq=False)
 class Demand(Fact):
     """A runtime value where Python, or the DSL, needs the value itself."""
 
     traced_only = True
-    brittle = TYPE_TEST
+    doubtful_sources = TYPE_TEST
     value: Value
-    use: str
-    """`truth`, `range`, `index`, `key`, `repeat`, `in`, `match`, `filter`, `iterate`, the name of
-    a function, or what a driver adds."""
+    use: Needer
 
 
-@dataclass(eq=False)
+class Misfit(Tag):
+    SURPLUS = auto()
+    """More positional arguments than parameters."""
+    UNKNOWN_KEYWORD = auto()
+    REPEATED = auto()
+    MISSING = auto()
+
+
+class Mismatch(NamedTuple):
+    misfit: Misfit
+    names: tuple[str, ...] = ()
+    surplus: int = 0
+
+
+@dataclass(frozen=True, eq=False)
 class BadCall(Fact):
     traced_only = True
     callee: Function | Class
-    problem: str
+    mismatch: Mismatch
 
 
-@dataclass(eq=False)
+class TypeFault(Tag):
+    """Each with the `details` that it has."""
+
+    OPERANDS = auto()
+    """The names of the operands' types."""
+    NO_ATTRIBUTE = auto()
+    """The name of the type, and that of the attribute."""
+    INDEX_OUT_OF_RANGE = auto()
+    """The length and the index."""
+    UNPACKED_LENGTH = auto()
+    """The length and the number of targets."""
+    NUMBER_SUBSCRIPTED = auto()
+    NUMBER_UNPACKED = auto()
+    STRING_IN_ARITHMETIC = auto()
+    STRING_CONVERTED = auto()
+    TENSOR_CONVERTED = auto()
+    FLOAT_IN_BITWISE = auto()
+    FLOAT_LOOP_BOUND = auto()
+
+
+@dataclass(frozen=True, eq=False)
 class WrongType(Fact):
     traced_only = True
-    problem: str
-    """As in "has 3 items, but is unpacked into 2"."""
+    fault: TypeFault
+    details: tuple[str | int, ...] = ()

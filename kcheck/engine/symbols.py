@@ -2,55 +2,38 @@
 
 import ast
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
 
+from kcheck.engine.closures import Instance
 from kcheck.engine.values import (
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
     Const,
     External,
-    Instance,
     Map,
-    Nothing,
+    NoneValue,
     Range,
     Seq,
+    Stage,
     Staged,
     Sym,
     Value,
 )
-from kcheck.logic.bdd import FALSE, TRUE, Cond, Logic, members
+from kcheck.logic.atoms import FIRST_INPUT, UNTRACKED_INPUT, Atoms, Test
+from kcheck.logic.bdd import FALSE, TRUE, Cond, Logic
 
-# The source of a value whose inputs are not all known, so that it may follow from any other.
-MURKY = 1
-# That of a question about the type of an unknown value, which may tell that of others too.
-TYPE_TEST = 2
-# That of a constant that could not be worked out, so that one arm of a test on it is dead.
-UNFOLDED = 4
-# That of the test whether a loop returns, which it may do in every specialisation.
-LOOP_RETURNS = 8
 _MAX_TESTS_IN_FLAG = 8
-
-
-class Atom(NamedTuple):
-    """A test on one value: `none`, `true`, `==` a constant, or `<` a number."""
-
-    subject: Sym
-    test: str
-    operand: Value | None = None
 
 
 class Symbols:
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
-        self.atoms: list[Atom] = []
-        self.tested: dict[tuple[Sym, str, Value | None], Cond] = {}
-        self._none_tests: dict[Sym | None, Cond] = {}
+        self.atoms = Atoms[Sym](logic)
         self.terms: dict[Hashable, Sym] = {}
         self._constants: dict[tuple[type, object], Const] = {}
-        self._flags: dict[tuple[Cond, int], Sym] = {}
-        self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
-        self._next_source = LOOP_RETURNS << 1
+        self._flags: dict[tuple[Cond, Stage], Sym] = {}
+        self._next_source = FIRST_INPUT
         self.true = self.const(True)
         self.false = self.const(False)
 
@@ -61,7 +44,7 @@ class Symbols:
             found = self._constants[key] = Const(value)
         return found
 
-    def input(self, text: str | ast.AST, stage: int = UNKNOWN, kind: str | None = None) -> Sym:
+    def input(self, text: str | ast.AST, stage: Stage = UNKNOWN, kind: str | None = None) -> Sym:
         """A new value that depends on no other."""
         made = Sym(stage, self._next_source, text)
         self._next_source <<= 1
@@ -69,9 +52,9 @@ class Symbols:
         made.kind = kind
         return made
 
-    def unknown(self, text: str | ast.AST = "?", stage: int = UNKNOWN) -> Sym:
+    def unknown(self, text: str | ast.AST = "?", stage: Stage = UNKNOWN) -> Sym:
         """A new value about which nothing is known."""
-        return Sym(stage, MURKY, text)
+        return Sym(stage, UNTRACKED_INPUT, text)
 
     def term(
         self,
@@ -79,14 +62,14 @@ class Symbols:
         operands: Iterable[Value],
         node: str | ast.AST,
         kind: str | None = None,
-        stage: int | None = None,
+        stage: Stage | None = None,
         sources: int = 0,
     ) -> Sym:
         """The result of a computation. The same one on the same operands is the same value."""
         keys: list[Hashable] = [operator]
-        greatest = STATIC
+        greatest: Stage = STATIC
         for operand in operands:
-            if type(operand) is Seq or type(operand) is Nothing or type(operand) is Range:
+            if type(operand) is Seq or type(operand) is NoneValue or type(operand) is Range:
                 operand = self.symbol(operand, node)
             keys.append(operand)
             sources |= operand.sources
@@ -106,20 +89,22 @@ class Symbols:
         """A `Sym` that stands for any value."""
         if type(value) is Sym:
             return value
-        if value.tag:
-            return value.tag
-        if type(value) is Nothing:
+        if value.declared_input:
+            return value.declared_input
+        if type(value) is NoneValue:
             return self.term(None, (), "None")
         if type(value) is Range:
             return self.term(value.maker, value.bounds, node)
-        if type(value) is Seq and value.kind == "tuple" and not value.open:
+        if type(value) is Seq and value.kind is TUPLE and not value.open:
             return self.term("tuple", value.items, node)
         if type(value) is Seq:
             if value.open or any(type(item) is not Const for item in value.items):
-                return self.term((value, len(value.items)), (), node, None, UNKNOWN, MURKY)
+                return self.term(
+                    (value, len(value.items)), (), node, None, UNKNOWN, UNTRACKED_INPUT
+                )
             return self.term("list", value.items, node)
-        murky = isinstance(value, (Instance, Map, External))
-        return self.term("itself", (value,), node, sources=MURKY * murky)
+        untracked = isinstance(value, (Instance, Map, External))
+        return self.term("itself", (value,), node, sources=UNTRACKED_INPUT * untracked)
 
     def attribute(self, owner: Sym, name: str, node: str | ast.AST, own: bool = False) -> Sym:
         """An attribute of an unknown object. Those of an input are inputs themselves, but one may
@@ -128,35 +113,22 @@ class Symbols:
         if found is None:
             if owner.free:
                 found = self.input(node, owner.stage)
-                found.kin = owner.kin | (
+                found.sibling_sources = owner.sibling_sources | (
                     0 if own else self.attribute(owner, "", node, True).sources
                 )
-                found.sources |= found.kin
+                found.sources |= found.sibling_sources
             else:
                 found = Sym(owner.stage, owner.sources, node)
             self.terms[owner, name] = found
         return found
 
-    def atom(self, subject: Sym, test: str, operand: Value | None = None) -> Cond:
-        key = subject, test, operand
-        found = self.tested.get(key)
-        if found is None:
-            found = self.tested[key] = self.logic.variable(len(self.atoms))
-            self.atoms.append(Atom(subject, test, operand))
-            if test == "none":
-                self._none_tests[subject] = found
-        return found
+    def atom(self, subject: Sym, test: Test, operand: Value | None = None) -> Cond:
+        return self.atoms.holds(subject, test, operand.value if type(operand) is Const else operand)
 
     def sources_of(self, cond: Cond) -> int:
-        found = self._sources.get(cond)
-        if found is None:
-            found = 0
-            for index in members(self.logic.support[cond]):
-                found |= self.atoms[index].subject.sources
-            self._sources[cond] = found
-        return found
+        return self.atoms.sources_of(cond)
 
-    def flag(self, cond: Cond, node: str | ast.AST, stage: int = STATIC) -> Value:
+    def flag(self, cond: Cond, node: str | ast.AST, stage: Stage = STATIC) -> Value:
         """The bool that is true under `cond`."""
         if cond <= TRUE:
             return self.true if cond else self.false
@@ -177,18 +149,19 @@ class Symbols:
 
     def stand_in(self, cond: Cond, node: str | ast.AST) -> Cond:
         return self.atom(
-            self.term(cond, (), node, "bool", STATIC, self.sources_of(cond) | MURKY), "true"
+            self.term(cond, (), node, "bool", STATIC, self.sources_of(cond) | UNTRACKED_INPUT),
+            Test.TRUE,
         )
 
     def truth(self, value: Value, node: str | ast.AST) -> Cond:
         """When a value is true. Whether Python may ask that is the caller's concern."""
         if type(value) is Sym:
             if value.cond is None:
-                value.cond = self.atom(value, "true")
+                value.cond = self.atom(value, Test.TRUE)
             return value.cond
         if type(value) is Const:
             return TRUE if value.value else FALSE
-        if type(value) is Nothing:
+        if type(value) is NoneValue:
             return FALSE
         if type(value) is Choice:
             found = FALSE
@@ -210,18 +183,18 @@ class Symbols:
         return self.truth(self.symbol(value, node), node)
 
     def is_none(self, value: Value) -> Cond:
-        if type(value) is Nothing:
+        if type(value) is NoneValue:
             return TRUE
         if type(value) is Sym:
-            return self.atom(value, "none") if value.nullable else FALSE
+            return self.atom(value, Test.IS_NONE) if value.nullable else FALSE
         if type(value) is Choice:
             found = FALSE
             for cond, arm in value.arms:
                 found = self.logic.either(found, self.logic.both(cond, self.is_none(arm)))
             return found
-        return self.is_none(value.tag) if value.tag else FALSE
+        return self.is_none(value.declared_input) if value.declared_input else FALSE
 
     def tested_for_none(self, value: Value) -> Cond:
         """When an input is None, if any code has asked that; else `FALSE`."""
-        subject = value if type(value) is Sym else value.tag
-        return self._none_tests.get(subject, FALSE)
+        subject = value if type(value) is Sym else value.declared_input
+        return self.atoms.none_test(subject)

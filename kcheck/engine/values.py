@@ -3,23 +3,53 @@
 from __future__ import annotations
 
 import ast
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import Any, Final, NamedTuple, Protocol
 
-from kcheck.logic.bdd import FALSE, TRUE, Cond
-from kcheck.semantic import syntax
+from kcheck.logic.bdd import TRUE, Cond
+from kcheck.logic.tags import Tag
+from kcheck.semantic.modules import Module
+from kcheck.semantic.project import Package
 
-if TYPE_CHECKING:
-    from kcheck.engine.frames import Frame, Region, Scope
-    from kcheck.engine.python.interpreter import Evaluator
-    from kcheck.semantic.binder import Binding
-    from kcheck.semantic.modules import Module
-    from kcheck.semantic.project import Package
 
-# Ordered, so that the stage of a computation is the greatest of its operands'.
-STATIC, UNKNOWN, RUNTIME = range(3)
-STAGE_NAMES = ("static", "unknown", "runtime")
-BY_DEFAULT = "None by default"
+class Stage(IntEnum):
+    """When a value is known. That of a computation is the greatest of its operands'."""
+
+    STATIC = 0
+    UNKNOWN = 1
+    RUNTIME = 2
+
+
+STATIC: Final = Stage.STATIC
+UNKNOWN: Final = Stage.UNKNOWN
+RUNTIME: Final = Stage.RUNTIME
+
+
+class Turn(Tag):
+    """What a step in the history of a runtime value did to it."""
+
+    SOURCE = auto()
+    """It comes from the device."""
+    DECLARED = auto()
+    """Only an annotation or a guess says that it is a runtime value."""
+    PARAMETER = auto()
+    """A boundary converted it, as a parameter that is not marked static."""
+    IGNORED_ANNOTATION = auto()
+    """Likewise, because the compiler does not see the mark."""
+    STATIC_ARGUMENT = auto()
+    """It was passed to a parameter that is marked static."""
+    REGION = auto()
+    CARRIED = auto()
+    INDEX = auto()
+
+
+class ControlFlow(Protocol):
+    """A runtime `if` or loop, as far as the history of a value needs it."""
+
+    node: ast.AST
+    test: Value | None
+    bounds: Sequence[Value]
 
 
 class Origin(NamedTuple):
@@ -28,10 +58,11 @@ class Origin(NamedTuple):
     module: Module
     node: ast.AST
     message: str
-    kind: str = "source"
-    """`source`, `declared` (only an annotation or a guess says so), or what a driver adds."""
+    kind: Turn = Turn.SOURCE
     previous: Origin | None = None
-    region: Region | None = None
+    region: ControlFlow | None = None
+    parameter: str = ""
+    """The name of the parameter, for a `STATIC_ARGUMENT`."""
 
     def steps(self) -> list[Origin]:
         """From the first to this one."""
@@ -42,13 +73,19 @@ class Origin(NamedTuple):
 
 
 class Value:
-    stage = STATIC
+    stage: Stage = STATIC
     sources = 0
     """A bit for each input that the value depends on. Values that share none are independent."""
     lazy = False
-    """Must go through `Evaluator.read` before use."""
-    tag: Sym | None = None
+    """Must go through `Interpreter.read` before use."""
+    declared_input: Sym | None = None
     """The input that this value stands for, when only an annotation gave its type."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._shown()})"
+
+    def _shown(self) -> str:
+        return ""
 
 
 class Const(Value):
@@ -57,14 +94,29 @@ class Const(Value):
     def __init__(self, value: Any) -> None:
         self.value = value
 
+    def _shown(self) -> str:
+        return repr(self.value)
 
-class Nothing(Value):
+
+class NoneOrigin(Tag):
+    LITERAL = auto()
+    DEFAULT = auto()
+    """The default of a parameter."""
+    BARE_RETURN = auto()
+    END_OF_FUNCTION = auto()
+    UNBOUND_NAME = auto()
+    """The compiler takes a name that has no value for None."""
+
+
+class NoneValue(Value):
     """None, with the place that it comes from and the condition there."""
 
-    kept = False
+    precedes_trace = False
     """It was made before the trace began, as by a constructor."""
 
-    def __init__(self, module: Module, node: ast.AST, pc: Cond, reason: str = "") -> None:
+    def __init__(
+        self, module: Module, node: ast.AST, pc: Cond, reason: NoneOrigin = NoneOrigin.LITERAL
+    ) -> None:
         self.module = module
         self.node = node
         self.pc = pc
@@ -78,18 +130,31 @@ class Sym(Value):
     """The name of its Python type, or `dtype`."""
     free = False
     """An input that a caller may set at will."""
-    kin = 0
+    sibling_sources = 0
     """The sources that an attribute shares with the other attributes of the objects above it."""
     nullable = True
     cond: Cond | None = None
     """Its truth, once asked for."""
     limit: int | None = None
     """The greatest value that it takes, for the index of a loop."""
+    parts: Sequence[Value] = ()
+    """For an f-string, the values that it formats."""
 
-    def __init__(self, stage: int, sources: int, text: str | ast.AST) -> None:
+    def __init__(self, stage: Stage, sources: int, text: str | ast.AST) -> None:
         self.stage = stage
         self.sources = sources
         self.text = text
+
+    @property
+    def spelling(self) -> str:
+        return self.text if isinstance(self.text, str) else ast.unparse(self.text)
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.text)
+
+    def _shown(self) -> str:
+        return f"{self.spelling}, {self.stage.name.lower()}"
 
 
 class Staged(Value):
@@ -107,129 +172,78 @@ class Staged(Value):
     """Whatever else the driver knows."""
 
     def __init__(
-        self, type: str | None, stage: int, origin: Origin | None, sources: int, born: int
+        self, type: str | None, stage: Stage, origin: Origin | None, sources: int, created_at: int
     ) -> None:
         self.type = type
         self.stage = stage
         self.origin = origin
         self.sources = sources
-        self.born = born
-        """The evaluator's `epoch` when it was made."""
+        self.created_at = created_at
+        """The interpreter's `epoch` when it was made."""
 
     def but(self, **changes: object) -> Staged:
         copy = object.__new__(type(self))
         copy.__dict__.update(self.__dict__, **changes)
         return copy
 
+    def _shown(self) -> str:
+        return f"{self.type}, {self.stage.name.lower()}"
+
 
 class Mutable(Value):
     """An object on the heap. A change made on a narrower path than `pc` is conditional."""
 
     pc: Cond = TRUE
-    born = 0
+    created_at = 0
     open = False
     """It may hold more than is listed."""
     shared = False
     """A module-level object, which any code may have changed."""
 
 
+class SeqKind(Tag):
+    TUPLE = "tuple"
+    LIST = "list"
+    SET = "set"
+    ITERATOR = "iterator"
+
+
+TUPLE: Final = SeqKind.TUPLE
+LIST: Final = SeqKind.LIST
+SET: Final = SeqKind.SET
+ITERATOR: Final = SeqKind.ITERATOR
+
+
+class Resize(NamedTuple):
+    when: Cond
+    net_growth: int
+    """The number of items added so far, less those removed."""
+
+
 class Seq(Mutable):
     """A tuple, list, set or iterator. When `open`, `items` are examples of what it holds."""
 
-    resized: tuple[Frame, ast.AST, Cond, int] | None = None
-    """The last change of length: where, when, and the net number of items added so far."""
+    resized: Resize | None = None
+    """The last change of length."""
 
-    def __init__(self, kind: str, items: list[Value], pc: Cond, born: int) -> None:
+    def __init__(self, kind: SeqKind, items: list[Value], pc: Cond, created_at: int) -> None:
         self.kind = kind
         self.items = items
         self.pc = pc
-        self.born = born
+        self.created_at = created_at
+
+    def _shown(self) -> str:
+        return f"{self.kind} {self.items}" + ", ..." * self.open
 
 
 class Map(Mutable):
-    def __init__(self, items: dict[Value, Value], pc: Cond, born: int) -> None:
+    def __init__(self, items: dict[Value, Value], pc: Cond, created_at: int) -> None:
         self.items = items
         self.pc = pc
-        self.born = born
+        self.created_at = created_at
 
-
-class Instance(Mutable):
-    """An object of a class of the project."""
-
-    version = 0
-    """Counts the changes to its fields."""
-    pending = False
-    """Its constructor has not been run yet."""
-    seed: Sym | None = None
-    """For an object that the analysis did not see made: the input whose attributes it has."""
-
-    def __init__(self, cls: Class, pc: Cond, born: int) -> None:
-        self.cls = cls
-        self.fields: dict[str, Value] = {}
-        self.pc = pc
-        self.born = born
-
-
-class Member(Value):
-    """A member of an enum of the project."""
-
-    def __init__(self, cls: Class, name: str, value: Value) -> None:
-        self.cls = cls
-        self.name = name
-        self.value = value
-
-
-class Class(Value):
-    dataclass = False
-    frozen = False
-    opaque = False
-    """A decorator or metaclass that is not understood may have changed it."""
-    pc: Cond = TRUE
-    """The path condition at its definition."""
-    replaced: frozenset[str] = frozenset()
-    """The attributes that a base's `__init_subclass__` may set on it."""
-
-    def __init__(self, node: ast.ClassDef, scope: Scope, bindings: dict[str, list[Binding]]):
-        self.node = node
-        self.scope = scope
-        self.bindings = bindings
-        self.attributes: dict[str, Value] = {}
-        self.mro: list[Class] = [self]
-        self.foreign: list[str] = []
-        """Bases from outside the project, by dotted name; `?` is one that is not resolved."""
-        self.decorators: list[str] = []
-
-
-class Function(Value):
-    role: str | None = None
-    """What a DSL's decorator made of it, such as `jit` or `kernel`."""
-    rewritten = False
-    """The DSL rewrites its control flow."""
-    binding = "method"
-    """`method`, `staticmethod`, `classmethod` or `property`."""
-    opaque = False
-    """A decorator that is not understood wraps it."""
-    escaped: Cond = FALSE
-    """When code that is not followed may call it."""
-    supplied: tuple[str, ...] = ()
-    """Keywords that a decorator passes if the caller does not."""
-    owner: Class | None = None
-    pc: Cond = TRUE
-    """The path condition at its definition."""
-
-    def __init__(self, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> None:
-        self.node = node
-        self.scope = scope
-        self.module = scope.module
-        self.defaults: dict[str, Value] = {}
-
-    @cached_property
-    def outline(self) -> syntax.Outline:
-        return syntax.outline(self.module, self.node)
-
-    @property
-    def name(self) -> str:
-        return getattr(self.node, "name", "<lambda>")
+    def _shown(self) -> str:
+        return f"{self.items}" + ", ..." * self.open
 
 
 class Partial(Value):
@@ -244,19 +258,19 @@ class Partial(Value):
         self.is_method = is_method
         self.open = False
 
-
-class Super(Value):
-    def __init__(self, owner: Class, receiver: Value) -> None:
-        self.owner = owner
-        self.receiver = receiver
+    def _shown(self) -> str:
+        return f"{self.callee!r}, {self.args}, {self.kwargs}"
 
 
 class External(Value):
-    """Something outside the project, by its dotted name. Made by `Evaluator.external`."""
+    """Something outside the project, by its dotted name. Made by `Interpreter.external`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.attributes: dict[str, Value] = {}
+
+    def _shown(self) -> str:
+        return self.name
 
 
 class Namespace(Value):
@@ -266,6 +280,9 @@ class Namespace(Value):
         self.package = package
         self.attributes: dict[str, Value] = {}
 
+    def _shown(self) -> str:
+        return self.package.stem
+
 
 class Range(Value):
     """`range(...)` or a DSL's kind of it, named by `maker`; or, for `slice`, a slice."""
@@ -274,6 +291,9 @@ class Range(Value):
         self.maker = maker
         self.bounds = bounds
         self.node = node
+
+    def _shown(self) -> str:
+        return f"{self.maker}, {self.bounds}"
 
 
 Arms = list[tuple[Cond, Value]]
@@ -292,10 +312,13 @@ class Varying(Value):
 class Choice(Varying):
     """One of several values, each under its condition. The conditions are disjoint."""
 
-    def __init__(self, arms: Arms, stage: int, sources: int) -> None:
+    def __init__(self, arms: Arms, stage: Stage, sources: int) -> None:
         self.arms = arms
         self.stage = stage
         self.sources = sources
+
+    def _shown(self) -> str:
+        return ", ".join(f"{arm!r} if #{cond}" for cond, arm in self.arms)
 
 
 class Phi(Varying):
@@ -310,19 +333,11 @@ class Phi(Varying):
         if type(otherwise) is Phi:
             self.depth = otherwise.depth + 1
 
-
-class Trap(Value):
-    """What a variable holds when reading it is a fault."""
-
-    lazy = True
-    stage = UNKNOWN
-
-    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
-        """Record the fault. Returns the value to go on with, or None if the path ends here."""
-        raise NotImplementedError
+    def _shown(self) -> str:
+        return f"{self.then!r} if #{self.cond} else {self.otherwise!r}"
 
 
-def stage_of(value: Value) -> int:
+def stage_of(value: Value) -> Stage:
     """The stage of a value, looking into tuples and lists."""
     if type(value) is Seq:
         stage = max(map(stage_of, value.items), default=STATIC)
@@ -336,6 +351,6 @@ def origin_of(value: Value) -> Origin | None:
         return value.origin if value.stage == RUNTIME else None
     if isinstance(value, Choice):
         return next(filter(None, (origin_of(arm) for _, arm in value.arms)), None)
-    if isinstance(value, Seq) and value.kind == "tuple":
+    if isinstance(value, Seq) and value.kind is TUPLE:
         return next(filter(None, map(origin_of, value.items)), None)
     return None

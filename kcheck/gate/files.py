@@ -14,11 +14,12 @@ from typing import NamedTuple
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.analysis.live import installed_release
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.dialects.registry import KNOWN
 from kcheck.gate import places
 from kcheck.gate.texts import Texts
 from kcheck.guard import report, snapshots
 from kcheck.options import Options
-from kcheck.releases import KNOWN, Target
+from kcheck.releases import Target
 from kcheck.semantic.binder import bind
 from kcheck.source.files import SourceError, Sources
 

@@ -118,7 +118,7 @@ def _is_control(entry: Any, keyword: str) -> bool:
 
 
 def _silent_rules() -> frozenset[str]:
-    if "launch-required" in capabilities.of(live.installed_release("cute")):
+    if capabilities.CAPABILITIES["launch-required"].is_in(live.installed_release("cute")):
         return verdicts.SILENT_RULES
     return verdicts.SILENT_RULES | {"kernel-never-launched"}
 

@@ -1,19 +1,22 @@
-"""A mixin over a driver's evaluator that notes what each name and block of one file comes to."""
+"""A listener that notes what each name and block of one file comes to."""
 
 import ast
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 from kcheck.diagnostics.model import Span
-from kcheck.engine.feasibility import Judge
-from kcheck.engine.frames import Call, Frame, Region
+from kcheck.dialects.driver import Compound, Driver
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Class, Frame, Function
+from kcheck.engine.protocols import Stepper
 from kcheck.engine.python import names
-from kcheck.engine.python.interpreter import Evaluator
-from kcheck.engine.values import Class, External, Function, Mutable, Namespace, Value
+from kcheck.engine.regions import Region
+from kcheck.engine.values import External, Mutable, Namespace, Value
 from kcheck.logic.bdd import TRUE, Cond
+from kcheck.logic.feasibility import Judge
 from kcheck.reveal import model
 from kcheck.reveal.model import Mode, Reading, Step
 from kcheck.reveal.sightings import (
@@ -26,33 +29,24 @@ from kcheck.reveal.sightings import (
     with_value,
 )
 from kcheck.reveal.values import Reasons, constant, shortened, stage_name, step, type_name
+from kcheck.rules import conditions
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
-Compound = ast.If | ast.For | ast.While | ast.With
 Mention = ast.Name | ast.Attribute | ast.arg
 
 _COMPOUND = (ast.If, ast.For, ast.While, ast.With)
+_WATCHED = (*_COMPOUND, ast.Assign, ast.AugAssign, ast.AnnAssign)
 _DEFINITIONS = (External, Namespace, Function, Class)
 _UNUSABLE = "it has no usable value here; `kcheck check` says why"
 _KEYWORD = re.compile(rb"[a-z]+")
-
-
-class Treatment(NamedTuple):
-    """What a driver made of a block."""
-
-    runtime: bool
-    reason: str
-    test: Value | None = None
-    """The value whose history completes the reason."""
-    carried: Iterable[tuple[str, Value, Step]] = ()
-    confined: Iterable[str] = ()
 
 
 @dataclass
 class _Running:
     node: ast.stmt
     region: Region | None = None
+    test: Value | None = None
     blocks: tuple[list[ast.stmt], ...] = ()
     """Those of its blocks that have been run."""
 
@@ -66,26 +60,20 @@ class _Alternative(NamedTuple):
     when: Cond
 
 
-class Observer(Evaluator):
-    """Goes before the driver among the bases. Call `watch` first, and `settle` after each entry."""
+class Observer(Stepper):
+    """Call `settle` after each entry point."""
 
-    def watch(self, sightings: Sightings) -> None:
+    def __init__(self, driver: Driver, sightings: Sightings) -> None:
+        self._driver = driver
+        self._ev = driver.ev
         self._sightings = sightings
         self._reasons = Reasons()
-        for kind in (ast.Name, ast.Attribute, ast.NamedExpr):
-            self.expressions[kind] = partial(_expression, self.expressions[kind])
-        for statement in (*_COMPOUND, ast.Assign, ast.AugAssign, ast.AnnAssign):
-            self.statements[statement] = partial(_statement, self.statements[statement])
+        self.begin()
 
-    def treatment(self, node: Compound, region: Region | None) -> Treatment | None:
-        """Asked when a block has been run, with the region that it opened. None passes it over."""
-        raise NotImplementedError
-
-    def type_name(self, value: Value) -> str:
-        return type_name(value)
+    def _type_name(self, value: Value) -> str:
+        return self._driver.type_name(value) or type_name(value)
 
     def begin(self) -> None:
-        super().begin()
         self._running: list[_Running] = []
         self._roots: dict[Frame, Root] = {}
         """The frames that trace a function of the watched file."""
@@ -94,23 +82,24 @@ class Observer(Evaluator):
 
     def settle(self) -> None:
         """Name the specialisations, now that the entry point's assertions are all known."""
-        judge = Judge(self.symbols, self.assumptions)
+        judge = Judge(self._ev.symbols.atoms, self._ev.assumptions)
         verdict_on = cache(lambda when: judge.verdict(when, TRUE, TRUE))
         for readings, root, reading, when in self._alternatives.values():
             key = root, (reading.stage, reading.type)
             if earlier := readings.seen.get(key):
                 readings.seen[key] = with_value(earlier, reading.values)
             elif verdict := verdict_on(when):
-                readings.seen[key] = reading._replace(when=verdict.when)
+                readings.seen[key] = reading._replace(
+                    when=conditions.describe(judge.atoms, verdict.example)
+                )
 
-    def enter(self, frame: Frame, call: Call) -> None:
-        super().enter(frame, call)
+    def entered(self, frame: Frame, call: Call) -> None:
         function, module = frame.function, frame.module
         assert function
         parameters = [p for p in syntax.parameters(function.node) if p.arg in frame.env]
         for parameter in parameters if frame.call is function.node else ():
             self._reasons.note_parameter(module, parameter, frame.env[parameter.arg], function.name)
-        if not self.tracing or module.path != self._sightings.path:
+        if not self._ev.tracing or module.path != self._sightings.path:
             return
         place = place_of(function.node)
         self._roots[frame] = self._root_of(frame)
@@ -137,24 +126,38 @@ class Observer(Evaluator):
             self._chains[frame] = (call, *self._calls(frame.caller))
         return self._chains[frame]
 
-    def run(self, body: list[ast.stmt]) -> bool:
-        if self._running and self.frame in self._roots:
+    def block_begins(self, body: list[ast.stmt]) -> None:
+        if self._running and self._ev.frame in self._roots:
             running = self._running[-1]
             running.blocks += (body,)
-            if self.regions and self.regions[-1].node is running.node:
-                running.region = running.region or self.regions[-1]
-        return super().run(body)
+            if self._ev.regions and self._ev.regions[-1].node is running.node:
+                running.region = running.region or self._ev.regions[-1]
 
-    def assign(self, name: str, value: Value, node: ast.AST) -> None:
-        super().assign(name, value, node)
+    def statement_begins(self, node: ast.stmt) -> None:
+        if isinstance(node, _WATCHED) and self._ev.frame in self._roots:
+            self._running.append(_Running(node))
+
+    def statement_ended(self, node: ast.stmt, began_under: Cond) -> None:
+        ev = self._ev
+        if not self._running or self._running[-1].node is not node:
+            return
+        running = self._running.pop()
+        if isinstance(node, _COMPOUND):
+            after, ev.pc = ev.pc, began_under
+            self._finished(node, running)
+            ev.pc = after
+        elif ev.pc:
+            self._bound(node)
+
+    def assigned(self, name: str, node: ast.AST) -> None:
         # A region that ends assigns what it carried, in the name of an earlier statement.
         current = isinstance(node, _COMPOUND) and self._running and self._running[-1].node is node
-        if self.frame in self._roots and (current or hasattr(node, "ctx")):
+        if self._ev.frame in self._roots and (current or hasattr(node, "ctx")):
             self._bound(node, name)
 
     def _bound(self, node: ast.AST, only: str | None = None) -> None:
         """What a target holds is read back, since a DSL may give `=` a meaning of its own."""
-        frame, targets = self.frame, _targets(node)
+        frame, targets = self._ev.frame, _targets(node)
         for target in targets:
             name = target.id
             if only in (None, name) and sum(other.id == name for other in targets) == 1:
@@ -162,17 +165,28 @@ class Observer(Evaluator):
                 if value := (scope or frame).env.get(name):
                     self._mention(frame, target, value)
 
-    def mutate(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
-        if self.frame in self._roots and value and type(node) is ast.Attribute and node.attr == key:
-            self._mention(self.frame, node, value)
-        super().mutate(owner, key, value, node)
+    def mutated(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
+        if (
+            self._ev.frame in self._roots
+            and value
+            and type(node) is ast.Attribute
+            and node.attr == key
+        ):
+            self._mention(self._ev.frame, node, value)
 
-    def _evaluated(self, node: ast.Name | ast.Attribute | ast.NamedExpr, value: Value) -> None:
-        frame = self.frame
+    def evaluated(self, node: ast.expr, value: Value) -> None:
+        frame = self._ev.frame
+        if frame not in self._roots:
+            return
+        running = self._running[-1] if self._running else None
+        if running and isinstance(running.node, ast.If) and running.node.test is node:
+            running.test = value
         if isinstance(node, ast.NamedExpr):
             self._mention(frame, node.target, value)
-        elif type(node.ctx) is ast.Load and (
-            not isinstance(value, _DEFINITIONS) or self._is_variable(node)
+        elif (
+            isinstance(node, (ast.Name, ast.Attribute))
+            and type(node.ctx) is ast.Load
+            and (not isinstance(value, _DEFINITIONS) or self._is_variable(node))
         ):
             self._mention(frame, node, value)
 
@@ -180,7 +194,9 @@ class Observer(Evaluator):
         """Whether a function, class or module was reached by other means than a global name."""
         if isinstance(node, ast.Attribute):
             return place_of(node.value) in self._sightings.names
-        return node.id in self.frame.env or bool(names.defining_scope(self.frame.scope, node.id))
+        return node.id in self._ev.frame.env or bool(
+            names.defining_scope(self._ev.frame.scope, node.id)
+        )
 
     def _mention(self, frame: Frame, node: Mention, value: Value) -> None:
         seen = self._sightings.names.get(place := place_of(node))
@@ -193,7 +209,9 @@ class Observer(Evaluator):
     ) -> None:
         root = self._roots[frame]
         arms = [
-            (c, a, (stage_name(a), self.type_name(a))) for c, a in self.arms(value) if not a.lazy
+            (c, a, (stage_name(a), self._type_name(a)))
+            for c, a in self._ev.arms(value)
+            if not a.lazy
         ]
         differ = len({kind for _, _, kind in arms}) > 1
         for cond, arm, kind in arms:
@@ -216,13 +234,16 @@ class Observer(Evaluator):
                 readings.seen[root, kind] = reading
 
     def _is_unusable(self, node: ast.Name) -> bool:
-        frame = self.frame
+        frame = self._ev.frame
         if type(node.ctx) is not ast.Load or not (node.id in frame.env or node.id in frame.locals):
             return False
-        return all(arm.lazy for _, arm in self.arms(frame.env.get(node.id, names.UNBOUND)))
+        return all(arm.lazy for _, arm in self._ev.arms(frame.env.get(node.id, names.UNBOUND)))
 
     def _finished(self, node: Compound, running: _Running) -> None:
-        frame, treatment = self.frame, self.treatment(node, running.region)
+        frame, treatment = (
+            self._ev.frame,
+            self._driver.treatment(node, running.region, running.test),
+        )
         if treatment is None:
             return
         seen = self._sightings.blocks.get(place := place_of(node))
@@ -232,35 +253,13 @@ class Observer(Evaluator):
             why = self._reasons.of(treatment.test) if treatment.test else []
             mode = Mode(treatment.runtime, treatment.reason, tuple(why), self._calls(frame))
             seen.modes.seen[key] = mode
-        for name, value, cause in treatment.carried:
+        for name, value, mention, reason in treatment.carried:
+            cause = step(frame.module, mention, reason)
             self._read(seen.carried.setdefault(name, (cause, ByRoot()))[1], frame, value)
         seen.confined.update(dict.fromkeys(treatment.confined))
         for arm, block in (("body", node.body), ("else", getattr(node, "orelse", None))):
             if block:
                 seen.arms[arm] = seen.arms.get(arm) or any(b is block for b in running.blocks)
-
-
-def _expression(handler: Callable[[Any, Any], Value], ev: Observer, node: Any) -> Value:
-    value = handler(ev, node)
-    if ev.frame in ev._roots:
-        ev._evaluated(node, value)
-    return value
-
-
-def _statement(handler: Callable[[Any, Any], bool | None], ev: Observer, node: Any) -> bool | None:
-    if ev.frame not in ev._roots:
-        return handler(ev, node)
-    running, pc = _Running(node), ev.pc
-    ev._running.append(running)
-    raised = handler(ev, node)
-    ev._running.pop()
-    if isinstance(node, _COMPOUND):
-        after, ev.pc = ev.pc, pc
-        ev._finished(node, running)
-        ev.pc = after
-    elif ev.pc:
-        ev._bound(node)
-    return raised
 
 
 def extent(module: Module, node: ast.FunctionDef) -> Span:

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kcheck.engine.stack import roomy
-from kcheck.reveal import cute, tilelang
+from kcheck.dialects.registry import DIALECTS
+from kcheck.engine.stack import with_stack_room
 from kcheck.reveal.model import Function, Staging
-from kcheck.reveal.observer import extent
+from kcheck.reveal.observer import Observer, extent
 from kcheck.reveal.sightings import Sightings, place_of
 from kcheck.runner.examine import Task
 from kcheck.runner.run import Progress, Run
 from kcheck.source.files import SourceError
-
-_DRIVERS = (cute.observe, tilelang.observe)
 
 
 def survey(
@@ -32,17 +30,23 @@ def survey(
     return sightings.staging()
 
 
-@roomy
+@with_stack_room
 def _observe(run: Run, path: str, sightings: Sightings) -> None:
     options = run.options(path)
     project = run.examiner.analyzer.project(options)
     if (module := project.module(path)) is None:
         return
-    for driver in _DRIVERS:
-        entries = driver(project, module, options, sightings)
-        for definition in entries.staged if path == sightings.path else ():
+    for dialect in DIALECTS.values():
+        driver = dialect.driver(project, module, options, dialect.target(options).releases[-1])
+        if driver is None:
+            continue
+        observer = Observer(driver, sightings)
+        driver.ev.single_step(observer)
+        driver.collect = observer.settle
+        driver.trace_all()
+        for definition in driver.staged if path == sightings.path else ():
             node = definition.node
             function = Function(
-                definition.name, extent(module, node), node not in entries.incomplete
+                definition.name, extent(module, node), node not in driver.incomplete
             )
             sightings.functions[place_of(node)] = function

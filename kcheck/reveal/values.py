@@ -3,22 +3,19 @@
 import ast
 from collections.abc import Iterable
 
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.closures import Class, Function, Instance, Member
 from kcheck.engine.values import (
     RUNTIME,
-    STAGE_NAMES,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
-    Class,
     Const,
     External,
-    Function,
-    Instance,
     Map,
-    Member,
     Namespace,
-    Nothing,
+    NoneOrigin,
+    NoneValue,
     Origin,
     Partial,
     Phi,
@@ -26,17 +23,20 @@ from kcheck.engine.values import (
     Seq,
     Staged,
     Sym,
+    Turn,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import members
 from kcheck.reveal.model import Step
 from kcheck.rules.finding import span_of
+from kcheck.rules.specialisations import NONE_ORIGINS
 from kcheck.semantic.modules import Module
 
 _MAX_CODE = 48
 _MAX_ITEMS = 4
 _MAX_DEPTH = 3
-_PLAIN_TYPES = {Nothing: "None", Map: "dict", Function: "function", Partial: "function"}
+_PLAIN_TYPES = {NoneValue: "None", Map: "dict", Function: "function", Partial: "function"}
 
 
 def shortened(code: str) -> str:
@@ -77,18 +77,18 @@ def _parts(value: Value, depth: int = _MAX_DEPTH) -> list[Value]:
     else:
         return [value]
     if not depth:
-        return [Sym(UNKNOWN, MURKY, "?")]
+        return [Sym(UNKNOWN, UNTRACKED_INPUT, "?")]
     found = [part for item in inner for part in _parts(item, depth - 1)]
     if isinstance(value, (Seq, Map)) and value.open and not value.shared:
-        found.append(Sym(UNKNOWN, MURKY, "?"))
+        found.append(Sym(UNKNOWN, UNTRACKED_INPUT, "?"))
     return found
 
 
 def stage_name(value: Value) -> str:
     """A container has the greatest stage of what it holds."""
     if not (value.lazy or isinstance(value, (Seq, Map, Range))):
-        return STAGE_NAMES[value.stage]
-    return STAGE_NAMES[max((part.stage for part in _parts(value)), default=STATIC)]
+        return value.stage.name.lower()
+    return max((part.stage for part in _parts(value)), default=STATIC).name.lower()
 
 
 def type_name(value: Value, depth: int = _MAX_DEPTH) -> str:
@@ -110,9 +110,11 @@ def type_name(value: Value, depth: int = _MAX_DEPTH) -> str:
         return "" if "" in kinds else " | ".join(kinds)
     if type(value) is Seq:
         if value.open or not depth or not 0 < len(value.items) <= _MAX_ITEMS:
-            return value.kind
+            return str(value.kind)
         items = [type_name(item, depth - 1) for item in value.items]
-        return f"{value.kind}[{', '.join(i or '?' for i in items)}]" if any(items) else value.kind
+        return (
+            f"{value.kind}[{', '.join(i or '?' for i in items)}]" if any(items) else str(value.kind)
+        )
     return "module" if type(value) is Namespace else _PLAIN_TYPES.get(type(value), "")
 
 
@@ -125,7 +127,7 @@ def constant(value: Value) -> str | None:
         return value.name
     if type(value) is External:
         return value.name.rpartition(".")[2]
-    if type(value) is Seq and value.kind == "tuple" and not value.open:
+    if type(value) is Seq and value.kind is TUPLE and not value.open:
         items = [constant(item) if type(item) is Const else None for item in value.items]
         if items and all(items):
             return shortened(f"({', '.join(map(str, items))}{',' * (len(items) == 1)})")
@@ -147,21 +149,21 @@ class Reasons:
         """The runtime fields of each version of an object."""
 
     def note_parameter(self, module: Module, node: ast.arg, value: Value, function: str) -> None:
-        seed = value if type(value) is Sym else value.tag
-        if seed and seed.free:
-            entry = node.arg, seed, module, node, function
-            self._inputs.setdefault(seed.sources.bit_length() - 1, entry)
+        symbol = value if type(value) is Sym else value.declared_input
+        if symbol and symbol.free:
+            entry = node.arg, symbol, module, node, function
+            self._inputs.setdefault(symbol.sources.bit_length() - 1, entry)
 
     def of(self, value: Value) -> list[Step]:
         stage = stage_name(value)
         if stage == "runtime":
             if origin := _runtime_origin(value):
-                steps = [s for s in origin.steps() if s.kind != "argument"]
+                steps = [s for s in origin.steps() if s.kind is not Turn.STATIC_ARGUMENT]
                 return [step(s.module, s.node, s.message) for s in steps]
             return [Step("computed from a runtime value")]
-        seed = value if type(value) is Sym else value.tag
-        entry = self._inputs.get(seed.sources.bit_length() - 1) if seed else None
-        if entry and entry[1] is seed:
+        symbol = value if type(value) is Sym else value.declared_input
+        entry = self._inputs.get(symbol.sources.bit_length() - 1) if symbol else None
+        if entry and entry[1] is symbol:
             _, _, module, node, function = entry
             if stage != "static":
                 return [step(module, node, f"depends on what the callers of `{function}` pass")]
@@ -169,7 +171,7 @@ class Reasons:
                 return [step(module, node, "given to the constructor, before tracing begins")]
             return [step(module, node, "a compile-time parameter")]
         origin = getattr(value, "origin", None)
-        if stage == "unknown" and origin and origin.kind == "declared":
+        if stage == "unknown" and origin and origin.kind is Turn.DECLARED:
             return [step(origin.module, origin.node, f"{origin.message}, which fits either stage")]
         return [Step(self._static(value) if stage == "static" else self._unknown(value))]
 
@@ -186,8 +188,8 @@ class Reasons:
                 self._held[key] = listed(n for n, field in fields if stage_name(field) == "runtime")
             held = self._held[key]
             return f"a Python object, with runtime values in {held}" if held else "a Python object"
-        if type(value) is Nothing and value.reason:
-            return value.reason
+        if type(value) is NoneValue and value.reason is not NoneOrigin.LITERAL:
+            return NONE_ORIGINS[value.reason]
         if inputs := self._inputs_of(value):
             return f"computed from {inputs} while tracing"
         return "known while tracing" if isinstance(value, (Sym, Staged)) else "a Python value"
@@ -197,7 +199,7 @@ class Reasons:
             return "a DSL value that may be static or runtime, or hold both"
         if isinstance(value, (Seq, Map, Range)):
             return "not all that it holds is known"
-        if not value.sources & MURKY and (inputs := self._inputs_of(value)):
+        if not value.sources & UNTRACKED_INPUT and (inputs := self._inputs_of(value)):
             return f"depends on {inputs}, which may be static or runtime"
         if type(value) is Sym and isinstance(value.text, ast.Call):
             return f"kcheck cannot tell what `{shortened(ast.unparse(value.text.func))}` returns"

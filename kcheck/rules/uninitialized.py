@@ -5,8 +5,12 @@ import ast
 from kcheck.device.accesses import UninitializedRead, place_in
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.frames import Frame
+from kcheck.engine.closures import Frame
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
+
+MAY_BE_DISCARDED = Doubt("warning", "what is read too early may be thrown away")
+_UNLISTED_SELECTOR = Doubt("note", "it takes a value of a selector that the code names nowhere")
 
 # By `UninitializedRead.why`: the end of the headline, the label of the write, and the remedy.
 _WORDS = {
@@ -62,7 +66,6 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         if name and not fact.buffer.shared:
             edit = Edit("insert-after", frame.module.span(made), clear.replace("NAME", name))
             fix = Fix(f"clear `{name}` after allocating it", (edit,), safe=False)
-    # What is read too early may be thrown away, unless it is added to.
     surely_wrong = fact.why == "never" or (fact.accumulates and fact.why not in ("one arm", "flag"))
     subject = f"`{name}`" if name else "shared memory" if fact.buffer.shared else "a buffer"
     return Finding(
@@ -73,7 +76,11 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         remedy,
         fix=fix,
         at=(frame.module, read),
-        severity="note" if fact.unlisted else None if surely_wrong else "warning",
+        doubts=[_UNLISTED_SELECTOR]
+        if fact.unlisted
+        else []
+        if surely_wrong
+        else [MAY_BE_DISCARDED],
         cause=(allocation.node, made, name),
     )
 

@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Summary
+from kcheck.dialects.registry import KNOWN, telltales
 from kcheck.options import Options, Outcome
-from kcheck.releases import KNOWN
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
 from kcheck.runner.examine import Examiner, Task, unreadable
@@ -93,7 +93,7 @@ class Run:
         for path, named in files:
             if source := self.sources.read(path):
                 options = self.options(path)
-                if may_hold_kernels(source, options.telltales):
+                if may_hold_kernels(source, telltales(options)):
                     tasks.append(Task(path, options, len(source.data)))
                 elif named:
                     tasks.append(Task(path, None, len(source.data)))

@@ -170,6 +170,11 @@ def last_name(node: ast.AST) -> str | None:
     return node.attr if type(node) is ast.Attribute else None
 
 
+def owner_of(node: ast.AST) -> ast.AST:
+    """`a` for `a.b` or `a[b]`; any other node as it is."""
+    return node.value if isinstance(node, (ast.Attribute, ast.Subscript)) else node
+
+
 def quoted(node: ast.AST, limit: int = 40) -> str:
     """An expression between backticks, for a message."""
     text = node.arg if type(node) is ast.arg else ast.unparse(node).partition("\n")[0]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.dialects.registry import PACKAGES
 from kcheck.options import Options, Outcome
-from kcheck.releases import PACKAGES
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File

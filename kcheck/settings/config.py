@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 from kcheck.diagnostics.model import Severity
 from kcheck.diagnostics.render.report import shown_path
+from kcheck.dialects.registry import DIALECTS
 from kcheck.settings.errors import UsageError, unknown
 from kcheck.settings.patterns import Patterns
 from kcheck.settings.selection import ALL, RuleSeverities, Selection, check_selectors
@@ -206,12 +207,10 @@ class _Reader:
     def capabilities(self) -> tuple[tuple[str, bool], ...]:
         table = self.subtable("capabilities")
         for name, value in table.items():
-            from kcheck.dialects.cute.capabilities import NAMES as CUTE
-            from kcheck.dialects.tilelang.capabilities import NAMES as TILELANG
-
+            known = [name for dialect in DIALECTS.values() for name in dialect.capabilities]
             with self.at("capabilities", name):
-                if name not in CUTE | TILELANG:
-                    raise unknown("capability", name, CUTE | TILELANG)
+                if name not in known:
+                    raise unknown("capability", name, known)
                 if not isinstance(value, bool):
                     raise UsageError(f"capability `{name}` must be true or false")
         return tuple(sorted(table.items()))

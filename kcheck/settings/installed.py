@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from kcheck.releases import DISTRIBUTIONS
+from kcheck.dialects.registry import DISTRIBUTIONS
 from kcheck.settings.declarations.model import names_in
 from kcheck.settings.errors import UsageError
 from kcheck.settings.targets import Choice, choose

@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from kcheck.diagnostics.render.report import shown_path
+from kcheck.dialects.registry import DIALECTS, DISTRIBUTIONS
 from kcheck.options import Options
-from kcheck.releases import DISTRIBUTIONS, KNOWN
 from kcheck.settings.config import FILE_NAMES, Config, load_config
 from kcheck.settings.declarations import Declared, declared
 from kcheck.settings.errors import UsageError
@@ -102,10 +102,8 @@ class Resolver:
 
     def _options(self, folder: str) -> Options:
         config = self.config(folder)
-        cute, tilelang = (self.choice(folder, dialect).target for dialect in KNOWN)
         return Options(
-            cute=cute,
-            tilelang=tilelang,
+            targets=tuple(self.choice(folder, dialect).target for dialect in DIALECTS),
             source_roots=config.source_roots,
             jit_decorators=config.jit_decorators,
             kernel_decorators=config.kernel_decorators,

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kcheck.releases import DISTRIBUTIONS, KNOWN, Target
+from kcheck.dialects.registry import DIALECTS, DISTRIBUTIONS, KNOWN
+from kcheck.releases import Target
 from kcheck.settings.errors import UsageError, unknown
 
 _DIALECTS = {
@@ -26,7 +27,7 @@ class Choice(NamedTuple):
 
 
 def newest(dialect: str) -> Choice:
-    return Choice(Target.newest(dialect), f"=={KNOWN[dialect][-1]}", "newest known")
+    return Choice(DIALECTS[dialect].newest, f"=={KNOWN[dialect][-1]}", "newest known")
 
 
 def parse_targets(texts: Iterable[str], reason: str) -> dict[str, Choice]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic
+from kcheck.dialects.registry import DIALECTS, KNOWN
 from kcheck.options import Options
-from kcheck.releases import KNOWN, Target
+from kcheck.releases import Target
 from kcheck.source.files import Sources
 
 from .judge import Judge, Verdict
@@ -51,8 +52,8 @@ class Result(NamedTuple):
 
 def analyse(text: str, release: str) -> tuple[tuple[Diagnostic, ...], bool]:
     """kcheck's errors and warnings, and whether it gave up."""
-    target = Target("cute", (release,)) if release in KNOWN["cute"] else Target.newest("cute")
-    outcome = Analyzer(Sources({_PATH: text})).analyse(_PATH, Options(cute=target))
+    target = Target("cute", (release,)) if release in KNOWN["cute"] else DIALECTS["cute"].newest
+    outcome = Analyzer(Sources({_PATH: text})).analyse(_PATH, Options((target,)))
     return tuple(d for d in outcome.diagnostics if d.severity != "note"), bool(outcome.incomplete)
 
 

@@ -4,8 +4,9 @@ import pytest
 
 from kcheck.api.check import check_module
 from kcheck.dialects.cute.api import LIBRARY as CUTE
+from kcheck.dialects.registry import DIALECTS, KNOWN
 from kcheck.dialects.tilelang.api import LIBRARY as TILELANG
-from kcheck.releases import KNOWN, Target
+from kcheck.releases import Target
 from kcheck.semantic.project import Project
 from kcheck.source.files import Sources
 
@@ -17,7 +18,7 @@ HEADER = (
 def target(dialect, wanted):
     """`4.6.1`, a range `4.5.3:4.6.1`, None for the assumed one, or a `Target`."""
     if not isinstance(wanted, str):
-        return wanted or Target.newest(dialect)
+        return wanted or DIALECTS[dialect].newest
     known = KNOWN[dialect]
     first, _, last = wanted.partition(":")
     return Target(dialect, known[known.index(first) : known.index(last or first) + 1])

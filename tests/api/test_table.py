@@ -7,7 +7,7 @@ import pytest
 
 from kcheck.api.table import Parameter, table
 from kcheck.dialects.cute.api import LIBRARY, CompileOptions
-from kcheck.releases import DISTRIBUTIONS, KNOWN
+from kcheck.dialects.registry import DISTRIBUTIONS, KNOWN
 
 
 @pytest.mark.parametrize("dialect", KNOWN)

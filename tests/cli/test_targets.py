@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from kcheck.releases import KNOWN
+from kcheck.dialects.registry import KNOWN
 from kcheck.settings.targets import parse_targets
 from tests.cli.samples import CLEAN
 

@@ -6,10 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcheck.engine.feasibility import Judge, Verdict
 from kcheck.engine.symbols import Symbols
 from kcheck.engine.values import STATIC
+from kcheck.logic.atoms import Test as Kind
 from kcheck.logic.bdd import FALSE, TRUE, Logic
+from kcheck.logic.feasibility import Judge, Verdict, Weakness
+from kcheck.rules.conditions import describe
+
+TESTS = {"none": Kind.IS_NONE, "==": Kind.EQUALS, "<": Kind.BELOW}
 
 
 class World:
@@ -29,16 +33,20 @@ class World:
         if formula is True:
             return TRUE
         if isinstance(formula, str):
-            return self.symbols.atom(self.value(formula), "true")
+            return self.symbols.atom(self.value(formula), Kind.TRUE)
         head, *rest = formula
         if head in ("negate", "both", "either"):
             return getattr(self.logic, head)(*map(self.cond, rest))
-        return self.symbols.atom(self.value(rest[0]), head, *map(self.symbols.const, rest[1:]))
+        operands = map(self.symbols.const, rest[1:])
+        return self.symbols.atom(self.value(rest[0]), TESTS[head], *operands)
+
+    def words(self, verdict):
+        return describe(self.symbols.atoms, verdict.example)
 
     def verdict(self, when, reach=True, assume=(), since=None):
         place = self.cond(reach)
         fault = self.logic.both(place, self.cond(when))
-        judge = Judge(self.symbols, [self.cond(formula) for formula in assume])
+        judge = Judge(self.symbols.atoms, [self.cond(formula) for formula in assume])
         return judge.verdict(fault, place, place if since is None else self.cond(since))
 
 
@@ -129,7 +137,7 @@ def test_a_float_has_values_between_the_integers():
     [(True, "a", []), (("<", "n", 5), ("<", "n", 2), []), ("a", "b", [implies("b", "a")])],
 )
 def test_certain(when, reach, assume):
-    assert World().verdict(when, reach, assume) == Verdict(certain=True, doubtful=False)
+    assert World().verdict(when, reach, assume) == Verdict(certain=True, weakness=None)
 
 
 @pytest.mark.parametrize(
@@ -144,12 +152,14 @@ def test_certain(when, reach, assume):
     ],
 )
 def test_names_a_failing_specialisation(when, reach, described):
-    verdict = World().verdict(when, reach, since=True)
-    assert (verdict.certain, verdict.doubtful, verdict.when) == (False, False, described)
+    world = World()
+    verdict = world.verdict(when, reach, since=True)
+    assert (verdict.certain, verdict.weakness, world.words(verdict)) == (False, None, described)
 
 
 def test_tests_from_before_the_fault_began_are_not_named():
-    assert World().verdict("a", both("outer", "b"), since="outer").when == (
+    world = World()
+    assert world.words(world.verdict("a", both("outer", "b"), since="outer")) == (
         "`b` is true and `a` is true"
     )
 
@@ -162,22 +172,22 @@ def test_prefers_a_specialisation_with_no_none():
 def test_value_of_unknown_origin_casts_doubt():
     world = World()
     world.values["guess"] = world.symbols.unknown("guess")
-    assert world.verdict("guess", "a").doubtful
-    assert not world.verdict(("either", "guess", "b"), "a").doubtful
+    assert world.verdict("guess", "a").weakness
+    assert not world.verdict(("either", "guess", "b"), "a").weakness
 
 
 def test_values_computed_from_one_input_cast_doubt():
     world = World()
     for name, source in (("even", "n"), ("large", "n"), ("wide", "m")):
         world.values[name] = world.symbols.term(name, [world.value(source)], name)
-    assert world.verdict("even", "large").doubtful
-    assert not world.verdict("even", "wide").doubtful
+    assert world.verdict("even", "large").weakness
+    assert not world.verdict("even", "wide").weakness
 
 
 def test_value_outside_those_that_the_code_lists_is_doubtful():
     neither = both(no(("==", "mode", "x")), no(("==", "mode", "y")))
-    assert World().verdict(neither).doubtful
-    assert not World().verdict(no(("==", "mode", "x"))).doubtful
+    assert World().verdict(neither).weakness
+    assert not World().verdict(no(("==", "mode", "x"))).weakness
 
 
 def test_question_that_is_too_hard_is_doubtful_and_spoils_nothing():
@@ -189,14 +199,14 @@ def test_question_that_is_too_hard_is_doubtful_and_spoils_nothing():
     other = world.cond(both("f0", "f23"))
     for index in range(1, 12):
         other = world.logic.either(other, world.cond(both(f"f{index}", f"f{23 - index}")))
-    judge = Judge(world.symbols, [other])
-    assert judge.verdict(hard, TRUE, TRUE) == Verdict(certain=False, doubtful=True)
+    judge = Judge(world.symbols.atoms, [other])
+    assert judge.verdict(hard, TRUE, TRUE) == Verdict(False, Weakness.TOO_INVOLVED)
     assert judge.possible(other)
     assert not judge.possible(FALSE)
 
 
-def test_a_fault_that_takes_many_features_at_once_is_exotic():
+def test_a_fault_that_takes_many_features_at_once_says_so():
     three = both("a", both("b", "c"))
-    assert not World().verdict(three).exotic
-    assert not World().verdict(both(both("a", "b"), both(no("c"), no("d")))).exotic
-    assert World().verdict(both(three, no("d"))).exotic
+    assert not World().verdict(three).many_features
+    assert not World().verdict(both(both("a", "b"), both(no("c"), no("d")))).many_features
+    assert World().verdict(both(three, no("d"))).many_features

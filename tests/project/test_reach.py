@@ -2,6 +2,7 @@
 
 import pytest
 
+from kcheck.dialects.registry import telltales
 from kcheck.options import Options
 from kcheck.semantic.reach import importers, may_hold_kernels
 from kcheck.source.files import Source, Sources
@@ -101,4 +102,4 @@ def test_candidates_keep_their_order_and_missing_ones_are_dropped(tree):
 )
 def test_may_hold_kernels(text, expected):
     options = Options(jit_decorators=("pkg.common.staged",))
-    assert may_hold_kernels(Source("/a.py", text.encode()), options.telltales) == expected
+    assert may_hold_kernels(Source("/a.py", text.encode()), telltales(options)) == expected

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from kcheck.api.library import Fault, Keywords, Library, Use, declared_keywords
 from kcheck.api.rules import unknown_api, unknown_keyword
 from kcheck.api.table import Entry
-from kcheck.releases import DISTRIBUTIONS
+from kcheck.dialects.cute.capabilities import DISTRIBUTION
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
@@ -186,7 +186,7 @@ LIBRARY: Library = Library(
     dialect="cute",
     title="CuTe DSL",
     package="cutlass",
-    distribution=DISTRIBUTIONS["cute"],
+    distribution=DISTRIBUTION,
     own_subpackage="cutlass_dsl",
     abbreviations={"cutlass.cute": "cute"},
     neighbours=(

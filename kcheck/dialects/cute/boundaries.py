@@ -4,35 +4,34 @@ from __future__ import annotations
 
 import ast
 from functools import partial
-from typing import TYPE_CHECKING
 
-from kcheck.dialects.cute import numeric
-from kcheck.dialects.cute.facts import BadKernelArgument, KernelCall
+from kcheck.dialects.cute import numeric, postponed
+from kcheck.dialects.cute.facts import BadKernelArgument, KernelCall, Kind, LibraryNeed, Uncarried
 from kcheck.dialects.cute.regions import carrying
-from kcheck.engine.frames import Call, Frame
-from kcheck.engine.python import calls, choices, declarations, objects, summaries
-from kcheck.engine.symbols import MURKY
+from kcheck.dialects.cute.regions.carrying import Treatment
+from kcheck.dialects.cute.state import CuteInterpreter, Launcher, Role
+from kcheck.engine.annotations import Declared
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Class, Frame, Function, Instance, Member, MethodKind
+from kcheck.engine.python import calls, choices, declarations, objects
+from kcheck.engine.state import Phase
 from kcheck.engine.values import (
     RUNTIME,
+    TUPLE,
     UNKNOWN,
-    Class,
     Const,
     External,
-    Function,
-    Instance,
-    Member,
-    Nothing,
+    NoneValue,
     Origin,
     Partial,
     Seq,
     Staged,
     Sym,
+    Turn,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.semantic import syntax
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 LAUNCHER = carrying.LAUNCHER
 _STRUCT = "cutlass.cute.struct"
@@ -43,32 +42,31 @@ _LARGE_MODULE = 600
 _PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
 
 
-def call_function(ev: CuteEvaluator, function: Function, call: Call) -> Value:
-    if function.role == "kernel":
+def call_function(ev: CuteInterpreter, function: Function, call: Call) -> Value | None:
+    if function.role is Role.KERNEL:
         return _call_kernel(ev, function, call)
-    if function.role == "jit" and not ev.tracing:
-        if ev.on_host and not ev.asides:
+    if function.role is Role.JIT and not ev.tracing:
+        if ev.phase is Phase.HOST:
             _begin_trace(ev, function, call)
         return calls.unknown_result(ev, function, call)
-    result = calls.invoke(ev, function, call)
     if function.supplied and any(value.stage == RUNTIME for value in call.args):
-        return _emitted(ev, result, call.node)
-    return result
+        return _emitted(ev, calls.invoke(ev, function, call), call.node)
+    return None
 
 
-def _emitted(ev: CuteEvaluator, result: Value, node: ast.AST) -> Value:
+def _emitted(ev: CuteInterpreter, result: Value, node: ast.AST) -> Value:
     """A scalar that a `dsl_user_op` makes, in unknown ways, from runtime values is one too."""
-    if type(result) is Seq and result.kind == "tuple":
-        return ev.seq("tuple", [_emitted(ev, item, node) for item in result.items], result.open)
-    if isinstance(result, Staged) and result.stage == UNKNOWN and result.sources & MURKY:
+    if type(result) is Seq and result.kind is TUPLE:
+        return ev.seq(TUPLE, [_emitted(ev, item, node) for item in result.items], result.open)
+    if isinstance(result, Staged) and result.stage == UNKNOWN and result.sources & UNTRACKED_INPUT:
         if numeric.is_scalar(result.type):
             return ev.runtime(result.type, node, "computed on the device")
     return result
 
 
-def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
-    fact = ev.record(KernelCall(call.node, kernel, ev.tracing, ev.on_host and not ev.tracing))
-    ev.effects += 1
+def _call_kernel(ev: CuteInterpreter, kernel: Function, call: Call) -> Value:
+    fact = ev.record(KernelCall(call.node, kernel, ev.tracing, ev.phase is Phase.HOST))
+    ev.side_effects += 1
     if ev.tracing:
         regions, ev.regions = ev.regions, []
         ev.traces += 1
@@ -79,42 +77,42 @@ def _call_kernel(ev: CuteEvaluator, kernel: Function, call: Call) -> Value:
         ev.traces += 1
         ev.regions = regions
     launcher = Staged(LAUNCHER, UNKNOWN, None, 0, ev.epoch)
-    launcher.storage = fact
+    launcher.storage = ev.dsl.launchers[fact] = Launcher(fact)
     return launcher
 
 
-def _is_checked_elsewhere(ev: CuteEvaluator, kernel: Function) -> bool:
+def _is_checked_elsewhere(ev: CuteInterpreter, kernel: Function) -> bool:
     """Whether a kernel is left to the run of its own module, which covers all of its flags."""
     foreign = kernel.module is not ev.module and not kernel.owner and not ev.concrete
-    return foreign and ev.steps + ev.earlier_steps > summaries.FREE_STEPS
+    return foreign and ev.steps + ev.earlier_steps > ev.limits.exact_statements
 
 
-def _check_arguments(ev: CuteEvaluator, kernel: Function, call: Call) -> None:
+def _check_arguments(ev: CuteInterpreter, kernel: Function, call: Call) -> None:
     if (bound := calls.bind_parameters(ev, kernel, call)) is not None:
         frame = ev.new_frame(kernel.scope)
         frame.function, frame.env = kernel, bound
         enter(ev, frame, call)
 
 
-def launcher_method(ev: CuteEvaluator, launcher: Staged, name: str, call: Call) -> Value:
-    fact: KernelCall = launcher.storage
+def launcher_method(ev: CuteInterpreter, launcher: Staged, name: str, call: Call) -> Value:
+    state: Launcher = launcher.storage
     if name == "launch":
-        fact.launch, fact.launched_in = call, ev.frame
+        state.launch, state.launched_in = call, ev.frame
     else:
-        fact.escaped = True
+        state.escaped = True
     return ev.symbols.unknown(call.node)
 
 
-def compile_entry(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def compile_entry(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     """`cute.compile(entry, *arguments)`."""
-    if ev.tracing or ev.asides or not call.args:
+    if ev.phase not in (Phase.PLAIN, Phase.HOST) or not call.args:
         return None
-    ev.on_host = True
+    ev.phase = Phase.HOST
     rest = Call(call.node, call.args[1:], {k: v for k, v in call.kwargs.items() if k != "options"})
     rest.open = call.open
-    ev.next_frontend = _selects_next_frontend(call.node)
+    ev.dsl.next_frontend = _selects_next_frontend(call.node)
     ev.spread(call.args[0], call.node, lambda entry: _compile(ev, entry, rest))
-    ev.next_frontend = False
+    ev.dsl.next_frontend = False
     return ev.symbols.unknown(call.node)
 
 
@@ -123,41 +121,41 @@ def _selects_next_frontend(node: ast.AST) -> bool:
     return "FrontendNext" in text or "enable_pyir" in text or "enable-pyir" in text
 
 
-def _compile(ev: CuteEvaluator, entry: Value, call: Call) -> None:
+def _compile(ev: CuteInterpreter, entry: Value, call: Call) -> None:
     if type(entry) is Instance:
         entry = objects.attribute(ev, entry, "__call__", call.node)
     if type(entry) is Partial and entry.is_method:
         call, entry = call.with_first(entry.args), entry.callee
-    if type(entry) is Function and entry.role == "jit":
+    if type(entry) is Function and entry.role is Role.JIT:
         _begin_trace(ev, entry, call)
     elif type(entry) is Function and ev.concrete:
         calls.invoke(ev, entry, call)
 
 
-def _begin_trace(ev: CuteEvaluator, entry: Function, call: Call) -> None:
+def _begin_trace(ev: CuteInterpreter, entry: Function, call: Call) -> None:
     """Host code calls a jit function. It is followed if that tells more than a run of its own."""
-    ev.entry_points.add(entry.node)
-    if ev.next_frontend:
-        ev.next_frontend_entries.add(entry.node)
+    ev.dsl.entry_points.add(entry.node)
+    if ev.dsl.next_frontend:
+        ev.dsl.next_frontend_entries.add(entry.node)
     is_small = entry.module is ev.module and len(ev.module.source.lines) <= _SMALL_MODULE
     if not (ev.concrete or is_small or _converts_python_number(ev, entry, call)):
         return
     if entry.module is not ev.module and len(entry.module.source.lines) > _LARGE_MODULE:
-        ev.tracing = ev.crossing = True
+        ev.phase = Phase.ENTERING
         _check_arguments(ev, entry, call)
-        ev.tracing = ev.crossing = False
+        ev.phase = Phase.HOST
         return
     kept, ev.entered, ev.summaries = (ev.entered, ev.summaries), set(), {}
-    ev.tracing = ev.crossing = True
+    ev.phase = Phase.ENTERING
     try:
         calls.invoke(ev, entry, call)
     finally:
-        ev.tracing = ev.crossing = False
+        ev.phase = Phase.HOST
         ev.entered, ev.summaries = kept
         ev.uncalled.clear()
 
 
-def _converts_python_number(ev: CuteEvaluator, entry: Function, call: Call) -> bool:
+def _converts_python_number(ev: CuteInterpreter, entry: Function, call: Call) -> bool:
     given = dict(zip(entry.outline.positional, call.args, strict=False))
     given.update(call.kwargs)
     for parameter in syntax.parameters(entry.node):
@@ -174,14 +172,14 @@ def _converts_python_number(ev: CuteEvaluator, entry: Function, call: Call) -> b
     return False
 
 
-def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
+def enter(ev: CuteInterpreter, frame: Frame, call: Call) -> None:
     """Convert the arguments if a boundary is crossed, and note runtime ones marked `Constexpr`."""
     function = frame.function
     assert function
-    crossing = function.role == "kernel" or (ev.crossing and function.role == "jit")
-    ev.crossing &= not crossing
-    if crossing:
+    if function.role is Role.KERNEL or (function.role and ev.phase is Phase.ENTERING):
+        ev.phase = max(ev.phase, Phase.TRACE) if ev.tracing else ev.phase
         _cross(ev, function, frame.env, call)
+        postponed.convert_ignored(ev, frame)
         return
     for name, parameter in function.outline.annotated.items():
         value = frame.env[name]
@@ -190,10 +188,10 @@ def enter(ev: CuteEvaluator, frame: Frame, call: Call) -> None:
                 frame.env[name] = _passed_as_static(ev, function, parameter, value, call)
 
 
-def _cross(ev: CuteEvaluator, function: Function, env: dict[str, Value], call: Call) -> None:
+def _cross(ev: CuteInterpreter, function: Function, env: dict[str, Value], call: Call) -> None:
     args = function.node.args
     parameters = [*args.posonlyargs, *args.args, *args.kwonlyargs]
-    is_method = function.owner and function.binding != "staticmethod"
+    is_method = function.owner and function.binding is not MethodKind.STATIC
     if parameters and (is_method or parameters[0].arg in ("self", "cls")):
         parameters = parameters[1:]
     for parameter in parameters:
@@ -204,10 +202,13 @@ def _cross(ev: CuteEvaluator, function: Function, env: dict[str, Value], call: C
         else:
             at = call.node_of(value, parameter.arg)
             convert = partial(_convert, ev, function, parameter, declared, at)
-            env[parameter.arg] = choices.each(ev, value, at, convert)
+            env[parameter.arg] = converted = choices.each(ev, value, at, convert)
+            if function.role is Role.KERNEL and type(converted) is Staged:
+                for listener in ev.listeners:
+                    listener.converted(value, converted, call.node)
 
 
-def doubt_annotations(ev: CuteEvaluator, frame: Frame) -> None:
+def doubt_annotations(ev: CuteInterpreter, frame: Frame) -> None:
     """A function that asks for a parameter's type knows more than a caller's annotation does."""
     function = frame.function
     assert function
@@ -218,10 +219,14 @@ def doubt_annotations(ev: CuteEvaluator, frame: Frame) -> None:
 
 
 def _is_number_by_annotation(value: Value) -> bool:
-    return isinstance(value, Staged) and bool(value.tag) and numeric.is_dtype(value.type or "")
+    return (
+        isinstance(value, Staged)
+        and bool(value.declared_input)
+        and numeric.is_dtype(value.type or "")
+    )
 
 
-def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None:
+def trust_annotations(ev: CuteInterpreter, frame: Frame, tested: set[str]) -> None:
     """A parameter of unknown stage is taken for a runtime value if two things say so: its
     annotation is a scalar type, and the function branches on it without `const_expr`."""
     function = frame.function
@@ -234,85 +239,94 @@ def trust_annotations(ev: CuteEvaluator, frame: Frame, tested: set[str]) -> None
             declared = declarations.declaration(ev, parameter.annotation, function.scope)
             if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
                 message = f"annotated `{numeric.short(declared.name)}`, and tested at run time"
-                origin = Origin(function.module, parameter, message, "declared")
+                origin = Origin(function.module, parameter, message, Turn.DECLARED)
                 made = Staged(
                     getattr(value, "type", None), RUNTIME, origin, value.sources, ev.epoch
                 )
-                made.tag = value if type(value) is Sym else value.tag
+                made.declared_input = value if type(value) is Sym else value.declared_input
                 frame.env[parameter.arg] = made
 
 
 def _passed_as_static(
-    ev: CuteEvaluator, function: Function, parameter: ast.arg, value: Value, call: Call
+    ev: CuteInterpreter, function: Function, parameter: ast.arg, value: Value, call: Call
 ) -> Value:
     if not isinstance(value, Staged) or value.stage != RUNTIME:
         return value
     at = call.node_of(value, parameter.arg)
-    value = value.but(origin=Origin(ev.frame.module, at, parameter.arg, "argument", value.origin))
+    origin = Origin(
+        ev.frame.module, at, "", Turn.STATIC_ARGUMENT, value.origin, None, parameter.arg
+    )
+    value = value.but(origin=origin)
     if (
-        function.role == "kernel"
+        function.role is Role.KERNEL
         and numeric.is_scalar(value.type)
         and isinstance(function.node, ast.FunctionDef)
     ):
         if parameter.arg in syntax.words(function.module, function.node):
-            ev.demand(value, at, "kernel")
+            ev.demand(value, at, LibraryNeed.KERNEL_PARAMETER)
     return value
 
 
 def _convert(
-    ev: CuteEvaluator,
+    ev: CuteInterpreter,
     function: Function,
     parameter: ast.arg,
-    declared: declarations.Declared,
+    declared: Declared,
     at: ast.AST,
     value: Value,
 ) -> Value:
-    side = "a kernel" if function.role == "kernel" else "an entry point"
+    side = "a kernel" if function.role is Role.KERNEL else "an entry point"
     message = f"not annotated `Constexpr`, so as a parameter of {side} it is a runtime value"
-    origin = Origin(function.module, parameter, message, "parameter")
-    if function.role == "kernel" and (what := _unconvertible(ev, value, declared)):
-        ev.record(BadKernelArgument(at, function, parameter, what), since=ev.frame.since)
+    origin = Origin(function.module, parameter, message, Turn.PARAMETER)
+    if function.role is Role.KERNEL and (what := _unconvertible(ev, value, declared)):
+        ev.record_since_entry(BadKernelArgument(at, function, parameter, what))
         return value
     if numeric.is_dtype(declared.name) and isinstance(value, (Const, Sym, Staged)):
         made = Staged(
             declared.name,
             RUNTIME,
-            origin._replace(message=f"a runtime parameter of {side}", kind="source"),
+            origin._replace(message=f"a runtime parameter of {side}", kind=Turn.SOURCE),
             value.sources,
             ev.epoch,
         )
         if declared.optional:
-            made.tag = value if type(value) is Sym else value.tag
+            made.declared_input = value if type(value) is Sym else value.declared_input
         return made
     if declared.kind in _PYTHON_NUMBERS and type(value) is Sym:
         made = Staged(_PYTHON_NUMBERS[declared.kind], RUNTIME, origin, value.sources, ev.epoch)
-        made.tag = value if value.nullable else None
+        made.declared_input = value if value.nullable else None
         return made
     if parameter.annotation is None or declared.kind or type(value) is Instance:
         return carrying.promote(ev, value, origin, copy=True)
     return value
 
 
-def _unconvertible(ev: CuteEvaluator, value: Value, declared: declarations.Declared) -> str | None:
-    if type(value) is Nothing:
-        return "None" if numeric.is_dtype(declared.name) and not declared.optional else None
-    if declared.kind in _PYTHON_NUMBERS and value.stage == RUNTIME and not value.tag:
-        return "a runtime value" if numeric.is_scalar(numeric.type_of(value)) else None
+def _unconvertible(ev: CuteInterpreter, value: Value, declared: Declared) -> Uncarried | None:
+    if type(value) is NoneValue:
+        return (
+            Uncarried(Kind.NONE)
+            if numeric.is_dtype(declared.name) and not declared.optional
+            else None
+        )
+    if declared.kind in _PYTHON_NUMBERS and value.stage == RUNTIME and not value.declared_input:
+        return Uncarried(Kind.RUNTIME_VALUE) if numeric.is_scalar(numeric.type_of(value)) else None
     if type(value) is Class and _STRUCT in value.decorators:
-        return "a `cute.struct`"
-    if (what := _describe_type(value)) and declared.type:
+        return Uncarried(Kind.STRUCT)
+    if (what := _as_type(value)) and declared.type:
         takes_types = declared.name == "builtins.type" or declared.name.endswith("Meta")
         return None if takes_types else what
     is_plain = (
-        type(value) is Instance and not value.tag and carrying.treatment(ev, value) == "plain"
+        type(value) is Instance
+        and not value.declared_input
+        and carrying.treatment(ev, value) is Treatment.PLAIN
     )
     if is_plain or isinstance(value, (Const, Function, Member)):
         return next((found.what for found in carrying.obstacles(ev, value, False)), None)
     return None
 
 
-def _describe_type(value: Value) -> str | None:
+def _as_type(value: Value) -> Uncarried | None:
     """A class gets into a kernel only with no annotation, `type[...]` or `Constexpr`."""
     if type(value) is External and numeric.is_dtype(value.name):
-        return "a data type"
-    return "a class" if type(value) is Class and not value.opaque else None
+        return Uncarried(Kind.DATA_TYPE)
+    return Uncarried(Kind.CLASS) if type(value) is Class and not value.opaque else None

@@ -1,27 +1,65 @@
-"""What the CuTe driver observed, for rules to read."""
+"""What the CuTe dialect observed, for rules to read."""
 
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import auto
+from typing import NamedTuple
 
-from kcheck.dialects.cute.regions.plans import Touch
+from kcheck.dialects.cute.rewriter.plans import Construct, Touch
+from kcheck.engine.closures import Function
 from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Call, Frame, Region
-from kcheck.engine.values import Function, Value
+from kcheck.engine.regions import Region
+from kcheck.engine.values import Value
+from kcheck.logic.tags import Tag
 from kcheck.semantic.modules import Module
 
 
-@dataclass(eq=False)
+class LibraryNeed(Tag):
+    """Where the library needs the value itself, other than as any argument of a function."""
+
+    UNROLL = auto()
+    MODE = auto()
+    SHARED_MEMORY = auto()
+    WHOLE_TENSOR = auto()
+    KERNEL_PARAMETER = auto()
+
+
+class Kind(Tag):
+    """A kind of value that cannot cross into a region or a kernel."""
+
+    PLAIN_INSTANCE = auto()
+    ENUM_MEMBER = auto()
+    EXTRA_ATTRIBUTE = auto()
+    """A dataclass that has an attribute which is not a field."""
+    NAMED_TUPLE = auto()
+    KERNEL_CALL = auto()
+    STRING = auto()
+    DATA_TYPE = auto()
+    SET = auto()
+    CLASS = auto()
+    MODULE = auto()
+    FUNCTION = auto()
+    STRUCT = auto()
+    NONE = auto()
+    RUNTIME_VALUE = auto()
+
+
+class Uncarried(NamedTuple):
+    kind: Kind
+    name: str = ""
+    """Of the class, or of the extra attribute."""
+
+
+@dataclass(frozen=True, eq=False)
 class Refused(Fact):
-    what: str
-    """`exit`, `else`, `underscore`, `global`, `nonlocal`, `eval`, `tensor loop`, `in dict`,
-    `in set`, `abs`, `wide loop`, `and none` or `tuple ternary`."""
+    what: Construct
     construct: ast.AST | None = None
     test: Value | None = None
     """The value of the test of `construct`, if it was traced."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class RuntimeExit(Fact):
     """A Python loop is left under a test that has a runtime value."""
 
@@ -29,24 +67,22 @@ class RuntimeExit(Fact):
     test: Value
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Uncarriable(Fact):
     name: str
     region: Region
     touches: list[Touch]
-    what: str
-    """As in "an instance of `Foo`"."""
+    what: Uncarried
     path: str
     """The member at fault, as in `cfg.kind`."""
     bound_at: ast.AST | None
-    code: str
     hoistable: bool = False
     """The calls' methods can be looked up before the region, with the same effect."""
     resolves: Callable[[list[str]], bool] = lambda path: False
     """Whether the value surely has a method at the end of these attributes."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class JoinMismatch(Fact):
     name: str
     region: Region
@@ -57,16 +93,19 @@ class JoinMismatch(Fact):
     after_type: str | None = None
     unbound: bool = False
     """It has no value before the region, which takes that for None."""
+    starts_as_none: bool = False
+    resized: bool = False
+    """It is a list that has gained or lost items."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TernaryMismatch(Fact):
     then: str
     otherwise: str
     types: tuple[str | None, str | None]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class RegionLocalRead(Fact):
     name: str
     region: Region
@@ -75,7 +114,7 @@ class RegionLocalRead(Fact):
     """The read finds a variable of that name outside the function."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class LostWrite(Fact):
     name: str
     region: Region
@@ -85,14 +124,14 @@ class LostWrite(Fact):
     """The read is in the region, which has made the name a new, unbound one."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class EscapedRead(Fact):
     region: Region
     module: Module
     stored_at: ast.AST
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Capture(Fact):
     function: Function
     holder: Function
@@ -101,50 +140,62 @@ class Capture(Fact):
     region: Region
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class StaleCapture(Fact):
     name: str
     region: Region
     written_at: ast.AST
 
 
-@dataclass(eq=False)
+class Effect(Tag):
+    PRINT = auto()
+    COUNTER = auto()
+    """A Python number in an object is stepped."""
+    STATE = auto()
+    """A runtime value is stored in an object."""
+    GLOBAL = auto()
+    BRANCH = auto()
+    """A constant is stored in an object by one arm."""
+    GROW = auto()
+    NEXT = auto()
+
+
+@dataclass(frozen=True, eq=False)
 class OnceOnly(Fact):
     """An effect in a region that happens while tracing, not on the device."""
 
-    effect: str
-    """`print`, `counter`, `state`, `global`, `branch`, `grow` or `next`."""
+    effect: Effect
     region: Region | None
     value: Value | None = None
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TensorTruth(Fact):
     value: Value
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class PythonRange(Fact):
     """Plain Python iterates over one of the DSL's ranges."""
 
     maker: str
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class BadDecorator(Fact):
     function: Function
-    problem: str
-    """`not innermost` or `bare name`."""
+    is_bare_name: bool
+    """Otherwise it is not the innermost."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class BadKernelArgument(Fact):
     kernel: Function
     parameter: ast.arg
-    what: str
+    what: Uncarried
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class KernelCall(Fact):
     """A kernel was called, which makes a launcher."""
 
@@ -153,7 +204,6 @@ class KernelCall(Fact):
     """By code that is being traced."""
     on_host: bool
     """By code that surely is not."""
-    launch: Call | None = None
-    launched_in: Frame | None = None
+    launched: bool = False
     escaped: bool = False
     """The launcher went to code that is not followed."""

@@ -5,28 +5,31 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
 
-from kcheck.dialects.cute.facts import KernelCall
-from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Call, Frame
+from kcheck.dialects.cute.state import CuteInterpreter, Launcher, Role
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Frame, Function
+from kcheck.engine.facts import Fact, Site
+from kcheck.engine.protocols import Listener
 from kcheck.engine.python.declarations import declaration
-from kcheck.engine.values import Const, External, Function, Nothing, Sym, Value
+from kcheck.engine.values import Const, External, NoneValue, Seq, Staged, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 _INSTRUCTION = "griddepcontrol"
 _SUGGESTS_WAIT = re.compile(r"pdl|grid_?dep|dependen", re.IGNORECASE)
 _STREAM_NAME = re.compile(r"(?:(?:cu|cuda|cur|current|launch)_?)?stream")
+INDICES = {
+    f"cutlass.cute.arch.{name}": name
+    for name in ("thread_idx", "block_idx", "block_dim", "grid_dim", "lane_idx", "warp_idx")
+}
 _MODELLED = {"cutlass", *sys.stdlib_module_names}
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class DroppedStream(Fact):
     kernel: Function
     holder: Frame
@@ -34,7 +37,7 @@ class DroppedStream(Fact):
     parameter: ast.arg
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class NoWait(Fact):
     kernel: Function
     signals: bool
@@ -48,7 +51,7 @@ class NoWait(Fact):
 class KernelTrace:
     """What was seen between entering a kernel and leaving it."""
 
-    call: KernelCall | None = None
+    launcher: Launcher | None = None
     followed: bool = False
     waits: Cond = FALSE
     signals: bool = False
@@ -56,66 +59,108 @@ class KernelTrace:
     """The results of `thread_idx` and the like, with the function's name and the axis."""
 
 
-class Launches:
-    def __init__(self, ev: CuteEvaluator) -> None:
+class Launches(Listener):
+    def __init__(self, ev: CuteInterpreter) -> None:
         self.ev = ev
-        self.current: KernelTrace | None = None
+        self.begin()
+
+    def begin(self) -> None:
+        self._open: list[KernelTrace] = []
+        self._found: list[Fact] = []
         self.traces: list[KernelTrace] = []
         self.unfollowed: set[str] = set()
         """The names of the methods that kernels call and that are not followed."""
         self.blind = False
         """A kernel calls something of which not even the name tells."""
 
-    def library_call(self, trace: KernelTrace, callee: Value, call: Call) -> None:
-        ev = self.ev
-        name = callee.name if type(callee) is External else ""
-        if type(callee) is Sym:
-            self.blind |= callee.kind != "dtype" and not _is_conversion(call)
+    @property
+    def current(self) -> KernelTrace | None:
+        return self._open[-1] if self._open else None
+
+    def calling(self, function: Function, call: Call) -> None:
+        if function.role is Role.KERNEL:
+            self._open.append(KernelTrace())
+
+    def returned(self, function: Function, call: Call, result: Value, was_run: bool) -> None:
+        if function.role is not Role.KERNEL:
+            self.blind |= bool(self._open) and not was_run and function.node not in self.ev.ran
             return
+        trace = self._open.pop()
+        if isinstance(result, Staged) and isinstance(result.storage, Launcher) and self.ev.tracing:
+            trace.launcher, trace.followed = result.storage, was_run
+            self.traces.append(trace)
+
+    def escaped(self, value: Staged, node: ast.AST) -> None:
+        if isinstance(value.storage, Launcher):
+            value.storage.escaped = True
+
+    def unknown_method_called(self, receiver: Value, name: str, call: Call) -> None:
+        if self._open:
+            self.unfollowed.add(name)
+
+    def unknown_called(self, callee: Value, call: Call) -> None:
+        if type(callee) is External:
+            self.library_called(callee.name, None, call, None)
+        elif self._open:
+            self.blind |= not _is_conversion(call)
+
+    def library_called(
+        self, name: str, receiver: Value | None, call: Call, result: Value | None
+    ) -> None:
+        ev, trace = self.ev, self.current
+        if trace is None or receiver is not None:
+            return
+        if result and name in INDICES:
+            for axis, index in enumerate(result.items if type(result) is Seq else [result]):
+                trace.indices[index] = INDICES[name], axis
         is_foreign, may_wait = _classify(name)
         self.blind |= is_foreign
         if may_wait:
             texts = [name, *map(_text, call.values)]
             said = " ".join(texts).lower()
             if _INSTRUCTION in said:
-                ev.effects += 1
+                ev.side_effects += 1
                 trace.signals |= "dependents" in said
                 if "wait" in said or "dependents" not in said:
                     trace.waits = ev.logic.either(trace.waits, ev.pc)
             elif not any(texts[1:]):  # the assembly is put together from parts
                 self.unfollowed.add(ev.frame.function.name if ev.frame.function else "")
 
-    def conclude(self) -> None:
-        for trace in self.traces:
-            fact = trace.call
-            if fact and fact.launch and fact.launched_in and fact.when:
-                self._check_stream(fact, fact.launch, fact.launched_in)
-                self._check_wait(trace, fact, fact.launch)
+    def conclude(self) -> Sequence[Fact]:
+        for trace in () if self.ev.frame.caller else self.traces:  # unless the run was cut short
+            launcher = trace.launcher
+            if launcher and launcher.launch and launcher.call.when:
+                self._check_stream(launcher, launcher.launch)
+                self._check_wait(trace, launcher, launcher.launch)
+        return self._found
 
-    def _add(self, fact: Fact, kernel: KernelCall, when: Cond, given: Cond = TRUE) -> None:
-        assert kernel.launched_in
-        fact.frame, fact.regions = kernel.launched_in, kernel.regions
-        fact.reach = fact.since = self.ev.logic.both(kernel.reach, given)
-        fact.when = self.ev.logic.both(kernel.reach, when)
-        if fact.when:
-            self.ev.facts.append(fact)
+    def _add(self, fact: Fact, launcher: Launcher, when: Cond, given: Cond = TRUE) -> None:
+        assert launcher.launched_in
+        logic, called = self.ev.logic, launcher.call
+        reached = logic.both(called.use_reached, given)
+        if when := logic.both(called.use_reached, when):
+            site = Site(launcher.launched_in, when, reached, reached, called.regions)
+            self._found.append(replace(fact, site=site))
 
-    def _check_stream(self, fact: KernelCall, launch: Call, frame: Frame | None) -> None:
+    def _check_stream(self, launcher: Launcher, launch: Call) -> None:
+        fact, frame = launcher.call, launcher.launched_in
         ev, given = self.ev, launch.kwargs.get("stream")
         if launch.open or launch.args or "async_deps" in launch.kwargs:
             return
-        if given is not None and type(given) is not Nothing:
+        if given is not None and type(given) is not NoneValue:
             return
         while frame and frame.function:
             for parameter in syntax.parameters(frame.function.node):
                 if not self._is_stream(frame.function, parameter):
                     continue
                 value = frame.env[parameter.arg]
-                if type(value) is Nothing:
+                if type(value) is NoneValue:
                     continue
                 if not ev.symbols.tested_for_none(value) and not _is_tested(value):
                     assert launch.node
-                    self._add(DroppedStream(launch.node, fact.kernel, frame, parameter), fact, TRUE)
+                    self._add(
+                        DroppedStream(launch.node, fact.kernel, frame, parameter), launcher, TRUE
+                    )
                 return
             # Further out is the host, which may launch on whatever stream it likes.
             frame = frame.caller if _is_traced(frame.caller) else None
@@ -130,17 +175,17 @@ class Launches:
             and bool(_STREAM_NAME.fullmatch(parameter.arg))
         )
 
-    def _check_wait(self, trace: KernelTrace, fact: KernelCall, launch: Call) -> None:
-        ev, flag = self.ev, launch.kwargs.get("use_pdl")
+    def _check_wait(self, trace: KernelTrace, launcher: Launcher, launch: Call) -> None:
+        ev, fact, flag = self.ev, launcher.call, launch.kwargs.get("use_pdl")
         if flag is None or self.blind or not trace.followed:
             return
         dependent = ev.symbols.truth(flag, launch.node)
         when = ev.logic.without(dependent, trace.waits)
-        if ev.logic.both(when, fact.reach) and not self._may_wait_unseen():
+        if ev.logic.both(when, fact.use_reached) and not self._may_wait_unseen():
             at = launch.node_of(flag, "use_pdl")
             found = NoWait(at, fact.kernel, trace.signals, bool(trace.waits), dependent != TRUE)
             # A flag that is passed as `use_pdl` is there to be set.
-            self._add(found, fact, when, TRUE if trace.waits else dependent)
+            self._add(found, launcher, when, TRUE if trace.waits else dependent)
 
     def _may_wait_unseen(self) -> bool:
         """Whether a method that was not followed is named like one that waits."""

@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from kcheck.device.guards import Formulas
 from kcheck.dialects.cute import numeric
-from kcheck.dialects.cute.launches import KernelTrace
-from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Region
+from kcheck.dialects.cute.launches import KernelTrace, Launches
+from kcheck.dialects.cute.library.effects import Effects
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.facts import Fact, Site
+from kcheck.engine.protocols import Listener
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import RUNTIME, Const, Seq, Staged, Value
 from kcheck.semantic.modules import Module
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 WIDE = {numeric.INT64, "cutlass.Uint64"}
 _GREATEST = {numeric.INT32: 2**31 - 1, "cutlass.Uint32": 2**32 - 1}
 _PRODUCTS = ("Mult", "LShift")
 _MAX_DEPTH = 8
 _WARP = 32
-INDICES = {
-    f"cutlass.cute.arch.{name}": name
-    for name in ("thread_idx", "block_idx", "block_dim", "grid_dim", "lane_idx", "warp_idx")
-}
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class LateWidening(Fact):
     """`node` is where the value is widened."""
 
@@ -40,15 +35,21 @@ class LateWidening(Fact):
 
 @dataclass
 class _Candidate:
-    fact: Fact
+    node: ast.AST
+    site: Site
     product: Staged
     trace: KernelTrace | None
 
 
-class Widenings:
-    def __init__(self, ev: CuteEvaluator, formulas: Formulas) -> None:
+class Overflows(Listener):
+    def __init__(self, ev: CuteInterpreter, effects: Effects, launches: Launches) -> None:
         self.ev = ev
-        self._made = formulas.made
+        self._effects = effects
+        self._launches = launches
+        self.begin()
+
+    def begin(self) -> None:
+        self._made = self._effects.buffers.formulas.made
         self.places: dict[Value, tuple[Module, ast.AST]] = {}
         """Where each product was computed."""
         self._candidates: list[_Candidate] = []
@@ -62,28 +63,28 @@ class Widenings:
             return
         operator, operands = self._made.get(value, ("", ()))
         if value in self.places and value.stage == RUNTIME:
-            ev.effects += 1
-            fact = Fact(node)
-            fact.frame, fact.regions = ev.frame, tuple(ev.regions)
-            fact.when = fact.reach = fact.since = ev.pc
-            self._candidates.append(_Candidate(fact, value, trace))
+            ev.side_effects += 1
+            site = Site(ev.frame, ev.pc, ev.pc, ev.pc, tuple(ev.regions))
+            self._candidates.append(_Candidate(node, site, value, trace))
         elif operator in ("Add", "Sub", "cast"):
             for operand in operands:
                 self.widened(operand, node, trace, depth + 1)
 
-    def conclude(self) -> None:
+    def conclude(self) -> Sequence[Fact]:
+        found = []
         for candidate in self._candidates:
-            product, seen = candidate.product, candidate.fact
+            product, seen = candidate.product, candidate.site
             leaves: set[Value] = set()
             reaches = self._reach(product, candidate.trace, leaves)
             assert product.type
             if reaches is None or reaches <= _GREATEST[product.type] or self._is_hash(product):
                 continue
             if not any(self._limits(region, leaves) for region in seen.regions):
-                fact = LateWidening(seen.node, *self.places[product], product.type, reaches)
-                fact.frame, fact.regions = seen.frame, seen.regions
-                fact.when = fact.reach = fact.since = seen.when
-                self.ev.facts.append(fact)
+                module, node = self.places[product]
+                found.append(
+                    LateWidening(candidate.node, module, node, product.type, reaches, site=seen)
+                )
+        return found
 
     def _reach(
         self, value: Value, trace: KernelTrace | None, leaves: set[Value], depth: int = 0
@@ -130,20 +131,25 @@ class Widenings:
 
     def _limits(self, region: Region, leaves: set[Value]) -> bool:
         """Whether a region's test may keep the large values out."""
-        pending = [] if region.kind == "for" else [region.test]
+        pending = [] if region.kind is RegionKind.FOR else [region.test]
         for value in pending:
             if value is None or value in leaves or len(pending) > _MAX_DEPTH**2:
                 return True
             pending += self._made.get(value, ("", ()))[1]
         return False
 
-    def computed(self, operator: str, result: Staged, node: ast.AST) -> None:
-        if operator in _PRODUCTS and result.type in _GREATEST:
+    def computed(
+        self, operator: str, operands: Sequence[Value], result: Staged, node: ast.AST
+    ) -> None:
+        if result.type in WIDE:
+            for operand in operands:
+                self.widened(operand, node, self._launches.current)
+        elif operator in _PRODUCTS and result.type in _GREATEST:
             self.places[result] = self.ev.frame.module, node
 
 
 def _greatest_index(trace: KernelTrace, name: str, axis: int) -> int | None:
-    launch = trace.call.launch if trace.call else None
+    launch = trace.launcher.launch if trace.launcher else None
     given = (
         launch.kwargs.get("grid" if name in ("block_idx", "grid_dim") else "block")
         if launch

@@ -7,36 +7,33 @@ import builtins
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute.facts import Uncarriable
 from kcheck.dialects.cute.regions import carrying
+from kcheck.dialects.cute.rewriter.annotations import is_postponed, is_string
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.closures import Frame, Scope
 from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Demand, Fact
-from kcheck.engine.frames import Frame, Scope
-from kcheck.engine.python import choices, definitions, objects
+from kcheck.engine.python import choices, definitions
 from kcheck.engine.python.declarations import declaration
-from kcheck.engine.values import Origin, origin_of
+from kcheck.engine.values import Origin, Turn, origin_of
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import blocks
 
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
-
 STRUCT_DECORATOR = re.compile(r"@(?:[\w. \t]|\\\n)*(?:struct|union)\b")
 _STRUCTS = ("cutlass.cute.struct", "cutlass.cute.union")
-_HIDDEN = "hidden"
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class StringField(Fact):
     """`node` is the annotation of the first such field."""
 
     struct: ast.ClassDef
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class UnresolvedAnnotation(Fact):
     function: ast.FunctionDef
     bound_at: ast.AST
@@ -44,7 +41,7 @@ class UnresolvedAnnotation(Fact):
     """It is a variable of a function, not a name that only type checkers import."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class HiddenConstexpr(Fact):
     """`node` is a use that needs the value at compile time."""
 
@@ -54,13 +51,7 @@ class HiddenConstexpr(Fact):
     is_field: bool
 
 
-def is_string(module: Module, annotation: ast.expr | None) -> bool:
-    if type(annotation) is ast.Constant and isinstance(annotation.value, str):
-        return True
-    return annotation is not None and module.postponed is not None
-
-
-def check_structs(ev: CuteEvaluator, traced: set[ast.AST]) -> None:
+def check_structs(ev: CuteInterpreter, traced: set[ast.AST]) -> None:
     """A traced function is compiled again without the `__future__` import, so it is spared."""
     module = ev.module
     text = module.source.text
@@ -85,12 +76,12 @@ def check_structs(ev: CuteEvaluator, traced: set[ast.AST]) -> None:
     visit(module.tree.body, False)
 
 
-def _is_struct(ev: CuteEvaluator, node: ast.ClassDef) -> bool:
-    with ev.aside(Scope(ev.module)):
+def _is_struct(ev: CuteInterpreter, node: ast.ClassDef) -> bool:
+    with ev.before_trace(Scope(ev.module)):
         return any(definitions.decorator_name(ev, d) in _STRUCTS for d in node.decorator_list[-1:])
 
 
-def check_names(ev: CuteEvaluator, definition: Definition) -> None:
+def check_names(ev: CuteInterpreter, definition: Definition) -> None:
     """The annotations of a kernel or entry point are evaluated among the module's globals."""
     module, node = ev.module, definition.node
     for annotation in (*(arg.annotation for arg in syntax.parameters(node)), node.returns):
@@ -104,7 +95,11 @@ def check_names(ev: CuteEvaluator, definition: Definition) -> None:
                     site = bindings[0].statement if all(b.conditional for b in bindings) else None
             elif "*" not in module.bindings and not hasattr(builtins, name):
                 site = _local_binding(module, definition, name)
-            if site and name not in module.reassigned and ev.has("resolves-string-annotations"):
+            if (
+                site
+                and name not in module.reassigned
+                and ev.dsl.release.has("resolves-string-annotations")
+            ):
                 ev.record(UnresolvedAnnotation(annotation, node, site, not bindings))
                 return
 
@@ -138,61 +133,37 @@ def _local_binding(module: Module, definition: Definition, name: str) -> ast.AST
     return None
 
 
-class Hidden:
-    """On releases that ignore a string, a `Constexpr` is converted like any other value."""
+def convert_ignored(ev: CuteInterpreter, frame: Frame) -> None:
+    """At a boundary, a release that ignores a string converts a `Constexpr` like any value."""
+    function = frame.function
+    assert function
+    for parameter in function.outline.annotated.values():
+        if not is_postponed(function.scope, parameter.annotation):
+            continue
+        if not declaration(ev, parameter.annotation, function.scope).static:
+            continue
+        value = frame.env[parameter.arg]
+        if choices.kind_of(value) and not ev.dsl.release.has("resolves-string-annotations"):
+            said = "its annotation is a string"
+            origin = Origin(function.module, parameter, said, Turn.IGNORED_ANNOTATION)
+            frame.env[parameter.arg] = carrying.promote(ev, value, origin, copy=True)
 
-    def __init__(self, ev: CuteEvaluator) -> None:
-        self.ev = ev
-        self._fields: dict[str, objects.Field] = {}
 
-    def convert(self, frame: Frame) -> None:
-        """A kernel or an entry point has been entered."""
-        ev, function = self.ev, frame.function
-        assert function
-        for parameter in function.outline.annotated.values():
-            if not is_string(function.module, parameter.annotation) or _is_traced(function.scope):
-                continue
-            if not declaration(ev, parameter.annotation, function.scope).static:
-                continue
-            value = frame.env[parameter.arg]
-            if choices.kind_of(value) and not ev.has("resolves-string-annotations"):
-                origin = Origin(function.module, parameter, "its annotation is a string", _HIDDEN)
-                frame.env[parameter.arg] = carrying.promote(ev, value, origin, copy=True)
-
-    def hides(self, field: objects.Field) -> bool:
-        """Whether the release overlooks that a field is annotated `Constexpr`."""
-        scope = field.owner.scope
-        if not is_string(scope.module, field.node.annotation) or _is_traced(scope):
-            return False
-        if self.ev.has("resolves-string-fields"):
-            return False
-        self._fields[ast.unparse(field.node.target)] = field
-        return True
-
-    def blame(self, fact: Fact) -> Fact:
-        """The fact as a fault of an annotation, if it follows from one that was not seen."""
-        found, names = None, []
-        if isinstance(fact, Demand) and (origin := origin_of(fact.value)):
-            first = origin.steps()[0]
-            if first.kind == _HIDDEN and isinstance(first.node, ast.arg) and first.node.annotation:
-                found = HiddenConstexpr(
-                    fact.node, first.module, first.node.annotation, first.node.arg, False
-                )
-            elif self._fields:
-                names = [part.attr for part in ast.walk(fact.node) if type(part) is ast.Attribute]
-        elif isinstance(fact, Uncarriable):
-            names = fact.path.split(".")[1:]
-        for name in self._fields.keys() & names:
-            field = self._fields[name]
-            found = HiddenConstexpr(
-                fact.node, field.owner.scope.module, field.node.annotation, name, True
+def blame(ev: CuteInterpreter, fact: Fact) -> Fact:
+    """The fact as a fault of an annotation, if it follows from one that was not seen."""
+    fields, names = ev.dsl.ignored_static_fields, []
+    if isinstance(fact, Demand) and (origin := origin_of(fact.value)):
+        first = origin.steps()[0]
+        if first.kind is Turn.IGNORED_ANNOTATION and isinstance(arg := first.node, ast.arg):
+            assert arg.annotation
+            return HiddenConstexpr(
+                fact.node, first.module, arg.annotation, arg.arg, False, site=fact.site
             )
-        if found is None:
-            return fact
-        found.frame, found.regions = fact.frame, fact.regions
-        found.when, found.reach, found.since = fact.when, fact.reach, fact.since
-        return found
-
-
-def _is_traced(scope: Scope) -> bool:
-    return bool(scope.frame and scope.frame.rewritten)
+        names = [part.attr for part in ast.walk(fact.node) if type(part) is ast.Attribute]
+    elif isinstance(fact, Uncarriable):
+        names = fact.path.split(".")[1:]
+    for name in names:
+        if field := fields.get(name):
+            module, annotation = field.owner.scope.module, field.node.annotation
+            return HiddenConstexpr(fact.node, module, annotation, name, True, site=fact.site)
+    return fact

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute import numeric
-from kcheck.engine.frames import Call
+from kcheck.dialects.cute.facts import LibraryNeed
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.arguments import Call
 from kcheck.engine.python import choices, containers
 from kcheck.engine.values import (
     RUNTIME,
@@ -14,19 +15,17 @@ from kcheck.engine.values import (
     UNKNOWN,
     Const,
     External,
-    Nothing,
+    NoneValue,
     Origin,
     Range,
     Seq,
     Staged,
     Sym,
+    Turn,
     Value,
     origin_of,
     stage_of,
 )
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 TENSOR, VECTOR, LAYOUT, POINTER = (
     f"cutlass.cute.{n}" for n in ("Tensor", "TensorSSA", "Layout", "Pointer")
@@ -43,14 +42,14 @@ def is_tensor(value: Value | None) -> bool:
     return isinstance(value, Staged) and value.type == TENSOR
 
 
-def tensor(ev: CuteEvaluator, node: ast.AST, operands: list[Value], type: str = TENSOR) -> Staged:
+def tensor(ev: CuteInterpreter, node: ast.AST, operands: list[Value], type: str = TENSOR) -> Staged:
     made = ev.runtime(type, node, f"a {'pointer' if type == POINTER else 'tensor'}")
     for operand in operands:
         made.sources |= operand.sources
     return made
 
 
-def element_of(ev: CuteEvaluator, value: Staged) -> Value:
+def element_of(ev: CuteInterpreter, value: Staged) -> Value:
     """The element type, as a value that all views of the tensor share."""
     if value.element is None:
         owner = ev.symbols.symbol(value, "the tensor")
@@ -63,7 +62,7 @@ def element_of(ev: CuteEvaluator, value: Staged) -> Value:
     return value.element
 
 
-def view(ev: CuteEvaluator, base: Staged, operands: list[Value], type: str = TENSOR) -> Staged:
+def view(ev: CuteInterpreter, base: Staged, operands: list[Value], type: str = TENSOR) -> Staged:
     """The same memory under another layout."""
     made = Staged(type, RUNTIME, base.origin, base.sources, ev.epoch)
     made.element, made.storage, made.detail = element_of(ev, base), base.storage, base.detail
@@ -72,7 +71,7 @@ def view(ev: CuteEvaluator, base: Staged, operands: list[Value], type: str = TEN
     return made
 
 
-def layout(ev: CuteEvaluator, shape: Value | None, operands: list[Value]) -> Staged:
+def layout(ev: CuteInterpreter, shape: Value | None, operands: list[Value]) -> Staged:
     made = Staged(LAYOUT, UNKNOWN, None, 0, ev.epoch)
     made.shape = shape
     for operand in operands:
@@ -91,13 +90,13 @@ def shape_of(value: Value | None) -> Value | None:
     )
 
 
-def size(ev: CuteEvaluator, call: Call) -> Value:
+def size(ev: CuteInterpreter, call: Call) -> Value:
     """`cute.size`: a Python int if the modes that it multiplies are."""
     shape, mode = shape_of(call.get(0)), call.get(1, "mode")
     if mode is not None:
         path = mode.items if type(mode) is Seq and not mode.open else [mode]
         for step in path:
-            ev.demand(step, call.node_of(mode), "mode")
+            ev.demand(step, call.node_of(mode), LibraryNeed.MODE)
             index = step.value if type(step) is Const else None
             if (
                 type(shape) is Seq
@@ -129,15 +128,14 @@ def count(shape: Value) -> int | None:
     return total
 
 
-def attribute(ev: CuteEvaluator, owner: Staged, name: str, node: ast.AST) -> Value | None:
+def attribute(ev: CuteInterpreter, owner: Staged, name: str, node: ast.AST) -> Value | None:
     if name in ("element_type", "dtype", "value_type"):
         return element_of(ev, owner)
     if name == "shape" and owner.shape is not None:
         return owner.shape
     if name == "layout" and owner.type == TENSOR:
         key = (owner, name)
-        found: Value = ev.memo.setdefault(key, layout(ev, owner.shape, [owner]))
-        return found
+        return ev.dsl.properties.setdefault(key, layout(ev, owner.shape, [owner]))
     if name == "iterator" and owner.type == TENSOR and not owner.detail:
         return view(ev, owner, [], POINTER)
     if name in ("shape", "stride", "layout", "memspace", "type", "leading_dim", "alignment"):
@@ -152,14 +150,14 @@ def _selects(index: Value) -> str | None:
     if type(index) is Seq:
         kinds = {_selects(item) for item in index.items}
         return "view" if "view" in kinds else None if None in kinds or index.open else "element"
-    if type(index) is Nothing or type(index) is Range or getattr(index, "value", None) is ...:
+    if type(index) is NoneValue or type(index) is Range or getattr(index, "value", None) is ...:
         return "view"
     if isinstance(index, Staged):
         return "element" if numeric.is_scalar(index.type) else None
     return "element" if choices.kind_of(index) == "int" else None
 
 
-def load(ev: CuteEvaluator, owner: Value, index: Value, node: ast.AST) -> Value | None:
+def load(ev: CuteInterpreter, owner: Value, index: Value, node: ast.AST) -> Value | None:
     if not isinstance(owner, Staged) or owner.type not in (TENSOR, VECTOR):
         # Only the DSL's own containers take a runtime index.
         if owner.stage != STATIC and stage_of(index) == RUNTIME and _selects(index) != "view":
@@ -181,7 +179,7 @@ def load(ev: CuteEvaluator, owner: Value, index: Value, node: ast.AST) -> Value 
         return None
     if owner.detail == THREAD_COORDINATES:
         origin = Origin(
-            ev.frame.module, node, "a coordinate that depends on the thread", "declared"
+            ev.frame.module, node, "a coordinate that depends on the thread", Turn.DECLARED
         )
         made = Staged(None, RUNTIME, origin, owner.sources, ev.epoch)
         made.detail = THREAD_COORDINATES
@@ -189,7 +187,8 @@ def load(ev: CuteEvaluator, owner: Value, index: Value, node: ast.AST) -> Value 
     if selects is None:
         containers.lose_track(ev, owner, node)
         return ev.runtime(None, node, "loaded from a tensor")
-    ev.effects_on_buffers.load(owner, index, node)
+    for listener in ev.listeners:
+        listener.loaded(owner, index, node)
     element = owner.element
     return ev.runtime(
         element.name if type(element) is External else numeric.NUMERIC, node, "loaded from a tensor"
@@ -197,7 +196,7 @@ def load(ev: CuteEvaluator, owner: Value, index: Value, node: ast.AST) -> Value 
 
 
 def operate(
-    ev: CuteEvaluator, operator: str, subject: Staged, operands: list[Value], node: ast.AST
+    ev: CuteInterpreter, operator: str, subject: Staged, operands: list[Value], node: ast.AST
 ) -> Value | None:
     """An operator on something of the library that is no scalar."""
     if subject.type == POINTER and operator in ("Add", "Sub"):
@@ -209,7 +208,7 @@ def operate(
     return None
 
 
-def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+def call_method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Value | None:
     """Methods whose names tell enough even when the receiver's type is not known."""
     first = call.get(0)
     if name == "get_slice" and first:
@@ -233,7 +232,7 @@ def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Va
     if receiver.type == TENSOR and name in ("load", "fill") and receiver.shape:
         if origin := origin_of(receiver.shape):
             extent = Staged(None, RUNTIME, origin, 0, ev.epoch)
-            ev.demand(extent, getattr(call.node, "func", call.node), "whole tensor")
+            ev.demand(extent, getattr(call.node, "func", call.node), LibraryNeed.WHOLE_TENSOR)
     if receiver.type == TENSOR and name == "load":
         made = ev.runtime(VECTOR, call.node, "loaded from a tensor")
         made.element, made.shape = element_of(ev, receiver), receiver.shape

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcheck.api.library import Fault, Library, Use
 from kcheck.api.rules import unknown_api, unknown_keyword
-from kcheck.releases import DISTRIBUTIONS
+from kcheck.dialects.tilelang.capabilities import DISTRIBUTION
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
@@ -38,7 +38,7 @@ LIBRARY = Library(
     dialect="tilelang",
     title="TileLang",
     package="tilelang",
-    distribution=DISTRIBUTIONS["tilelang"],
+    distribution=DISTRIBUTION,
     own_subpackage="language",
     abbreviations={"tilelang.language": "T"},
     neighbours=("tilelang.language", "tilelang", "tilelang.layout", "tilelang.rocm.language"),

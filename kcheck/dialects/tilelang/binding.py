@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang import emitting
 from kcheck.dialects.tilelang.facts import (
@@ -14,6 +13,7 @@ from kcheck.dialects.tilelang.facts import (
     TraceTimeRead,
 )
 from kcheck.dialects.tilelang.program import Assignment, Block
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     VAR,
     Bound,
@@ -26,23 +26,22 @@ from kcheck.dialects.tilelang.values import (
     number,
 )
 from kcheck.engine.python import choices, containers, names, operators, statements, unpacking
-from kcheck.engine.python.interpreter import Evaluator
-from kcheck.engine.values import Choice, Const, Nothing, Seq, Sym, Trap, Value
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.python.poison import Poison
+from kcheck.engine.regions import RegionKind
+from kcheck.engine.values import TUPLE, Choice, Const, NoneValue, Seq, Sym, Value
 from kcheck.logic.bdd import FALSE, Cond
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
-
-class Expired(Trap):
+class Expired(Poison):
     """What is left of a bind or a buffer once its block has ended."""
 
     def __init__(self, name: str, block: Block, site: ast.AST, value: Value) -> None:
         self.name, self.block, self.site, self.value = name, block, site, value
 
-    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+    def on_read(self, ev: Interpreter, node: ast.AST, when: Cond) -> Value | None:
         if type(node) is ast.Name and not ev.speculating:
             is_buffer = isinstance(self.value, Buffer)
             ev.record(ExpiredRead(node, self.name, self.block, self.site, is_buffer), when)
@@ -50,25 +49,25 @@ class Expired(Trap):
         return ev.symbols.unknown(self.name)
 
 
-class Changed(Trap):
+class Changed(Poison):
     """A Python value that a block replaced, once and for all threads."""
 
     def __init__(self, name: str, block: Block, site: ast.AST, value: Value) -> None:
         self.name, self.block, self.site, self.value = name, block, site, value
 
-    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+    def on_read(self, ev: Interpreter, node: ast.AST, when: Cond) -> Value | None:
         if type(node) is ast.Name and not ev.speculating:
             ev.record(TraceTimeRead(node, self.name, self.block, self.site), when)
         return self.value
 
 
-def load(ev: TileEvaluator, node: ast.Name) -> Value:
+def load(ev: TileInterpreter, node: ast.Name) -> Value:
     value = names.load(ev, node)
     frame = ev.frame
     if not frame.rewritten:
         return value
     if node.id in frame.env:
-        for block in ev.block.outwards():
+        for block in ev.dsl.block.outwards():
             if block.frame is not frame or node.id in block.assigned:
                 break
             if block.is_loop:
@@ -76,7 +75,7 @@ def load(ev: TileEvaluator, node: ast.Name) -> Value:
     return unwrap(ev, value, node)
 
 
-def unwrap(ev: TileEvaluator, value: Value, node: ast.AST) -> Value:
+def unwrap(ev: TileInterpreter, value: Value, node: ast.AST) -> Value:
     """The contents of a variable or reference; any other value as it is."""
     if isinstance(value, Bound):
         value.reads += 1
@@ -90,10 +89,8 @@ def unwrap(ev: TileEvaluator, value: Value, node: ast.AST) -> Value:
     return value
 
 
-def assign(ev: TileEvaluator, name: str, value: Value, node: ast.AST) -> None:
-    if not ev.frame.rewritten or not isinstance(node, ast.stmt):
-        names.assign(ev, name, value, node)
-        return
+def assign(ev: TileInterpreter, name: str, value: Value, node: ast.AST) -> None:
+    """An assignment by a statement of rewritten code."""
     fresh = name == "_" or isinstance(node, ast.With)
     pc = ev.pc
     binds = FALSE
@@ -107,20 +104,20 @@ def assign(ev: TileEvaluator, name: str, value: Value, node: ast.AST) -> None:
     ev.pc = pc
 
 
-def _stores(ev: TileEvaluator, name: str, old: Value, value: Value, node: ast.AST) -> bool:
+def _stores(ev: TileInterpreter, name: str, old: Value, value: Value, node: ast.AST) -> bool:
     """Carry out an assignment that leaves the name as it is, if it is one."""
     if not _is_scalar(ev, value):
         return False
     if isinstance(node, ast.For):
-        if not _is_var(old) or ev.has("rebinds-expired-names"):
+        if not _is_var(old) or ev.dsl.release.has("rebinds-expired-names"):
             return False
         emitting.store(ev, unwrap(ev, old, node), value, node)
     elif isinstance(old, Ref) or _is_var(old):
         emitting.store(ev, unwrap(ev, old, node), value, node)
     elif isinstance(old, Expired):
         stays = _is_var(old.value) or all(_is_python_value(arm) for _, arm in ev.arms(value))
-        return stays and not is_unknown(value) and not ev.has("rebinds-expired-names")
-    elif is_unknown(old) and old in ev.may_be_variables:
+        return stays and not is_unknown(value) and not ev.dsl.release.has("rebinds-expired-names")
+    elif is_unknown(old) and old in ev.dsl.may_be_variables:
         emitting.store(ev, old, value, node)
     else:
         return False
@@ -131,9 +128,9 @@ def _is_var(value: Value) -> bool:
     return isinstance(value, Buffer) and value.memory.space == VAR
 
 
-def _is_scalar(ev: TileEvaluator, value: Value) -> bool:
+def _is_scalar(ev: TileInterpreter, value: Value) -> bool:
     return not any(
-        isinstance(arm, (Buffer, Seq, Nothing)) or getattr(arm, "is_region", False)
+        isinstance(arm, (Buffer, Seq, NoneValue)) or getattr(arm, "is_region", False)
         for _, arm in ev.arms(value)
     )
 
@@ -149,7 +146,7 @@ def names_read(module: Module, node: ast.AST) -> frozenset[str]:
     return frozenset(found)
 
 
-def bound(ev: TileEvaluator, name: str, value: Value, node: ast.AST, used: bool = False) -> Value:
+def bound(ev: TileInterpreter, name: str, value: Value, node: ast.AST, used: bool = False) -> Value:
     """What a name gets for `value`: for a runtime expression, the variable of a new bind."""
     if type(value) is Choice:
         return choices.each(ev, value, node, lambda arm: bound(ev, name, arm, node, used))
@@ -162,19 +159,19 @@ def bound(ev: TileEvaluator, name: str, value: Value, node: ast.AST, used: bool 
         if is_read or isinstance(value, Operation) or value.effects:
             emitting.compute(ev, value)
         emitting.emit(ev, "bind", [value], node).target = made
-        ev.buffers.computed("cast", [value], made, node)
+        ev.dsl.buffers.computed("cast", [value], made, node)
         return made
     elif is_unknown(value):
         emitting.emit(ev, "bind", [value], node)
         if type(getattr(node, "value", None)) is ast.Call:
-            ev.may_be_variables.add(value)
+            ev.dsl.may_be_variables.add(value)
     return value
 
 
-def rebind(ev: TileEvaluator, name: str, value: Value, node: ast.AST, raw: bool = False) -> None:
+def rebind(ev: TileInterpreter, name: str, value: Value, node: ast.AST, raw: bool = False) -> None:
     frame = ev.frame
     old = frame.env.get(name, names.UNBOUND)
-    for block in ev.block.outwards() if name != "_" else ():
+    for block in ev.dsl.block.outwards() if name != "_" else ():
         if block.frame is not frame:
             break
         earlier = block.assigned.get(name)
@@ -185,12 +182,12 @@ def rebind(ev: TileEvaluator, name: str, value: Value, node: ast.AST, raw: bool 
     names.assign(ev, name, value, node)
 
 
-def _note_carried(ev: TileEvaluator, loop: Block, name: str, value: Value, node: ast.AST) -> None:
+def _note_carried(ev: TileInterpreter, loop: Block, name: str, value: Value, node: ast.AST) -> None:
     read_at, read_when = loop.inherited[name]
     if loop.indices and all(number(index.extent) == 1 for index in loop.indices):
         return
     # Deeper in the body, a bind that does not build on the old value only reuses the name.
-    is_update = ev.block is loop or name in names_read(ev.frame.module, node)
+    is_update = ev.dsl.block is loop or name in names_read(ev.frame.module, node)
     for cond, new in ev.arms(value):
         is_static = _is_python_value(new)
         if is_static or (isinstance(new, Expr) and is_update and not loop.is_parallel):
@@ -210,7 +207,7 @@ def _same(a: Value, b: Value) -> bool:
     return a is b or (type(a) is Const and type(b) is Const and a.value == b.value)
 
 
-def end_arm(ev: TileEvaluator, block: Block) -> None:
+def end_arm(ev: TileInterpreter, block: Block) -> None:
     """What the names that a block's body has assigned hold after it."""
     pc, frame = ev.pc, block.frame
     for name, assignment in block.assigned.items():
@@ -218,21 +215,21 @@ def end_arm(ev: TileEvaluator, block: Block) -> None:
         for cond, value in ev.arms(frame.env.get(name, names.UNBOUND)) if assigned else ():
             ev.pc = ev.logic.both(assigned, cond)
             site = frame.sites.get(name, assignment.node)
-            if isinstance(value, (Buffer, Nothing)) or (
+            if isinstance(value, (Buffer, NoneValue)) or (
                 isinstance(value, Expr) and not assignment.is_raw
             ):
                 names.assign(ev, name, Expired(name, block, site, value), site)
-            elif block.kind != "with" and (
+            elif block.kind is not RegionKind.WITH and (
                 isinstance(value, (Seq, Expr)) or _is_python_value(value)
             ):
                 _mark_changed(ev, Changed(name, block, site, value), assignment.before)
-            elif is_unknown(value) and value in ev.may_be_variables:
+            elif is_unknown(value) and value in ev.dsl.may_be_variables:
                 names.assign(ev, name, ev.symbols.unknown(name), site)
     ev.pc = pc
     block.assigned = {}
 
 
-def _mark_changed(ev: TileEvaluator, changed: Changed, before: Value) -> None:
+def _mark_changed(ev: TileInterpreter, changed: Changed, before: Value) -> None:
     if changed.block.is_loop and not isinstance(changed.value, Expr):
         return  # any pass leaves the same, and `NotCarried` covers a running count
     pc = ev.pc
@@ -240,7 +237,7 @@ def _mark_changed(ev: TileEvaluator, changed: Changed, before: Value) -> None:
         if isinstance(old, Changed):
             differs = old.block is not changed.block or not _same(old.value, changed.value)
         else:
-            differs = not isinstance(old, Trap) and not is_unknown(old)
+            differs = not isinstance(old, Poison) and not is_unknown(old)
             differs = differs and not _same(old, changed.value)
         ev.pc = ev.logic.both(pc, cond)
         if differs and ev.pc:
@@ -249,7 +246,7 @@ def _mark_changed(ev: TileEvaluator, changed: Changed, before: Value) -> None:
 
 
 def run_assign(
-    ev: TileEvaluator, node: ast.Assign | ast.AnnAssign, targets: list[ast.expr] | None = None
+    ev: TileInterpreter, node: ast.Assign | ast.AnnAssign, targets: list[ast.expr] | None = None
 ) -> None:
     assert node.value
     value, targets = ev.eval(node.value), targets or getattr(node, "targets", [])
@@ -259,7 +256,7 @@ def run_assign(
         unpacking.bind(ev, target, value, node)
 
 
-def run_augmented(ev: TileEvaluator, node: ast.AugAssign) -> bool | None:
+def run_augmented(ev: TileInterpreter, node: ast.AugAssign) -> bool | None:
     target = node.target
     if not ev.frame.rewritten or type(target) is not ast.Name:
         return statements.HANDLERS[ast.AugAssign](ev, node)
@@ -274,7 +271,7 @@ def run_augmented(ev: TileEvaluator, node: ast.AugAssign) -> bool | None:
     if all(_is_python_value(arm) or _is_raw(arm) for _, arm in ev.arms(held)):
         rebind(ev, target.id, value, node, raw=True)
     else:
-        assign(ev, target.id, value, node)
+        ev.assign(target.id, value, node)
     return None
 
 
@@ -282,11 +279,11 @@ def _is_raw(value: Value) -> bool:
     return isinstance(value, Expr) and not value.is_variable
 
 
-def run_expression(ev: TileEvaluator, node: ast.Expr) -> None:
+def run_expression(ev: TileInterpreter, node: ast.Expr) -> None:
     value = ev.eval(node.value)
     if ev.frame.rewritten:
         emitting.evaluate(ev, value, node)
     elif isinstance(value, Operation) and ev.tracing and not ev.speculating:
         if value.writes or value.op == "sync_threads":
             ev.record(Discarded(node.value, value))
-        containers.lose_track(ev, ev.seq("tuple", list(value.operands)), node)
+        containers.lose_track(ev, ev.seq(TUPLE, list(value.operands)), node)

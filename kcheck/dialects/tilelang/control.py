@@ -5,20 +5,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang import binding, emitting
 from kcheck.dialects.tilelang.facts import Refused, RuntimeExit
 from kcheck.dialects.tilelang.program import Block
+from kcheck.dialects.tilelang.state import Role, TileInterpreter
 from kcheck.dialects.tilelang.values import Buffer, Construct, Expr, number, variable
-from kcheck.engine.frames import LoopExits, Region
+from kcheck.engine.closures import LoopExits
+from kcheck.engine.facts import Use
 from kcheck.engine.python import containers, loops, statements, unpacking
 from kcheck.engine.python.expressions import split_test
-from kcheck.engine.values import Choice, Map, Nothing, Range, Seq, Value
+from kcheck.engine.regions import Region, RegionKind
+from kcheck.engine.values import TUPLE, Choice, Map, NoneValue, Range, Seq, Value
 from kcheck.logic.bdd import FALSE, Cond
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 RANGES = {"serial", "unroll", "vectorized", "parallel", "thread_binding", "Pipelined"}
 GRIDS = {"Parallel", "grid", "Persistent"}
@@ -29,7 +28,9 @@ class _DeviceLoop(LoopExits):
     """Among a frame's loops, one that `break` does not end while tracing."""
 
 
-def _new_block(ev: TileEvaluator, kind: str, node: ast.AST, values: Sequence[Value]) -> Block:
+def _new_block(
+    ev: TileInterpreter, kind: RegionKind, node: ast.AST, values: Sequence[Value]
+) -> Block:
     for value in values:
         emitting.compute(ev, value)
     statement = emitting.emit(ev, "block", values, node)
@@ -40,9 +41,9 @@ def _new_block(ev: TileEvaluator, kind: str, node: ast.AST, values: Sequence[Val
 
 
 @contextmanager
-def _inside(ev: TileEvaluator, block: Block) -> Iterator[None]:
-    outer, depth = ev.block, len(ev.regions)
-    ev.block = block
+def _inside(ev: TileInterpreter, block: Block) -> Iterator[None]:
+    outer, depth = ev.dsl.block, len(ev.regions)
+    ev.dsl.block = block
     ev.regions.append(block)
     if block.is_loop:
         ev.frame.loops.append(_DeviceLoop())
@@ -50,44 +51,44 @@ def _inside(ev: TileEvaluator, block: Block) -> Iterator[None]:
     if block.is_loop:
         ev.frame.loops.pop()
     del ev.regions[depth:]
-    ev.block = outer
+    ev.dsl.block = outer
     if block.is_scope:
         binding.end_arm(ev, block)
 
 
-def _after(ev: TileEvaluator, block: Block) -> None:
+def _after(ev: TileInterpreter, block: Block) -> None:
     """What follows a block that may be left early runs only if it was not."""
     if block.left_in is None or block.construct == "Kernel":
         return
     if block.is_loop and not block.leaves_kernel:
         return
-    rest = Region("if", block.node, block.frame, ev.pc, ev.epoch)
-    if block.kind == "if" and block.left_in >= 0:
+    rest = Region(RegionKind.IF, block.node, block.frame, ev.pc, ev.epoch)
+    if block.kind is RegionKind.IF and block.left_in >= 0:
         rest.test, rest.arm = block.test, 1 - block.left_in
     else:
         rest.test = ev.symbols.unknown()
     ev.regions.append(rest)
-    ev.block.left_in = -1
-    ev.block.leaves_kernel |= block.leaves_kernel
+    ev.dsl.block.left_in = -1
+    ev.dsl.block.leaves_kernel |= block.leaves_kernel
 
 
-def leave(ev: TileEvaluator, node: ast.AST, kernel: bool = False) -> None:
+def leave(ev: TileInterpreter, node: ast.AST, kernel: bool = False) -> None:
     """The device skips the rest of a loop's body, or of the kernel."""
-    block = ev.block
+    block = ev.dsl.block
     block.left_in = block.arm if block.left_in is None else -1
     block.leaves_kernel |= kernel
     emitting.emit(ev, "evaluate", [ev.none(node)], node)
 
 
-def _test(ev: TileEvaluator, node: ast.expr) -> tuple[Value, Cond, Cond]:
+def _test(ev: TileInterpreter, node: ast.expr) -> tuple[Value, Cond, Cond]:
     """A test, when it is a runtime one, and when else it holds."""
-    test, lazily = ev.eval(node), ev.in_lazy_operand
+    test, lazily = ev.eval(node), ev.dsl.in_lazy_operand
     runtime, holds = split_test(ev, test, node)
-    ev.in_lazy_operand = lazily
+    ev.dsl.in_lazy_operand = lazily
     return test, runtime[0] if runtime else FALSE, holds
 
 
-def run_if(ev: TileEvaluator, node: ast.If) -> bool:
+def run_if(ev: TileInterpreter, node: ast.If) -> bool:
     if not ev.frame.rewritten:
         return statements.run_if(ev, node)
     test, staged, holds = _test(ev, node.test)
@@ -103,8 +104,8 @@ def run_if(ev: TileEvaluator, node: ast.If) -> bool:
     return statements.branch(ev, staged, node.body, [], run)
 
 
-def _branch(ev: TileEvaluator, node: ast.If, test: Value) -> None:
-    block = _new_block(ev, "if", node, [test])
+def _branch(ev: TileInterpreter, node: ast.If, test: Value) -> None:
+    block = _new_block(ev, RegionKind.IF, node, [test])
     block.test, block.has_else = test, bool(node.orelse)
     for block.arm, body in enumerate((node.body, node.orelse)):
         if body and ev.pc:
@@ -113,7 +114,7 @@ def _branch(ev: TileEvaluator, node: ast.If, test: Value) -> None:
     _after(ev, block)
 
 
-def run_for(ev: TileEvaluator, node: ast.For) -> bool:
+def run_for(ev: TileInterpreter, node: ast.For) -> bool:
     iterable = ev.eval(node.iter)
     if (loop := _device_loop(ev, iterable)) is None:
         return _python_loop(ev, node, iterable)
@@ -124,8 +125,8 @@ def run_for(ev: TileEvaluator, node: ast.For) -> bool:
             ev.record(Refused(node.iter, "plain loop"))
         return loops.run_for(ev, node, ev.symbols.unknown(node.iter))
     for operand in loop.operands:
-        ev.touch(operand, node.iter, "is a bound of a loop")
-    block = _new_block(ev, "for", node, loop.operands)
+        ev.require_not_none(operand, node.iter, Use.LOOP_BOUND)
+    block = _new_block(ev, RegionKind.FOR, node, loop.operands)
     block.construct, block.options = loop.name, loop.options
     if loop.name in RANGES:
         block.bounds = bounds = loop.operands
@@ -145,7 +146,7 @@ def run_for(ev: TileEvaluator, node: ast.For) -> bool:
     return False
 
 
-def _device_loop(ev: TileEvaluator, iterable: Value) -> Construct | None:
+def _device_loop(ev: TileInterpreter, iterable: Value) -> Construct | None:
     if type(iterable) is Range:
         return Construct("serial", iterable.bounds, {})
     if type(iterable) is Choice:
@@ -156,19 +157,23 @@ def _device_loop(ev: TileEvaluator, iterable: Value) -> Construct | None:
     return None
 
 
-def _python_loop(ev: TileEvaluator, node: ast.For, iterable: Value) -> bool:
-    if ev.frame.rewritten and isinstance(iterable, (Seq, Map)) and not ev.has("python-iterables"):
+def _python_loop(ev: TileInterpreter, node: ast.For, iterable: Value) -> bool:
+    if (
+        ev.frame.rewritten
+        and isinstance(iterable, (Seq, Map))
+        and not ev.dsl.release.has("python-iterables")
+    ):
         ev.record(Refused(node.iter, "python loop"))
     unpacking.prepare(ev, iterable, node.iter)
     return loops.run_for(ev, node, iterable)
 
 
 def _bind_indices(
-    ev: TileEvaluator, target: ast.expr, indices: Sequence[Expr], node: ast.stmt
+    ev: TileInterpreter, target: ast.expr, indices: Sequence[Expr], node: ast.stmt
 ) -> None:
     """A single variable also unpacks as a tuple of one."""
     wanted = len(target.elts) if isinstance(target, (ast.Tuple, ast.List)) else None
-    value: Value = ev.seq("tuple", list(indices))
+    value: Value = ev.seq(TUPLE, list(indices))
     if wanted is None and len(indices) == 1:
         value = indices[0]
     elif not indices or wanted not in (None, len(indices)):
@@ -176,10 +181,10 @@ def _bind_indices(
     unpacking.bind(ev, target, value, node)
 
 
-def run_while(ev: TileEvaluator, node: ast.While) -> bool:
+def run_while(ev: TileInterpreter, node: ast.While) -> bool:
     if not ev.frame.rewritten:
         return loops.run_while(ev, node)
-    block = _new_block(ev, "while", node, [])
+    block = _new_block(ev, RegionKind.WHILE, node, [])
     with _inside(ev, block):
         test, staged, holds = _test(ev, node.test)
         if not staged:
@@ -195,7 +200,7 @@ def run_while(ev: TileEvaluator, node: ast.While) -> bool:
     return False
 
 
-def run_with(ev: TileEvaluator, node: ast.With, position: int = 0) -> bool:
+def run_with(ev: TileInterpreter, node: ast.With, position: int = 0) -> bool:
     if not ev.tracing:
         return statements.run_with(ev, node)
     if position == len(node.items):
@@ -203,9 +208,9 @@ def run_with(ev: TileEvaluator, node: ast.With, position: int = 0) -> bool:
     item = node.items[position]
     manager = ev.eval(item.context_expr)
     construct = manager if isinstance(manager, Construct) else Construct("", [], {})
-    if construct.name in ("Then", "Else") and ev.block.construct == "If":
+    if construct.name in ("Then", "Else") and ev.dsl.block.construct == "If":
         return _run_arm(ev, node, position, construct.name == "Else")
-    block = _new_block(ev, "with", node, construct.operands)
+    block = _new_block(ev, RegionKind.WITH, node, construct.operands)
     block.construct, block.options = construct.name, construct.options
     if construct.name == "Kernel":
         said = "a block index is a runtime value"
@@ -219,39 +224,45 @@ def run_with(ev: TileEvaluator, node: ast.With, position: int = 0) -> bool:
         block.construct = ""
     with _inside(ev, block):
         if not block.construct:
-            block.kind, block.test = "while", ev.symbols.unknown()
+            block.kind, block.test = RegionKind.WHILE, ev.symbols.unknown()
         if item.optional_vars:
             _bind_indices(ev, item.optional_vars, block.indices, node)
         raised = run_with(ev, node, position + 1)
-        block.kind = "with"
+        block.kind = RegionKind.WITH
     _after(ev, block)
     return raised
 
 
-def _run_arm(ev: TileEvaluator, node: ast.With, position: int, is_else: bool) -> bool:
+def _run_arm(ev: TileInterpreter, node: ast.With, position: int, is_else: bool) -> bool:
     """`T.Then()` or `T.Else()`, directly in `with T.If(test)`."""
-    block = ev.block
-    block.kind, block.arm, block.has_else = "if", int(is_else), True
+    block = ev.dsl.block
+    block.kind, block.arm, block.has_else = RegionKind.IF, int(is_else), True
     raised = run_with(ev, node, position + 1)
-    block.kind = "with"
+    block.kind = RegionKind.WITH
     return raised
 
 
-def run_return(ev: TileEvaluator, node: ast.Return) -> bool | None:
+def run_return(ev: TileInterpreter, node: ast.Return) -> bool | None:
     frame = ev.frame
     if not frame.rewritten:
         return statements.HANDLERS[ast.Return](ev, node)
-    own = [b for b in ev.block.outwards() if b.frame is frame and b.statement]
-    if block := next((b for b in own if b.is_scope and b.kind != "with" and _is_control(b)), None):
-        in_macro = frame.function is not None and frame.function.role == "macro"
-        ev.record(RuntimeExit(node, block, not in_macro and not ev.has("refuses-dropped-code")))
+    own = [b for b in ev.dsl.block.outwards() if b.frame is frame and b.statement]
+    if block := next(
+        (b for b in own if b.is_scope and b.kind is not RegionKind.WITH and _is_control(b)), None
+    ):
+        in_macro = frame.function is not None and frame.function.role is Role.MACRO
+        ev.record(
+            RuntimeExit(
+                node, block, not in_macro and not ev.dsl.release.has("refuses-dropped-code")
+            )
+        )
         if node.value:
             containers.lose_track(ev, ev.eval(node.value), node)
         leave(ev, node, kernel=True)
         return None
-    value = binding.unwrap(ev, ev.eval(node.value), node) if node.value else ev.seq("tuple", [])
-    if type(value) is Nothing:
-        value = ev.seq("tuple", [])
+    value = binding.unwrap(ev, ev.eval(node.value), node) if node.value else ev.seq(TUPLE, [])
+    if type(value) is NoneValue:
+        value = ev.seq(TUPLE, [])
     frame.returns.append((ev.pc, value))
     ev.pc = FALSE
     return None
@@ -261,14 +272,18 @@ def _is_control(block: Block) -> bool:
     return not isinstance(block.node, ast.With)
 
 
-def run_jump(ev: TileEvaluator, node: ast.Break | ast.Continue) -> bool | None:
+def run_jump(ev: TileInterpreter, node: ast.Break | ast.Continue) -> bool | None:
     frame = ev.frame
     if frame.rewritten and frame.loops:
         if isinstance(frame.loops[-1], _DeviceLoop):
             leave(ev, node)
             return None
-        for block in ev.block.outwards():
-            if block.frame is frame and block.kind == "if" and _holds_jump(block.node, node):
+        for block in ev.dsl.block.outwards():
+            if (
+                block.frame is frame
+                and block.kind is RegionKind.IF
+                and _holds_jump(block.node, node)
+            ):
                 ev.record(RuntimeExit(node, block, False))
                 return None
     return statements.HANDLERS[type(node)](ev, node)
@@ -282,7 +297,7 @@ def _holds_jump(outer: ast.AST, jump: ast.AST) -> bool:
     )
 
 
-def run_assert(ev: TileEvaluator, node: ast.Assert) -> bool | None:
+def run_assert(ev: TileInterpreter, node: ast.Assert) -> bool | None:
     if not ev.frame.rewritten:
         return statements.HANDLERS[ast.Assert](ev, node)
     test, staged, holds = _test(ev, node.test)

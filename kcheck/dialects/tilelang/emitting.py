@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from kcheck.dialects.tilelang.program import Statement
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     LOCAL,
     REDUCER,
@@ -25,28 +24,25 @@ from kcheck.dialects.tilelang.values import (
     parts,
     unbound,
 )
-from kcheck.engine.frames import Region
 from kcheck.engine.python import choices, containers
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import Choice, Value
-from kcheck.logic.bdd import TRUE, Cond
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
+from kcheck.logic.bdd import TRUE
 
 _LAZY = ("select", "And", "Or")
 _MAX_DEPTH = 8
 
 
-def emit(ev: TileEvaluator, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
-    ev.effects += 1
+def emit(ev: TileInterpreter, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
+    ev.side_effects += 1
     if kind == "unknown" or any(is_unknown(value) or effects_of(value) for value in values):
-        ev.buffers.formulas.broadcasts = True
-    statement = Statement(kind, values, node, ev.frame, ev.pc, ev.block)
-    ev.block.body.append(statement)
+        ev.dsl.buffers.formulas.broadcasts = True
+    statement = Statement(kind, values, node, ev.frame, ev.pc, ev.dsl.block)
+    ev.dsl.block.body.append(statement)
     return statement
 
 
-def evaluate(ev: TileEvaluator, value: Value, node: ast.AST) -> None:
+def evaluate(ev: TileInterpreter, value: Value, node: ast.AST) -> None:
     """A value is a statement of its own."""
     if type(value) is Choice:
         choices.each(ev, value, node, lambda arm: evaluate(ev, arm, node))
@@ -58,24 +54,24 @@ def evaluate(ev: TileEvaluator, value: Value, node: ast.AST) -> None:
         emit(ev, "unknown", [], node)
 
 
-def store(ev: TileEvaluator, target: Value, value: Value, node: ast.AST) -> None:
+def store(ev: TileInterpreter, target: Value, value: Value, node: ast.AST) -> None:
     """`target` is a `Load`, or else an element of something unknown."""
     if isinstance(target, Load):
         added = _added_to(target, value)
         if added or target.memory.space == REDUCER:
-            ev.additive.add(added.node if added else target.node)
+            ev.dsl.additive.add(added.node if added else target.node)
         compute(ev, value, added)
         for index in target.operands:
             compute(ev, index)
         if target.memory.space == REDUCER:
             _read(ev, target, target, accumulates=True)
         is_derived = target.memory.space == REDUCER or _always_loads(value, target.memory)
-        ev.buffers.update(target, node, is_derived)
+        ev.dsl.buffers.update(target, node, is_derived)
         if target.memory.space in (LOCAL, VAR) and differs_by_thread(value):
             target.memory.per_thread = True
     else:
         compute(ev, value)
-        ev.buffers.masked()
+        ev.dsl.buffers.masked()
     emit(ev, "store" if isinstance(target, Load) else "unknown", [value], node).target = target
 
 
@@ -97,7 +93,7 @@ def _added_to(target: Load, value: Value) -> Load | None:
     return None
 
 
-def compute(ev: TileEvaluator, value: Value, accumulator: Load | None = None) -> None:
+def compute(ev: TileInterpreter, value: Value, accumulator: Load | None = None) -> None:
     """Tell the buffers of all that an expression does."""
     seen: set[Value] = set()
 
@@ -108,7 +104,7 @@ def compute(ev: TileEvaluator, value: Value, accumulator: Load | None = None) ->
                 if cond == TRUE:
                     run(part)
                 else:
-                    with _under(ev, cond):
+                    with ev.under(cond):
                         run(part)
 
     def run(part: Expr) -> None:
@@ -121,7 +117,7 @@ def compute(ev: TileEvaluator, value: Value, accumulator: Load | None = None) ->
         elif part.op in _LAZY and len(part.operands) > 1:
             test, *arms = part.operands
             visit(test)
-            region = Region("if", part.node, part.frame, ev.pc, ev.epoch)
+            region = Region(RegionKind.IF, part.node, part.frame, ev.pc, ev.epoch)
             region.test = test
             ev.regions.append(region)
             for region.arm, arm in enumerate(arms, part.op == "Or"):
@@ -144,26 +140,19 @@ def _indices(operand: Value) -> list[Value]:
     return found
 
 
-@contextmanager
-def _under(ev: TileEvaluator, cond: Cond) -> Iterator[None]:
-    pc, ev.pc = ev.pc, ev.logic.both(ev.pc, cond)
-    yield
-    ev.pc = pc
-
-
 def _read(
-    ev: TileEvaluator, value: Value, at: Expr, accumulates: bool, unless: Value | None = None
+    ev: TileInterpreter, value: Value, at: Expr, accumulates: bool, unless: Value | None = None
 ) -> None:
     value = unbound(value)
     for _, part in parts(value):
         if memory := memory_of(part):
             memory.mentions.add(at.node)
     frame, ev.frame = ev.frame, at.frame
-    ev.buffers.read(value, at.node, accumulates, unless)
+    ev.dsl.buffers.read(value, at.node, accumulates, unless)
     ev.frame = frame
 
 
-def _apply(ev: TileEvaluator, operation: Operation) -> None:
+def _apply(ev: TileInterpreter, operation: Operation) -> None:
     for value in operation.reads:
         if not isinstance(value, Bound) or operation.is_tile:
             _read(ev, value, operation, accumulates=False)
@@ -173,7 +162,7 @@ def _apply(ev: TileEvaluator, operation: Operation) -> None:
     for value in operation.writes:
         if any(isinstance(unbound(part), (Load, Buffer)) for _, part in parts(value)):
             is_derived = value is operation.accumulator and operation.cleared is ev.symbols.false
-            ev.buffers.update(unbound(value), operation.node, is_derived)
+            ev.dsl.buffers.update(unbound(value), operation.node, is_derived)
         else:
             containers.lose_track(ev, value, operation.node)
     for value in operation.escapes:

@@ -8,11 +8,11 @@ from kcheck.device.buffers import UninitializedRead
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.values import Bound, Expr, Memory
 from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Region
+from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class ExpiredRead(Fact):
     """A name is read outside the block that last bound it."""
 
@@ -22,7 +22,7 @@ class ExpiredRead(Fact):
     is_buffer: bool
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TraceTimeRead(Fact):
     """A name is read after a block in which Python, not the device, changed it."""
 
@@ -31,7 +31,7 @@ class TraceTimeRead(Fact):
     changed_at: ast.AST
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class NotCarried(Fact):
     """A loop rebinds a name that it has read with the value from before the loop."""
 
@@ -41,14 +41,14 @@ class NotCarried(Fact):
     is_static: bool
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Discarded(Fact):
     """Plain Python makes an operation and does not hand it to the builder."""
 
     operation: Expr
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Refused(Fact):
     what: str
     """A key of the table in `rules.unsupported`."""
@@ -56,32 +56,32 @@ class Refused(Fact):
     """The target release compiles it, wrongly."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class RuntimeExit(Fact):
     block: Region
     is_silent: bool
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class LostAnnotation(Fact):
     name: str
     postponed_by: ast.AST | None
     has_global: bool
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class ThreadOnCpu(Fact):
     launch: Block
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TooManyColumns(Fact):
     columns: int
     buffers: Sequence[tuple[Memory, int]]
     is_silent: bool
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class UnsetRead(Fact):
     read: UninitializedRead
     memory: Memory
@@ -92,7 +92,7 @@ class UnsetRead(Fact):
     """It takes a specialisation that may well be impossible."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Repeated(Fact):
     """A call with an effect does not run exactly once where it is written."""
 
@@ -111,7 +111,7 @@ class Repeated(Fact):
     """The module compiles only for architectures on which the loop is warp-specialised."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Race(Fact):
     memory: Memory
     loop: Block
@@ -121,7 +121,7 @@ class Race(Fact):
     """It adds to a fragment whose layout can give all those iterations to one thread."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class WrongLoop(Fact):
     what: str
     """A key of the table in `rules.ownership`."""
@@ -130,7 +130,7 @@ class WrongLoop(Fact):
     spread_by: Statement | None = None
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class WholeBufferAtomic(Fact):
     memory: Memory
     why: str
@@ -138,7 +138,7 @@ class WholeBufferAtomic(Fact):
     value: Value
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class DivergentExchange(Fact):
     memory: Memory
     branch: Block

@@ -5,46 +5,48 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from kcheck.dialects.tilelang import binding, scalars
+from kcheck.dialects.tilelang import binding, memory, scalars, tracing
 from kcheck.dialects.tilelang.facts import LostAnnotation, Refused
-from kcheck.dialects.tilelang.values import Buffer, Load, Ref, variable
-from kcheck.engine.frames import Call, Frame, Scope
+from kcheck.dialects.tilelang.spelling import short_name
+from kcheck.dialects.tilelang.state import Role, TileInterpreter
+from kcheck.dialects.tilelang.values import GLOBAL, Buffer, Load, Ref, variable
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Frame, Function, MethodKind, Scope
 from kcheck.engine.python import calls, choices, containers, definitions, names
 from kcheck.engine.python.declarations import declaration, declare
-from kcheck.engine.values import STATIC, Const, External, Function, Map, Sym, Value
+from kcheck.engine.state import Phase
+from kcheck.engine.values import STATIC, External, Value
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
-
-PRIM_FUNC, EAGER, LAZY, MACRO = "prim_func", "eager", "lazy", "macro"
-KEEP_BINDS = "if_stmt_binding_inline_replayable_binds"
+ROLES = {"prim_func": Role.PRIM_FUNC, "macro": Role.MACRO, "inline": Role.MACRO}
 _COMPILING_METHODS = {"get_tir", "compile", "get_kernel_source"}
-_CPU_TARGETS = ("c", "llvm", "cpu")
 
 
-def decorate(ev: TileEvaluator, function: Function, role: str, node: ast.expr | None) -> None:
-    if role == "jit":
-        role = EAGER if _is_eager(function.module, function.node) else LAZY
-        for keyword in getattr(node, "keywords", ()):
+def role_of(decorator: str) -> Role | None:
+    """`LAZY` stands for either kind of `@tilelang.jit`."""
+    return Role.LAZY if decorator == "tilelang.jit" else ROLES.get(short_name(decorator))
+
+
+def decorate(ev: TileInterpreter, function: Function, role: Role, node: ast.expr | None) -> None:
+    if role is Role.LAZY:
+        role = Role.EAGER if _is_eager(function.module, function.node) else role
+        for keyword in node.keywords if type(node) is ast.Call else ():
             if keyword.arg in ("pass_configs", "target"):
-                ev.memo[keyword.arg, function.node] = ev.eval(keyword.value)
-    elif role == MACRO:
-        function.binding = "staticmethod"  # a macro is no descriptor
-    function.role = MACRO if role == "inline" else role
-    function.rewritten = role != LAZY
+                ev.dsl.jit_options[keyword.arg, function.node] = ev.eval(keyword.value)
+    elif role is Role.MACRO:
+        function.binding = MethodKind.STATIC  # a macro is no descriptor
+    function.role, function.rewritten = role, role is not Role.LAZY
 
 
-def decorated(ev: TileEvaluator, role: str, value: Value) -> Value | None:
+def decorated(ev: TileInterpreter, role: Role, value: Value) -> Value | None:
     """A decorator is called like any function."""
     if type(value) is not Function:
         return None
     function = copy.copy(value)
     decorate(ev, function, role, None)
-    if role == PRIM_FUNC and not ev.tracing:
+    if role is Role.PRIM_FUNC and not ev.tracing:
         trace(ev, function)
     return function
 
@@ -66,31 +68,31 @@ def _is_eager(module: Module, node: ast.FunctionDef | ast.Lambda) -> bool:
     return not any(type(inner) is ast.Return and inner.value for inner in body)
 
 
-def run_definition(ev: TileEvaluator, node: ast.FunctionDef) -> None:
+def run_definition(ev: TileInterpreter, node: ast.FunctionDef) -> None:
     """A `@T.prim_func` is traced as soon as it is defined."""
     definitions.run_definition(ev, node)
     function = ev.defined[node]
-    if type(function) is Function and function.role == PRIM_FUNC and not ev.tracing:
+    if type(function) is Function and function.role is Role.PRIM_FUNC and not ev.tracing:
         trace(ev, function)
 
 
-def trace(ev: TileEvaluator, function: Function, given: dict[str, Value] | None = None) -> None:
+def trace(ev: TileInterpreter, function: Function, given: dict[str, Value] | None = None) -> None:
     """Trace a kernel. `given` are the compile-time arguments of an eager one, where known."""
     node = function.node
-    if ev.asides or not isinstance(node, ast.FunctionDef):
+    if ev.phase is Phase.BEFORE_TRACE or not isinstance(node, ast.FunctionDef):
         return
     bound = {
         arg.arg: _parameter(ev, function, arg, (given or {}).get(arg.arg))
         for arg in syntax.parameters(node)
     }
-    with ev.program(function):
+    with tracing.program(ev, function):
         calls.run_function(ev, function, bound, Call(node, [], {}))
 
 
-def _parameter(ev: TileEvaluator, function: Function, arg: ast.arg, given: Value | None) -> Value:
+def _parameter(ev: TileInterpreter, function: Function, arg: ast.arg, given: Value | None) -> Value:
     if arg.annotation and (found := _declared(ev, function.scope, arg.annotation, arg.arg, arg)):
         return found
-    if function.role == PRIM_FUNC:
+    if function.role is Role.PRIM_FUNC:
         return ev.symbols.unknown(arg.arg)
     if given:
         return given
@@ -101,17 +103,17 @@ def _parameter(ev: TileEvaluator, function: Function, arg: ast.arg, given: Value
 
 
 def _declared(
-    ev: TileEvaluator, scope: Scope | None, annotation: ast.expr, name: str, node: ast.AST
+    ev: TileInterpreter, scope: Scope | None, annotation: ast.expr, name: str, node: ast.AST
 ) -> Value | None:
     """The tensor or the runtime scalar that an annotation asks for."""
     if scope:
-        with ev.aside(scope, ev.pc):
+        with ev.before_trace(scope, ev.pc):
             return _declared(ev, None, _unquoted(annotation), name, node)
     value = ev.eval(annotation)
     if isinstance(value, Buffer):
-        made = ev.tensor(value.shape, value.memory.dtype, node)
+        made = memory.new_buffer(ev, GLOBAL, value.shape, value.memory.dtype, node)
     elif type(value) is External and value.name.endswith("Tensor") and "tilelang" in value.name:
-        made = ev.tensor(None, None, node)
+        made = memory.new_buffer(ev, GLOBAL, None, None, node)
     elif type(value) is External and scalars.dtype_name(value):
         return variable(ev, "symbol", node, "a scalar parameter is a runtime value")
     else:
@@ -132,39 +134,39 @@ def _unquoted(annotation: ast.expr) -> ast.expr:
     return annotation
 
 
-def run_annotated(ev: TileEvaluator, node: ast.AnnAssign) -> None:
+def run_annotated(ev: TileInterpreter, node: ast.AnnAssign) -> None:
     """In an eager kernel, `A: T.Tensor(..)` tells what the parameter `A` is."""
     function, target = ev.frame.function, node.target
     if node.value:
         binding.run_assign(ev, node, [target])
     elif function and function.rewritten and type(target) is ast.Name:
         old = ev.frame.env.get(target.id)
-        if old is not None and function.role != MACRO:
+        if old is not None and function.role is not Role.MACRO:
             made = _declared(ev, None, node.annotation, target.id, node)
             names.assign(ev, target.id, made or ev.symbols.unknown(target.id), node)
 
 
-def call_function(ev: TileEvaluator, function: Function, call: Call) -> Value:
+def call_function(ev: TileInterpreter, function: Function, call: Call) -> Value:
     owner = function.owner
     is_meta = (
         owner and not function.role and any(d.endswith("meta_class") for d in owner.decorators)
     )
     if is_meta and not function.name.startswith("__") and _stores(function.module, function.node):
-        function.role, function.rewritten = MACRO, True
+        function.role, function.rewritten = Role.MACRO, True
     outer = function.scope.frame
     if outer and outer.rewritten and isinstance(function.node, ast.FunctionDef) and not owner:
         ev.record(Refused(call.node, "nested function"))
-    if function.role in (PRIM_FUNC, EAGER) or (function.role == LAZY and ev.tracing):
-        if function.role == EAGER and not ev.tracing and function.module is ev.module:
+    if function.role in (Role.PRIM_FUNC, Role.EAGER) or (function.role is Role.LAZY and ev.tracing):
+        if function.role is Role.EAGER and not ev.tracing and function.module is ev.module:
             trace(ev, function, _known_arguments(ev, function, call))
         return calls.unknown_result(ev, function, call)
-    if function.role == MACRO:
+    if function.role is Role.MACRO:
         if not ev.tracing:
             return calls.unknown_result(ev, function, call)
-        ev.record(Refused(call.node, "lazy macro"), ev.in_lazy_operand)
+        ev.record(Refused(call.node, "lazy macro"), ev.dsl.in_lazy_operand)
     elif not ev.tracing and function.module is not ev.module and _defines_kernels(function):
         return calls.unknown_result(ev, function, call)  # its own file's run covers it
-    if ("autotune", function.node) in ev.memo:
+    if function.node in ev.dsl.autotuned:
         call = call.with_first([])
         call.open = True
     return calls.invoke(ev, function, call)
@@ -179,50 +181,55 @@ def _defines_kernels(function: Function) -> bool:
     return "prim_func" in function.module.text_of(function.node)
 
 
-def _known_arguments(ev: TileEvaluator, function: Function, call: Call) -> dict[str, Value]:
+def _known_arguments(ev: TileInterpreter, function: Function, call: Call) -> dict[str, Value]:
     """Tensors may be left out of a call of an eager kernel, and `T.const` names be added."""
     outline = function.outline
     given = dict(zip(outline.positional, call.args, strict=False)) | call.kwargs
-    if not call.open and ("autotune", function.node) not in ev.memo:
+    if not call.open and function.node not in ev.dsl.autotuned:
         for name, default in outline.defaults.items():
             if name not in given:
-                with ev.aside(function.scope):
+                with ev.before_trace(function.scope):
                     given[name] = function.defaults.get(name) or ev.eval(default)
     return given
 
 
-def evaluate_call(ev: TileEvaluator, node: ast.Call) -> Value:
+def evaluate_call(ev: TileInterpreter, node: ast.Call) -> Value:
     """`kernel.get_tir(..)` and the like are calls of the function that `@tilelang.jit` wraps."""
     func = node.func
     if type(func) is ast.Attribute and func.attr in _COMPILING_METHODS and not ev.tracing:
         receiver = ev.eval(func.value)
         call = calls.arguments(ev, node)
-        if type(receiver) is Function and receiver.role in (EAGER, LAZY):
+        if type(receiver) is Function and receiver.role in (Role.EAGER, Role.LAZY):
             ev.call(receiver, call)
             return ev.symbols.unknown(node)
         return calls.call_attribute(ev, receiver, func, call)
     return calls.evaluate_call(ev, node)
 
 
-def enter(ev: TileEvaluator, frame: Frame, call: Call) -> None:
+def enter(ev: TileInterpreter, frame: Frame, call: Call) -> None:
     function = frame.function
     if not function or not function.role or not isinstance(function.node, ast.FunctionDef):
         return
-    if function.role == MACRO:
+    if function.role is Role.MACRO:
         for arg in syntax.parameters(function.node):
             frame.env[arg.arg] = _macro_argument(ev, function, arg, frame.env[arg.arg], call)
-    if function.node not in ev.scanned:
-        ev.scanned.add(function.node)
-        caller, ev.frame = ev.frame, frame
-        for fact in _lost_annotations(function, function.node):
-            ev.record(fact)
-        for node, what in _refusals(function.node) if function.rewritten else ():
-            ev.record(Refused(node, what, what == "else" and not ev.has("refuses-dropped-code")))
-        ev.frame = caller
+    if function.node not in ev.dsl.scanned:
+        ev.dsl.scanned.add(function.node)
+        with ev.inside(frame):
+            for fact in _lost_annotations(function, function.node):
+                ev.record(fact)
+            for node, what in _refusals(function.node) if function.rewritten else ():
+                ev.record(
+                    Refused(
+                        node,
+                        what,
+                        what == "else" and not ev.dsl.release.has("refuses-dropped-code"),
+                    )
+                )
 
 
 def _macro_argument(
-    ev: TileEvaluator, function: Function, arg: ast.arg, value: Value, call: Call
+    ev: TileInterpreter, function: Function, arg: ast.arg, value: Value, call: Call
 ) -> Value:
     declared = declaration(ev, arg.annotation, function.scope).name
     at = call.node_of(value)
@@ -271,28 +278,3 @@ def _lost_annotations(function: Function, node: ast.FunctionDef) -> Iterator[Los
             is_seen = name.id in captured or name.id in local
             if not is_seen and names.defining_scope(function.scope, name.id):
                 yield LostAnnotation(name, name.id, postponed, name.id in module.bindings)
-
-
-def keeps_binds(ev: TileEvaluator, configs: Value | None) -> bool | None:
-    """Whether pass configs switch off the replay of binds in an `if`; None if they do not tell."""
-    if type(configs) is not Map:
-        return None
-    for key, value in configs.items.items():
-        name = key.value if type(key) is Const else getattr(key, "name", "")
-        if str(name).lower().endswith(KEEP_BINDS):
-            return type(value) is Sym or (type(value) is Const and not value.value)
-    return False
-
-
-def jit_option(ev: TileEvaluator, function: Function, name: str) -> Value | None:
-    """A keyword of the `@tilelang.jit` on a kernel, or on the factory that is running."""
-    frame: Frame | None = ev.frame
-    found: Value | None = ev.memo.get((name, function.node))
-    while frame and not found:
-        found = ev.memo.get((name, frame.function.node)) if frame.function else None
-        frame = frame.caller
-    return found
-
-
-def targets_cpu(ev: TileEvaluator, function: Function) -> bool:
-    return getattr(jit_option(ev, function, "target"), "value", None) in _CPU_TARGETS

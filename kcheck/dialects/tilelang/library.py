@@ -5,10 +5,20 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from kcheck.dialects.tilelang import control, emitting, functions, memory, operations, scalars
+from kcheck.dialects.tilelang import (
+    control,
+    emitting,
+    functions,
+    jit_options,
+    memory,
+    operations,
+    scalars,
+)
 from kcheck.dialects.tilelang.facts import ThreadOnCpu
+from kcheck.dialects.tilelang.memory import Model
+from kcheck.dialects.tilelang.spelling import short_name
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     OPAQUE,
     Buffer,
@@ -23,26 +33,24 @@ from kcheck.dialects.tilelang.values import (
     unbound,
     variable,
 )
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.facts import Use
 from kcheck.engine.python import calls, containers
 from kcheck.engine.values import (
+    LIST,
     RUNTIME,
     STATIC,
+    TUPLE,
     Const,
     External,
     Map,
-    Nothing,
+    NoneValue,
     Seq,
     Staged,
     Value,
 )
 
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
-
-Model = Callable[["TileEvaluator", str, Call], "Value | None"]
 _MODELS: dict[str, Model] = {}
-_LANGUAGE = re.compile(r"tilelang\.(?:\w+\.)?language\.(?:kernel\.)?(\w+)")
 _BARRIER = re.compile(
     r"sync_\w+|\w*barrier_(?:arrive|wait)\w*|cluster_(?:sync|wait)|tvm_storage_sync"
 )
@@ -57,15 +65,7 @@ def _models(*names: str) -> Callable[[Model], Model]:
     return register
 
 
-def short_name(dotted: str) -> str:
-    """`copy` for the `T.copy` of any dialect, and nothing for what is not in the language."""
-    if dotted == "tilelang.jit.prim_func":
-        return "prim_func"
-    found = _LANGUAGE.fullmatch(dotted)
-    return found[1] if found else ""
-
-
-def call(ev: TileEvaluator, callee: External, call: Call) -> Value | None:
+def call(ev: TileInterpreter, callee: External, call: Call) -> Value | None:
     dotted = callee.name
     if not dotted.startswith("tilelang."):
         return scalars.call_builtin(ev, dotted, call)
@@ -86,13 +86,13 @@ def call(ev: TileEvaluator, callee: External, call: Call) -> Value | None:
         return _operation(ev, name, named) or _other(ev, name, call)
     model = _MODELS.get(name) or memory.MODELS.get(name)
     found = model(ev, name, named) if model else scalars.call(ev, name, call)
-    entry = ev.entry(dotted)
+    entry = ev.dsl.release.entry(dotted)
     return found or (_other(ev, name, call) if entry and entry.kind == "function" else None)
 
 
-def _with_names(ev: TileEvaluator, dotted: str, call: Call) -> Call:
+def _with_names(ev: TileInterpreter, dotted: str, call: Call) -> Call:
     """The call, with each positional argument also under its parameter's name."""
-    entry = ev.entry(dotted)
+    entry = ev.dsl.release.entry(dotted)
     named = Call(call.node, call.args, dict(call.kwargs))
     named.open = call.open
     for parameter, value in zip((entry and entry.parameters) or (), call.args, strict=False):
@@ -102,7 +102,7 @@ def _with_names(ev: TileEvaluator, dotted: str, call: Call) -> Call:
     return named
 
 
-def _other(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _other(ev: TileInterpreter, name: str, call: Call) -> Value:
     """A function that is not modelled may write to all that it is given."""
     found = calls.unknown_result(ev, ev.symbols.unknown(name), call)
     if not _BARRIER.fullmatch(name):
@@ -112,9 +112,9 @@ def _other(ev: TileEvaluator, name: str, call: Call) -> Value:
     return made
 
 
-def _operation(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _operation(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     effect, given = operations.EFFECTS[name], call.kwargs
-    writes = [given[k] for k in effect.writes if k in given and type(given[k]) is not Nothing]
+    writes = [given[k] for k in effect.writes if k in given and type(given[k]) is not NoneValue]
     if not writes and name in operations.IN_PLACE and operations.IN_PLACE[name] in given:
         writes = [given[operations.IN_PLACE[name]]]
     accumulator = given.get(effect.accumulates)
@@ -130,7 +130,7 @@ def _operation(ev: TileEvaluator, name: str, call: Call) -> Value | None:
     for value in (*made.reads, *writes):
         ev.spread(value, call.node, lambda arm, v=value: _touch(ev, arm, call.node_of(v)))  # type: ignore[misc]
     if effect.is_sum:
-        ev.additive.add(call.node)
+        ev.dsl.additive.add(call.node)
     if name == "copy" and all(_is_element(value) for value in (*made.reads, *writes)):
         made.is_tile = False
     if name.startswith("atomic_"):
@@ -141,9 +141,9 @@ def _operation(ev: TileEvaluator, name: str, call: Call) -> Value | None:
     return made
 
 
-def _touch(ev: TileEvaluator, value: Value, node: ast.AST) -> None:
-    if type(value) is Nothing:
-        ev.touch(value, node, "is an operand")
+def _touch(ev: TileInterpreter, value: Value, node: ast.AST) -> None:
+    if type(value) is NoneValue:
+        ev.require_not_none(value, node, Use.OPERAND)
 
 
 def _is_element(value: Value) -> bool:
@@ -151,20 +151,22 @@ def _is_element(value: Value) -> bool:
     return not isinstance(value, Buffer) and not getattr(value, "is_region", False)
 
 
-def _atomic(ev: TileEvaluator, made: Operation, given: dict[str, Value]) -> None:
+def _atomic(ev: TileInterpreter, made: Operation, given: dict[str, Value]) -> None:
     if made.op in ("atomic_add", "atomic_max", "atomic_min"):
         made.is_tile = not all(map(_is_element, (*made.reads, *made.writes)))
     returns = given.get("return_prev", ev.symbols.false)
     made.returns = made.op == "atomic_load" or bool(type(returns) is Const and returns.value)
     if not made.returns or made.is_tile:
         return
-    if made.op in ("atomic_max", "atomic_min") and not ev.has("extremum-returns-previous"):
+    if made.op in ("atomic_max", "atomic_min") and not ev.dsl.release.has(
+        "extremum-returns-previous"
+    ):
         made.is_broken = True
     made.effects |= {made}
 
 
 @_models(*operations.SHUFFLES, *operations.DRAWS)
-def _effectful(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _effectful(ev: TileInterpreter, name: str, call: Call) -> Value:
     made = Expr(ev, name, list(dict.fromkeys(call.values)), call.node, "computed on the device")
     made.effects |= {made}
     made.inputs |= {OPAQUE}
@@ -172,13 +174,13 @@ def _effectful(ev: TileEvaluator, name: str, call: Call) -> Value:
 
 
 @_models("call_extern", "call_pure_extern")
-def _extern(ev: TileEvaluator, name: str, call: Call) -> Value:
-    """An element may be taken by reference. `driver.conclude` decides whether it was read."""
+def _extern(ev: TileInterpreter, name: str, call: Call) -> Value:
+    """An element may be taken by reference. `initialisation` decides whether it was read."""
     made = Operation(ev, name, call.args, call.node, "computed on the device")
     made.inputs |= {OPAQUE}
     made.escapes = [value for value in call.args if memory_of(value) and value is unbound(value)]
     made.reads = [value for value in made.escapes if isinstance(value, Load)]
-    ev.extern_calls.add(call.node)
+    ev.dsl.extern_calls.add(call.node)
     for value in call.args:
         if value not in made.escapes and not isinstance(value, Expr):
             containers.lose_track(ev, value, call.node)
@@ -188,16 +190,16 @@ def _extern(ev: TileEvaluator, name: str, call: Call) -> Value:
 
 
 @_models("address_of", "access_ptr")
-def _pointer(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _pointer(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     base = call.get(0, "base")
     mode = call.get(1, "access_type") if name == "access_ptr" else ev.symbols.const("rw")
     return memory.pointer(ev, base, mode, call.node) if base else None
 
 
 @_models(*control.RANGES, *_LOOPS)
-def _range(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _range(ev: TileInterpreter, name: str, call: Call) -> Value:
     bounds = [call.kwargs.get(key) for key in ("start", "stop", "step")]
-    given = [bound for bound in bounds if bound and type(bound) is not Nothing]
+    given = [bound for bound in bounds if bound and type(bound) is not NoneValue]
     if call.open or not bounds[0]:
         return Construct("", [], {})
     if len(given) == 2 and given[1] is bounds[2]:
@@ -206,7 +208,7 @@ def _range(ev: TileEvaluator, name: str, call: Call) -> Value:
 
 
 @_models(*control.GRIDS)
-def _grid(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _grid(ev: TileInterpreter, name: str, call: Call) -> Value:
     extents = call.args
     if name == "Persistent":
         domain = call.kwargs.get("domain")
@@ -215,23 +217,23 @@ def _grid(ev: TileEvaluator, name: str, call: Call) -> Value:
 
 
 @_models("ws", "If", "Then", "Else")
-def _frame(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _frame(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     return None if name == "If" and not call.args else Construct(name, call.args, {})
 
 
 @_models("loop_break", "break_loop", "continue_loop", "thread_return")
-def _jump(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _jump(ev: TileInterpreter, name: str, call: Call) -> Value:
     control.leave(ev, call.node, kernel=name == "thread_return")
     return ev.none(call.node)
 
 
 @_models("get_thread_binding", "get_thread_bindings", "get_block_binding", "get_block_bindings")
-def _index(ev: TileEvaluator, name: str, call: Call) -> Value | None:
-    launch = next((block for block in ev.block.outwards() if block.construct == "Kernel"), None)
+def _index(ev: TileInterpreter, name: str, call: Call) -> Value | None:
+    launch = next((block for block in ev.dsl.block.outwards() if block.construct == "Kernel"), None)
     on_threads = "thread" in name
     if launch and on_threads:
-        is_cpu = launch.options.get("is_cpu") is ev.symbols.true or ev.targets_cpu
-        if ev.has("threadless-cpu") and is_cpu:
+        is_cpu = launch.options.get("is_cpu") is ev.symbols.true or ev.dsl.targets_cpu
+        if ev.dsl.release.has("threadless-cpu") and is_cpu:
             ev.record(ThreadOnCpu(call.node, launch))
 
     def index(axis: int) -> Value:
@@ -250,20 +252,20 @@ def _index(ev: TileEvaluator, name: str, call: Call) -> Value | None:
         return options[f"thread {axis}"]
 
     if name.endswith("s"):
-        return ev.seq("list", [index(axis) for axis in range(3)]) if on_threads else None
+        return ev.seq(LIST, [index(axis) for axis in range(3)]) if on_threads else None
     axis = number(call.kwargs.get("dim", ev.symbols.const(0)))
     return None if axis is None else index(axis)
 
 
 @_models(*operations.PER_THREAD, *operations.RUNTIME_VALUES)
-def _intrinsic(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _intrinsic(ev: TileInterpreter, name: str, call: Call) -> Value:
     made = Expr(ev, name, (), call.node, "known only on the device")
     made.inputs = frozenset((OPAQUE,))
     return made
 
 
 @_models("dynamic", "symbolic", "const")
-def _symbols(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _symbols(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     text = call.kwargs.get("name")
     if type(text) is not Const or not isinstance(text.value, str):
         return None
@@ -273,11 +275,11 @@ def _symbols(ev: TileEvaluator, name: str, call: Call) -> Value | None:
         else variable(ev, "symbol", call.node, "a dynamic size is a runtime value")
         for word in text.value.replace(",", " ").split()
     ]
-    return made[0] if len(made) == 1 else ev.seq("tuple", made)
+    return made[0] if len(made) == 1 else ev.seq(TUPLE, made)
 
 
 @_models("if_then_else", "Select")
-def _select(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _select(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     operands = call.args if len(call.args) == 3 else list(call.kwargs.values())
     if len(operands) != 3:
         return None
@@ -292,14 +294,14 @@ def _select(ev: TileEvaluator, name: str, call: Call) -> Value | None:
 
 
 @_models("evaluate")
-def _evaluate(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _evaluate(ev: TileInterpreter, name: str, call: Call) -> Value:
     for value in call.args:
         emitting.evaluate(ev, value, call.node)
     return ev.none(call.node)
 
 
 @_models("buffer_store")
-def _buffer_store(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _buffer_store(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     buffer, value, indices = (call.kwargs.get(key) for key in ("buffer", "value", "indices"))
     if not isinstance(buffer, Buffer) or not value or not indices or "predicate" in call.kwargs:
         return None
@@ -308,26 +310,26 @@ def _buffer_store(ev: TileEvaluator, name: str, call: Call) -> Value | None:
 
 
 @_models("meta_var")
-def _meta_var(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _meta_var(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     """It keeps an expression from being bound, which a name that is not known also does."""
     value = call.get(0)
     return value if value and not isinstance(value, Staged) else None
 
 
 @_models(*operations.HARMLESS)
-def _harmless(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _harmless(ev: TileInterpreter, name: str, call: Call) -> Value:
     made = Expr(ev, name, (), call.node)
     made.inputs = frozenset((OPAQUE,))
     return made
 
 
 @_models("annotate_layout", "annotate_safe_value", "annotate_pass_configs")
-def _annotate(ev: TileEvaluator, name: str, call: Call) -> Value:
+def _annotate(ev: TileInterpreter, name: str, call: Call) -> Value:
     for table in call.args:
         if name == "annotate_pass_configs":
-            ev.keeps_binds |= functions.keeps_binds(ev, table) is True
+            ev.dsl.keeps_binds |= jit_options.keeps_binds(ev, table) is True
         elif name == "annotate_layout":
-            ev.has_unknown_layouts |= type(table) is not Map
+            ev.dsl.has_unknown_layouts |= type(table) is not Map
             for key in table.items if type(table) is Map else ():
                 for _, part in parts(key):
                     if found := memory_of(part):
@@ -335,6 +337,6 @@ def _annotate(ev: TileEvaluator, name: str, call: Call) -> Value:
     return ev.none(call.node)
 
 
-@_models("macro", "inline", "prim_func")
-def _decorator(ev: TileEvaluator, name: str, call: Call) -> Value | None:
-    return functions.decorated(ev, name, call.args[0]) if call.args else None
+@_models(*functions.ROLES)
+def _decorator(ev: TileInterpreter, name: str, call: Call) -> Value | None:
+    return functions.decorated(ev, functions.ROLES[name], call.args[0]) if call.args else None

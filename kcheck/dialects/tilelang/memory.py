@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from kcheck.dialects.tilelang import emitting, scalars
 from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     FRAGMENT,
     GLOBAL,
@@ -25,13 +26,14 @@ from kcheck.dialects.tilelang.values import (
     parts,
     unbound,
 )
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
 from kcheck.engine.python import containers
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
+    TUPLE,
     Const,
-    Nothing,
+    NoneValue,
     Origin,
     Seq,
     Staged,
@@ -40,9 +42,7 @@ from kcheck.engine.values import (
     stage_of,
 )
 
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
-    from kcheck.dialects.tilelang.library import Model
+Model = Callable[[TileInterpreter, str, Call], Value | None]
 
 TENSORS = {"Tensor", "StridedTensor", "Buffer"}
 _SPACES = {
@@ -68,25 +68,25 @@ _SCOPES = {
 
 
 def new_buffer(
-    ev: TileEvaluator, space: str, shape: Value | None, dtype: Value | None, node: ast.AST
+    ev: TileInterpreter, space: str, shape: Value | None, dtype: Value | None, node: ast.AST
 ) -> Buffer:
     memory = Memory(space, Origin(ev.frame.module, node, "a buffer's contents are runtime values"))
     memory.dtype = dtype
     made = Buffer(memory, _shape(ev, shape), ev.epoch)
     if space not in (GLOBAL, OTHER) and ev.tracing:
-        made.storage = ev.buffers.allocate(node, space in (SHARED, TMEM))
-        ev.memories[made.storage] = memory
+        made.storage = ev.dsl.buffers.allocate(node, space in (SHARED, TMEM))
+        ev.dsl.memories[made.storage] = memory
     return made
 
 
-def _shape(ev: TileEvaluator, given: Value | None) -> Value | None:
+def _shape(ev: TileInterpreter, given: Value | None) -> Value | None:
     if type(given) is Const or isinstance(given, Expr) or getattr(given, "kind", None) == "int":
         assert given
-        return ev.seq("tuple", [given])
-    return ev.seq("tuple", list(given.items), given.open) if type(given) is Seq else None
+        return ev.seq(TUPLE, [given])
+    return ev.seq(TUPLE, list(given.items), given.open) if type(given) is Seq else None
 
 
-def _allocate(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _allocate(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     given, space = call.kwargs, _SPACES[name]
     scope, init = given.get("scope"), given.get("init")
     if name == "alloc_var":
@@ -104,29 +104,28 @@ def _allocate(ev: TileEvaluator, name: str, call: Call) -> Value | None:
     made = new_buffer(
         ev, space, None if name == "empty" and call.args[2:] else shape, dtype, call.node
     )
-    if space == REDUCER and (given.get("replication") or not ev.has("reducer-epochs")):
+    if space == REDUCER and (given.get("replication") or not ev.dsl.release.has("reducer-epochs")):
         made.memory.reduction = str(getattr(given.get("op", Const("sum")), "value", "?"))
     if space == TMEM:
-        ev.tensor_memory.append((made, emitting.emit(ev, "evaluate", [made], call.node)))
+        ev.dsl.tensor_memory.append((made, emitting.emit(ev, "evaluate", [made], call.node)))
     for cond, arm in ev.arms(init) if init else ():
-        pc, ev.pc = ev.pc, ev.logic.both(ev.pc, cond)
-        if type(arm) is not Nothing:
-            emitting.store(ev, Load(ev, made, (), call.node), arm, call.node)
-        ev.pc = pc
+        with ev.under(cond):
+            if type(arm) is not NoneValue:
+                emitting.store(ev, Load(ev, made, (), call.node), arm, call.node)
     return made
 
 
-def _view(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _view(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     base, shape = call.kwargs.get("src"), call.kwargs.get("shape")
     if not isinstance(base, Buffer):
         return None
     base.memory.escaped = True
-    shape = _shape(ev, shape) if shape and type(shape) is not Nothing else None
+    shape = _shape(ev, shape) if shape and type(shape) is not NoneValue else None
     return base.but(shape=shape, is_view=True, detail=object())
 
 
-def _deallocate(ev: TileEvaluator, name: str, call: Call) -> Value:
-    ev.frees_tensor_memory = True
+def _deallocate(ev: TileInterpreter, name: str, call: Call) -> Value:
+    ev.dsl.frees_tensor_memory = True
     return ev.none(call.node)
 
 
@@ -138,14 +137,14 @@ MODELS: dict[str, Model] = {
 }
 
 
-def element(ev: TileEvaluator, buffer: Buffer, index: Value, node: ast.AST) -> Load:
+def element(ev: TileInterpreter, buffer: Buffer, index: Value, node: ast.AST) -> Load:
     indices = index.items if type(index) is Seq else [index]
     if type(index) is Seq and index.open:
         indices = [*indices, ev.symbols.unknown()]
     return Load(ev, buffer, [ev.read(item, node) for item in indices], node)
 
 
-def load_item(ev: TileEvaluator, owner: Value, index: Value, node: ast.AST) -> Value | None:
+def load_item(ev: TileInterpreter, owner: Value, index: Value, node: ast.AST) -> Value | None:
     if isinstance(owner, Buffer):
         return element(ev, owner, index, node)
     if isinstance(owner, Load):
@@ -167,7 +166,9 @@ def _is_runtime(index: Value) -> bool:
     return stage_of(index) == RUNTIME and not isinstance(index, Buffer)
 
 
-def store_item(ev: TileEvaluator, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
+def store_item(
+    ev: TileInterpreter, owner: Value, index: Value, value: Value, node: ast.AST
+) -> None:
     if isinstance(value, Buffer):
         ev.escape(value, node)
     if not ev.frame.rewritten:
@@ -178,7 +179,7 @@ def store_item(ev: TileEvaluator, owner: Value, index: Value, value: Value, node
         emitting.store(ev, load_item(ev, owner, index, node) or owner, value, node)
 
 
-def pointer(ev: TileEvaluator, base: Value, mode: Value | None, node: ast.AST) -> Value:
+def pointer(ev: TileInterpreter, base: Value, mode: Value | None, node: ast.AST) -> Value:
     """An address. One that may be written through is taken to be."""
     text = mode.value if type(mode) is Const else "r" if mode is None else "w"
     if not isinstance(text, str) or "w" in text:
@@ -191,7 +192,7 @@ def pointer(ev: TileEvaluator, base: Value, mode: Value | None, node: ast.AST) -
     return made
 
 
-def attribute(ev: TileEvaluator, owner: Value, name: str, node: ast.AST) -> Value | None:
+def attribute(ev: TileInterpreter, owner: Value, name: str, node: ast.AST) -> Value | None:
     if not isinstance(owner, (Buffer, Expr)):
         return None
     if name == "dtype":
@@ -204,7 +205,7 @@ def attribute(ev: TileEvaluator, owner: Value, name: str, node: ast.AST) -> Valu
     return None
 
 
-def call_method(ev: TileEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+def call_method(ev: TileInterpreter, receiver: Value, name: str, call: Call) -> Value | None:
     if isinstance(receiver, Buffer) and name == "access_ptr":
         return pointer(ev, receiver, call.get(0, "access_mask"), call.node)
     if isinstance(receiver, Buffer) and name == "scope":

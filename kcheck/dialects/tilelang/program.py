@@ -18,7 +18,8 @@ from kcheck.dialects.tilelang.values import (
     parts,
     unbound,
 )
-from kcheck.engine.frames import Frame, Region
+from kcheck.engine.closures import Frame
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import Value
 from kcheck.logic.bdd import TRUE, Cond
 
@@ -126,7 +127,7 @@ class Block(Region):
     """The arm that `break`, `continue` or a return leaves early; -1 if only some of it does."""
     leaves_kernel = False
 
-    def __init__(self, kind: str, node: ast.AST, frame: Frame, pc: Cond, epoch: int) -> None:
+    def __init__(self, kind: RegionKind, node: ast.AST, frame: Frame, pc: Cond, epoch: int) -> None:
         super().__init__(kind, node, frame, pc, epoch)
         self.body: list[Statement] = []
         """Of both arms."""
@@ -143,7 +144,7 @@ class Block(Region):
     @property
     def is_scope(self) -> bool:
         """Whether what is bound in it ends with it."""
-        return self.kind != "with" or self.construct == "Kernel"
+        return self.kind is not RegionKind.WITH or self.construct == "Kernel"
 
     def walk(self) -> Iterator[Statement]:
         for statement in self.body:

@@ -5,18 +5,16 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang import operations
 from kcheck.dialects.tilelang.arithmetic import OPERATORS
 from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.facts import Need
 from kcheck.engine.python import choices, operators, unpacking
 from kcheck.engine.values import RUNTIME, Const, External, Map, Range, Seq, Value
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 _DTYPE = re.compile(
     r"(?:u?int|b?float|tfloat)(\d*)(?:_\w+?)?(?:x(\d+))?|bool|half|double|long|short"
@@ -41,21 +39,23 @@ def bits_of(dtype: Value | None) -> int | None:
     return _NAMED_WIDTHS.get(found[0]) or int(found[1] or 32) * int(found[2] or 1)
 
 
-def operate(ev: TileEvaluator, name: str, operands: Sequence[Value], node: ast.AST) -> Value | None:
+def operate(
+    ev: TileInterpreter, name: str, operands: Sequence[Value], node: ast.AST
+) -> Value | None:
     if name in ("In", "NotIn"):
         return _membership(ev, name, operands, node)
     if any(isinstance(operand, Buffer) for operand in operands):
         for operand in operands:
-            ev.buffers.escape(operand, node)
+            ev.dsl.buffers.escape(operand, node)
         return None
     if name == "Mult" and any(type(o) is Const and o.value == 0 for o in operands):
         operands = [o for o in operands if type(o) is Const or getattr(o, "effects", None)]
     if name == "Pow":
-        ev.demand(next(o for o in operands if o.stage == RUNTIME), node, "**")
+        ev.demand(next(o for o in operands if o.stage == RUNTIME), node, Need.POWER)
     made = Expr(ev, name, operands, node)
     if made.size > _MAX_SIZE:
         return None
-    ev.buffers.computed(name, operands, made, _NOWHERE)
+    ev.dsl.buffers.computed(name, operands, made, _NOWHERE)
     return made
 
 
@@ -64,7 +64,7 @@ _NOWHERE = ast.Pass()
 
 
 def _membership(
-    ev: TileEvaluator, name: str, operands: Sequence[Value], node: ast.AST
+    ev: TileInterpreter, name: str, operands: Sequence[Value], node: ast.AST
 ) -> Value | None:
     item, container = operands
     if isinstance(container, (Seq, Map)):
@@ -73,11 +73,11 @@ def _membership(
     elif type(container) is not Range:
         return None
     if isinstance(item, Expr):
-        ev.demand(item, getattr(node, "left", node), "in")
+        ev.demand(item, getattr(node, "left", node), Need.MEMBERSHIP)
     return None
 
 
-def call(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def call(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     """A function of the language that computes a scalar."""
     operands, node = call.args, call.node
     if call.open:
@@ -106,13 +106,13 @@ def _any_runtime(values: Sequence[Value]) -> bool:
     return any(part.stage == RUNTIME for value in values for _, part in parts(value))
 
 
-def _constant(ev: TileEvaluator, name: str, call: Call) -> Value | None:
+def _constant(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     if any(map(is_unknown, call.values)):
         return None
     return Expr(ev, name, call.values, call.node)
 
 
-def _cast(ev: TileEvaluator, value: Value, dtype: str | None, node: ast.AST) -> Value | None:
+def _cast(ev: TileInterpreter, value: Value, dtype: str | None, node: ast.AST) -> Value | None:
     def cast(arm: Value) -> Value:
         if is_unknown(arm):
             return ev.symbols.term(("cast", dtype), (arm,), node)
@@ -123,7 +123,7 @@ def _cast(ev: TileEvaluator, value: Value, dtype: str | None, node: ast.AST) -> 
     return choices.each(ev, value, node, cast)
 
 
-def _binary(ev: TileEvaluator, name: str, operands: list[Value], node: ast.AST) -> Value | None:
+def _binary(ev: TileInterpreter, name: str, operands: list[Value], node: ast.AST) -> Value | None:
     if _any_runtime(operands):
         return operate(ev, name, operands, node)
     if name in operators.ARITHMETIC:
@@ -134,10 +134,10 @@ def _binary(ev: TileEvaluator, name: str, operands: list[Value], node: ast.AST) 
     return ev.symbols.term(name, [choices.summarise(ev, o, node) for o in operands], node)
 
 
-def call_builtin(ev: TileEvaluator, dotted: str, call: Call) -> Value | None:
+def call_builtin(ev: TileInterpreter, dotted: str, call: Call) -> Value | None:
     """No call is rewritten, so Python's functions see the expression objects themselves."""
     name = dotted.removeprefix("builtins.")
-    if name == "range" and ev.frame.rewritten and not ev.has("python-iterables"):
+    if name == "range" and ev.frame.rewritten and not ev.dsl.release.has("python-iterables"):
         function = ev.frame.function
         loops = (n for n in ast.walk(function.node) if type(n) is ast.For) if function else ()
         if not any(loop.iter is call.node for loop in loops):
@@ -152,5 +152,5 @@ def call_builtin(ev: TileEvaluator, dotted: str, call: Call) -> Value | None:
     for value in values:
         if getattr(value, "op", "") not in ("Eq", "NotEq"):
             ev.demand(value, call.node_of(value), name)
-        ev.buffers.escape(value, call.node)
+        ev.dsl.buffers.escape(value, call.node)
     return ev.symbols.unknown(call.node)

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -20,11 +19,12 @@ from kcheck.engine.values import (
     Value,
     origin_of,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE, Cond
 
 if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
     from kcheck.dialects.tilelang.program import Block
+    from kcheck.dialects.tilelang.state import TileInterpreter
 
 GLOBAL, SHARED, FRAGMENT, LOCAL, VAR, TMEM = "global", "shared", "fragment", "local", "var", "tmem"
 REDUCER, OTHER = "reducer", "other"
@@ -58,8 +58,8 @@ class Memory:
 class Buffer(Staged):
     is_view = False
 
-    def __init__(self, memory: Memory, shape: Value | None, born: int) -> None:
-        super().__init__(None, RUNTIME, memory.origin, MURKY, born)
+    def __init__(self, memory: Memory, shape: Value | None, created_at: int) -> None:
+        super().__init__(None, RUNTIME, memory.origin, UNTRACKED_INPUT, created_at)
         self.memory = memory
         self.shape = shape
         self.detail = object()
@@ -89,16 +89,16 @@ class Expr(Staged):
     """For a variable that counts from zero, how many values it takes."""
 
     def __init__(
-        self, ev: TileEvaluator, op: str, operands: Sequence[Value], node: ast.AST, said: str = ""
+        self, ev: TileInterpreter, op: str, operands: Sequence[Value], node: ast.AST, said: str = ""
     ) -> None:
         origin = None if said else next(filter(None, map(origin_of, operands)), None)
         origin = origin or Origin(ev.frame.module, node, said or "computed on the device")
-        super().__init__(None, RUNTIME, origin, MURKY, ev.epoch)
+        super().__init__(None, RUNTIME, origin, UNTRACKED_INPUT, ev.epoch)
         self.op = op
         self.operands = operands
         self.node = node
         self.frame = ev.frame
-        self.block: Block = ev.block
+        self.block: Block = ev.dsl.block
         self.detail = object()
         self.inputs: frozenset[object] = frozenset()
         """The variables and each `Memory` that it depends on, also through binds."""
@@ -122,7 +122,7 @@ class Load(Expr):
     """`buffer[operands]`: an element, the start of a tile, or with a slice a region."""
 
     def __init__(
-        self, ev: TileEvaluator, buffer: Buffer, indices: Sequence[Value], node: ast.AST
+        self, ev: TileInterpreter, buffer: Buffer, indices: Sequence[Value], node: ast.AST
     ) -> None:
         super().__init__(ev, "load", indices, node, "loaded from memory at run time")
         self.buffer = buffer
@@ -176,7 +176,7 @@ class Construct(Value):
 
 
 def variable(
-    ev: TileEvaluator, op: str, node: ast.AST, said: str, extent: Value | None = None
+    ev: TileInterpreter, op: str, node: ast.AST, said: str, extent: Value | None = None
 ) -> Expr:
     made = Expr(ev, op, (), node, said)
     made.inputs, made.extent = frozenset((made,)), extent
@@ -189,7 +189,7 @@ def number(value: Value | None) -> int | None:
 
 def is_unknown(value: Value) -> bool:
     """Whether it may be a Python value or a runtime one."""
-    return type(value) is Sym and value.stage != STATIC and bool(value.sources & MURKY)
+    return type(value) is Sym and value.stage != STATIC and bool(value.sources & UNTRACKED_INPUT)
 
 
 def parts(value: Value) -> Iterator[tuple[Cond, Value]]:

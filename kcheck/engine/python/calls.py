@@ -6,57 +6,45 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine.facts import BadCall
-from kcheck.engine.frames import Call, Frame
-from kcheck.engine.python import containers, declarations, objects, summaries, unpacking
-from kcheck.engine.stdlib import introspection, standard
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.annotations import Declared
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Class, Function, Instance, Super
+from kcheck.engine.facts import BadCall, Misfit, Mismatch, Use
+from kcheck.engine.give_ups import Reason
+from kcheck.engine.python import constants, containers, declarations, objects, summaries, unpacking
 from kcheck.engine.values import (
-    BY_DEFAULT,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
-    Class,
     Const,
     External,
-    Function,
-    Instance,
     Map,
+    NoneOrigin,
     Partial,
     Seq,
     Staged,
-    Super,
     Sym,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
-
-_MAX_DEPTH = 30
-_MAX_STEPS = 30_000
-"""Statements run for one entry point, after which calls are no longer followed."""
-_MAX_FOREIGN_HOST_LINES = 500
-"""Outside a trace, a longer function would use up the steps that plain code gets."""
+    from kcheck.engine.python.interpreter import Interpreter
 
 
-def evaluate_call(ev: Evaluator, node: ast.Call) -> Value:
+def evaluate_call(ev: Interpreter, node: ast.Call) -> Value:
     func = node.func
     if type(func) is not ast.Attribute:
-        return call_value(ev, ev.expressions[type(func)](ev, func), arguments(ev, node))
-    owner = func.value
-    receiver = ev.expressions[type(owner)](ev, owner)
+        return call_value(ev, ev.eval(func), arguments(ev, node))
+    receiver = ev.eval(func.value)
     if type(receiver) is External:
-        callee = receiver.attributes.get(func.attr) or objects.attribute(
-            ev, receiver, func.attr, func
-        )
-        return call_value(ev, callee, arguments(ev, node))
+        return call_value(ev, objects.attribute(ev, receiver, func.attr, func), arguments(ev, node))
     return call_attribute(ev, receiver, func, arguments(ev, node))
 
 
-def arguments(ev: Evaluator, node: ast.Call) -> Call:
-    handlers = ev.expressions
+def arguments(ev: Interpreter, node: ast.Call) -> Call:
     args: list[Value] = []
     call = Call(node, args, {})
     for argument in node.args:
@@ -64,29 +52,28 @@ def arguments(ev: Evaluator, node: ast.Call) -> Call:
             value = ev.eval(argument.value)
             items = unpacking.listed(ev, value, argument)
             if items is None or call.open:
-                containers.lose_track(ev, ev.seq("tuple", items) if items else value, node)
+                containers.lose_track(ev, ev.seq(TUPLE, items) if items else value, node)
                 call.open = True
             else:
                 args += items
         elif call.open:
             containers.lose_track(ev, ev.eval(argument), node)
         else:
-            args.append(handlers[type(argument)](ev, argument))
+            args.append(ev.eval(argument))
     for keyword in node.keywords:
-        argument = keyword.value
-        value = handlers[type(argument)](ev, argument)
+        value = ev.eval(keyword.value)
         if name := keyword.arg:
             call.kwargs[name] = value
         elif type(value) is Map and not value.open:
             for key, item in value.items.items():
-                call.kwargs[str(getattr(key, "value", key))] = ev.read(item, node)
+                call.kwargs[str(key.value if type(key) is Const else key)] = ev.read(item, node)
         else:
             containers.lose_track(ev, value, node)
             call.open = True
     return call
 
 
-def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Call) -> Value:
+def call_attribute(ev: Interpreter, receiver: Value, func: ast.Attribute, call: Call) -> Value:
     name = func.attr
     if type(receiver) is Choice:
         return ev.spread(receiver, call.node, partial(call_attribute, ev, func=func, call=call))
@@ -95,20 +82,22 @@ def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Ca
     if type(receiver) is Map:
         return containers.call_mapping_method(ev, receiver, name, call)
     if type(receiver) is Const:
-        return standard.call_constant_method(ev, receiver, name, call)
+        return constants.call_method(ev, receiver, name, call)
     found = None
     if type(receiver) is Sym or isinstance(receiver, Staged):
-        ev.touch(receiver, func.value, f"is asked for `.{name}`")
-        found = ev.call_method(receiver, name, call)
+        ev.require_not_none(receiver, func.value, Use.ATTRIBUTE, name)
+        found = ev.semantics.call_method(receiver, name, call)
         if found is None:
+            for listener in ev.listeners:
+                listener.unknown_method_called(receiver, name, call)
             containers.lose_track(ev, receiver, call.node)
             method = ev.symbols.attribute(ev.symbols.symbol(receiver, func.value), name, func)
             return unknown_result(ev, method, call)
     elif type(receiver) is Instance and receiver.cls.foreign and name not in receiver.fields:
         if objects.find(ev, receiver.cls.mro, name) is None:
             if name == "_replace":
-                return introspection.replaced(ev, receiver, call)
-            found = ev.call_method(receiver, name, call)
+                return objects.replaced(ev, receiver, call)
+            found = ev.semantics.call_method(receiver, name, call)
     if found is not None:
         return found
     callee = objects.attribute(ev, receiver, name, func)
@@ -117,13 +106,13 @@ def call_attribute(ev: Evaluator, receiver: Value, func: ast.Attribute, call: Ca
     return call_value(ev, callee, call)
 
 
-def call_value(ev: Evaluator, callee: Value, call: Call) -> Value:
+def call_value(ev: Interpreter, callee: Value, call: Call) -> Value:
     if type(callee) is Function:
         return ev.call_function(callee, call)
     if type(callee) is External or type(callee) is Sym or isinstance(callee, Staged):
-        found = ev.call_library(callee, call)
+        found = ev.semantics.call_library(callee, call)
         if found is None and type(callee) is External:
-            found = standard.call(ev, callee.name, call)
+            found = _call_standard(ev, callee.name, call)
         if found is not None:
             return found
     elif type(callee) is Partial:
@@ -136,35 +125,62 @@ def call_value(ev: Evaluator, callee: Value, call: Call) -> Value:
         return objects.call_special(ev, callee, "__call__", call)
     elif type(callee) is Choice:
         return ev.spread(callee, call.node, partial(call_value, ev, call=call))
-    ev.touch(callee, getattr(call.node, "func", call.node), "is called")
+    ev.require_not_none(callee, call.callee_node, Use.CALL)
     return unknown_result(ev, callee, call)
 
 
-def unknown_result(ev: Evaluator, callee: Value, call: Call) -> Sym:
+def call_function(ev: Interpreter, function: Function, call: Call) -> Value:
+    """A call of a function of the project, as the dialect has it."""
+    bodies_run = ev.bodies_run
+    for listener in ev.listeners:
+        listener.calling(function, call)
+    result = ev.semantics.call_function(function, call) or invoke(ev, function, call)
+    for listener in ev.listeners:
+        listener.returned(function, call, result, ev.bodies_run > bodies_run)
+    return result
+
+
+def _call_standard(ev: Interpreter, dotted: str, call: Call) -> Value | None:
+    module, _, name = dotted.rpartition(".")
+    model = ev.models.get(dotted) or ev.models.get(f"{module}.*")
+    if model is None or (call.open and dotted != "functools.partial"):
+        return None
+    return model(ev, name, call)
+
+
+def unknown_result(ev: Interpreter, callee: Value, call: Call) -> Sym:
     """The result of a call that is not followed."""
     values = call.values
     for value in values:
         if type(value) is not Sym and type(value) is not Const:
             containers.lose_track(ev, value, call.node)
-    return ev.symbols.term((callee, *call.kwargs), values, call.node, None, UNKNOWN, MURKY)
+    return ev.symbols.term(
+        (callee, *call.kwargs), values, call.node, None, UNKNOWN, UNTRACKED_INPUT
+    )
 
 
 def unknown_arguments(
-    ev: Evaluator, function: Function, first: list[Value], seed: Sym | None = None, related: int = 0
+    ev: Interpreter,
+    function: Function,
+    first: list[Value],
+    unseen: Sym | None = None,
+    related: int = 0,
 ) -> Call:
     """Arguments after `first` of which only the annotations are known.
 
-    They are free inputs, unless they go to the constructor of `seed`, which is not one.
+    They are free inputs, unless they go to the constructor of `unseen`, which is not one.
     `related` is a source for all to share, if the callers may set one by another.
     """
     node = function.node
     call = Call(node, list(first), {})
     positional = [*node.args.posonlyargs, *node.args.args]
     for arg in [*positional, *node.args.kwonlyargs][len(first) :]:
-        value = ev.symbols.input(arg.arg) if not seed or seed.free else ev.symbols.unknown(arg.arg)
+        value = (
+            ev.symbols.input(arg.arg) if not unseen or unseen.free else ev.symbols.unknown(arg.arg)
+        )
         value.sources |= related
         declared = declarations.declaration(ev, arg.annotation, function.scope)
-        if seed and seed.stage == STATIC:
+        if unseen and unseen.stage == STATIC:
             value.stage = STATIC
         typed = declarations.declare(ev, value, declared)
         if arg in positional:
@@ -175,23 +191,23 @@ def unknown_arguments(
     return call
 
 
-def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, Value] | None:
+def bind_parameters(ev: Interpreter, function: Function, call: Call) -> dict[str, Value] | None:
     """The value of each parameter, or None if the arguments do not fit."""
     shape = function.outline
-    bound = dict(zip(shape.positional, call.args))  # noqa: B905 - a keyword makes `zip` slow
-    problem = ""
+    bound = dict(zip(shape.positional, call.args, strict=False))
+    problem = None
     if shape.vararg:
-        bound[shape.vararg] = ev.seq("tuple", call.args[len(bound) :], call.open)
+        bound[shape.vararg] = ev.seq(TUPLE, call.args[len(bound) :], call.open)
     elif extra := len(call.args) - len(bound):
-        problem = f"gets {extra} positional argument{'s' * (extra > 1)} too many"
+        problem = Mismatch(Misfit.SURPLUS, surplus=extra)
     rest: dict[Value, Value] = {}
     for name, value in call.kwargs.items():
         if name not in shape.keywords:
             rest[ev.symbols.const(name)] = value
             if not shape.kwarg and name not in function.supplied:
-                problem = f"has no parameter `{name}`"
+                problem = Mismatch(Misfit.UNKNOWN_KEYWORD, (name,))
         elif name in bound:
-            problem = f"gets two values for `{name}`"
+            problem = Mismatch(Misfit.REPEATED, (name,))
         else:
             bound[name] = value
     if shape.kwarg:
@@ -202,9 +218,9 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
             bound[name] = ev.symbols.unknown(name)
     missing = [name for name in shape.required if name not in bound]
     if missing and not call.open:
-        problem = problem or "gets no value for " + ", ".join(f"`{name}`" for name in missing)
+        problem = problem or Mismatch(Misfit.MISSING, tuple(missing))
     if problem:
-        ev.record(BadCall(call.node, function, problem), since=ev.frame.since)
+        ev.record_since_entry(BadCall(call.node, function, problem))
         return None
     for name in (*missing, *shape.defaults):
         if name not in bound:
@@ -216,53 +232,53 @@ def bind_parameters(ev: Evaluator, function: Function, call: Call) -> dict[str, 
     return bound
 
 
-def _default(ev: Evaluator, function: Function, name: str) -> Value:
+def _default(ev: Interpreter, function: Function, name: str) -> Value:
     node = function.outline.defaults[name]
     if type(node) is ast.Constant and node.value is None:
-        none = ev.none(node, BY_DEFAULT)
+        none = ev.none(node, NoneOrigin.DEFAULT)
         none.module = function.module
         return none
     if type(node) is ast.Constant:
         return ev.symbols.const(node.value)
     if name not in function.defaults:
-        with ev.aside(function.scope):
+        with ev.before_trace(function.scope):
             function.defaults[name] = ev.eval(node)
     return ev.read(function.defaults[name], node)
 
 
-def _may_follow(ev: Evaluator, function: Function) -> bool:
-    if ev.frame.depth > _MAX_DEPTH or ev.steps > (_MAX_STEPS if ev.tracing else ev.plain_limit):
-        return False
-    if not ev.tracing and function.module is not ev.module:
-        if (function.node.end_lineno or 0) - function.node.lineno > _MAX_FOREIGN_HOST_LINES:
-            return False
-    frame: Frame | None = ev.frame
+def _obstacle(ev: Interpreter, function: Function) -> Reason | None:
+    """Why a call is not followed."""
+    if ev.frame.depth > ev.limits.call_depth:
+        return Reason.CALL_DEPTH
+    if ev.steps > (ev.limits.traced_statements if ev.tracing else ev.plain_limit):
+        return Reason.STATEMENTS
     node = function.node
-    while frame is not None:
-        if frame.function is not None and frame.function.node is node:
-            return False
-        frame = frame.caller
-    return True
+    if any(frame.function and frame.function.node is node for frame in ev.frame.outwards()):
+        return Reason.RECURSION
+    return None
 
 
-def invoke(ev: Evaluator, function: Function, call: Call) -> Value:
+def invoke(ev: Interpreter, function: Function, call: Call) -> Value:
     if function.opaque:
         return _not_followed(ev, function, call)
     bound = bind_parameters(ev, function, call)
-    if bound is None or not _may_follow(ev, function) or function.outline.is_generator:
+    if bound is None or function.outline.is_generator:
+        return _not_followed(ev, function, call)
+    if reason := _obstacle(ev, function):
+        ev.give_up(reason, call.node)
         return _not_followed(ev, function, call)
     run = partial(run_function, ev, function, bound, call)
     result = summaries.run_or_recall(ev, function, bound, call, run)
     if result is None:
         return _not_followed(ev, function, call)
     if isinstance(function.node, ast.FunctionDef) and function.node.returns:
-        if type(result) is Sym or (type(result) is Seq and result.kind == "tuple"):
+        if type(result) is Sym or (type(result) is Seq and result.kind is TUPLE):
             declared = declarations.declaration(ev, function.node.returns, function.scope)
             return _as_declared(ev, result, declared)
     return result
 
 
-def _as_declared(ev: Evaluator, result: Value, declared: declarations.Declared) -> Value:
+def _as_declared(ev: Interpreter, result: Value, declared: Declared) -> Value:
     """Fill in what is not known of a result from the return annotation."""
     if type(result) is Sym and result.stage != STATIC and not result.free:
         return declarations.refine(ev, result, declared)
@@ -272,13 +288,13 @@ def _as_declared(ev: Evaluator, result: Value, declared: declarations.Declared) 
     return result
 
 
-def _not_followed(ev: Evaluator, function: Function, call: Call) -> Value:
+def _not_followed(ev: Interpreter, function: Function, call: Call) -> Value:
     containers.lose_track(ev, function, call.node)
     return unknown_result(ev, function, call)
 
 
 def run_function(
-    ev: Evaluator, function: Function, bound: dict[str, Value], call: Call
+    ev: Interpreter, function: Function, bound: dict[str, Value], call: Call
 ) -> Value | None:
     """Run a function's body. Returns None if it only ever raises."""
     node, caller, pc = function.node, ev.frame, ev.pc
@@ -291,7 +307,10 @@ def run_function(
     frame.epoch = ev.epoch
     ev.epoch += 1
     ev.ran.add(node)
-    ev.enter(frame, call)
+    ev.bodies_run += 1
+    ev.semantics.enter(frame, call)
+    for listener in ev.listeners:
+        listener.entered(frame, call)
     ev.frame = frame
     if ev.tracing:
         ev.entered.add(node)
@@ -300,7 +319,7 @@ def run_function(
     elif function.outline.is_abstract:
         frame.returns.append((pc, ev.symbols.unknown(call.node)))
     elif not ev.run(node.body) and ev.pc != FALSE:
-        frame.returns.append((ev.pc, ev.none(node, "ends without returning a value")))
+        frame.returns.append((ev.pc, ev.none(node, NoneOrigin.END_OF_FUNCTION)))
     ev.frame, ev.pc = caller, pc
     if frame.closures and ev.tracing:
         ev.uncalled += frame.closures

@@ -6,19 +6,20 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
     RUNTIME,
+    TUPLE,
     UNKNOWN,
     Arms,
     Choice,
     Const,
-    Nothing,
+    NoneValue,
     Phi,
     Seq,
     Staged,
     Sym,
-    Trap,
     Value,
     Varying,
     origin_of,
@@ -26,13 +27,13 @@ from kcheck.engine.values import (
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 _MAX_ARMS = 6
 _MAX_TESTS = 16
 
 
-def arms(ev: Evaluator, value: Value) -> Arms:
+def arms(ev: Interpreter, value: Value) -> Arms:
     """What `value` can be on the current path. Conditions are relative to that path."""
     if not value.lazy or not isinstance(value, Varying):
         return [(TRUE, value)]
@@ -41,7 +42,7 @@ def arms(ev: Evaluator, value: Value) -> Arms:
     return value.split_as
 
 
-def _split(ev: Evaluator, value: Value) -> Arms:
+def _split(ev: Interpreter, value: Value) -> Arms:
     logic, pc = ev.logic, ev.pc
     found: Arms = []
     live = pc
@@ -65,7 +66,7 @@ def _split(ev: Evaluator, value: Value) -> Arms:
     return [(logic.simplify(cond, pc), arm) for cond, arm in found]
 
 
-def _narrowed(ev: Evaluator, choice: Choice) -> Arms:
+def _narrowed(ev: Interpreter, choice: Choice) -> Arms:
     logic, pc = ev.logic, ev.pc
     support, on_path = logic.support, logic.support[pc]
     found: Arms = []
@@ -79,7 +80,7 @@ def _narrowed(ev: Evaluator, choice: Choice) -> Arms:
     return choice.arms if found == choice.arms else found
 
 
-def _add(ev: Evaluator, found: Arms, where: Cond, value: Value) -> None:
+def _add(ev: Interpreter, found: Arms, where: Cond, value: Value) -> None:
     if type(value) is Choice:
         before = len(found)
         for cond, arm in value.arms:
@@ -95,8 +96,8 @@ def _add(ev: Evaluator, found: Arms, where: Cond, value: Value) -> None:
         found.append((where, value))
 
 
-def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
-    """The value of a variable or field on the current path, springing any trap in it."""
+def read(ev: Interpreter, value: Value, node: ast.AST) -> Value:
+    """The value of a variable or field on the current path, which is a fault if it is poison."""
     if not value.lazy:
         return value
     if type(value) is Phi and value.cond == ev.pc and not value.then.lazy:
@@ -106,7 +107,7 @@ def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
     options = arms(ev, value)
     for _, arm in options:
         if arm.lazy:
-            return _sprung(ev, options, node)
+            return _read_poisoned(ev, options, node)
     is_whole = type(value) is Choice and options is value.arms
     result = value if is_whole else merge(ev, options, node)
     assert isinstance(value, Varying)
@@ -114,18 +115,18 @@ def read(ev: Evaluator, value: Value, node: ast.AST) -> Value:
     return result
 
 
-def _sprung(ev: Evaluator, options: Arms, node: ast.AST) -> Value:
+def _read_poisoned(ev: Interpreter, options: Arms, node: ast.AST) -> Value:
     found: Arms = []
     for cond, arm in options:
-        if not isinstance(arm, Trap):
+        if not isinstance(arm, Poison):
             found.append((cond, arm))
-        elif (remains := arm.spring(ev, node, cond)) is not None:
+        elif (remains := arm.on_read(ev, node, cond)) is not None:
             found.append((cond, read(ev, remains, node)))
     return merge(ev, found, node)
 
 
 def each(
-    ev: Evaluator,
+    ev: Interpreter,
     choice: Value,
     node: ast.AST,
     action: Callable[[Value], Value | None],
@@ -133,19 +134,19 @@ def each(
 ) -> Value:
     """Apply `action` to each thing that `choice` can be, under its condition."""
     pc, frame = ev.pc, ev.frame
-    reach, frame.reach = frame.reach, frame.reach or pc
+    unsplit, frame.unsplit_pc = frame.unsplit_pc, frame.unsplit_pc or pc
     results: Arms = []
     for cond, arm in arms(ev, choice):
         ev.pc = ev.logic.both(pc, cond)
         if ev.pc and (result := action(arm)) is not None:
-            if not (fails_on_none and type(arm) is Nothing):
+            if not (fails_on_none and type(arm) is NoneValue):
                 results.append((cond, result))
-    ev.pc, frame.reach = pc, reach
+    ev.pc, frame.unsplit_pc = pc, unsplit
     return merge(ev, results, node)
 
 
 def spread(
-    ev: Evaluator,
+    ev: Interpreter,
     choice: Value,
     node: ast.AST,
     action: Callable[[Value], Value | None],
@@ -154,7 +155,7 @@ def spread(
     return each(ev, choice, node, action, fails_on_none=True)
 
 
-def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
+def merge(ev: Interpreter, given: Arms, node: ast.AST) -> Value:
     """One value from several, whose conditions are disjoint."""
     if len(given) == 1:
         return given[0][1]
@@ -184,7 +185,7 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
             truth = logic.either(truth, logic.both(cond, ev.symbols.truth(arm, node)))
         return ev.symbols.flag(truth, node, stage)
     key = tuple(kept)
-    found: Value | None = ev.memo.get(key)
+    found = ev.interned.choices.get(key)
     if found is None:
         sources = 0
         for cond, arm in kept:
@@ -192,11 +193,11 @@ def merge(ev: Evaluator, given: Arms, node: ast.AST) -> Value:
         found = Choice(kept, stage, sources)
         if len(kept) > _MAX_ARMS:
             found = _blur(ev, found, node)
-        ev.memo[key] = found
+        ev.interned.choices[key] = found
     return found
 
 
-def _include(ev: Evaluator, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -> None:
+def _include(ev: Interpreter, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -> None:
     """Add an arm, as part of an earlier one if they are alike."""
     if not cond:
         return
@@ -214,7 +215,7 @@ def _include(ev: Evaluator, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -
     kept.append((cond, arm))
 
 
-def _abridged(ev: Evaluator, given: Arms, node: ast.AST) -> Arms:
+def _abridged(ev: Interpreter, given: Arms, node: ast.AST) -> Arms:
     """The same arms, each under one test that stands for its condition."""
     logic, rest = ev.logic, TRUE
     found: Arms = []
@@ -232,15 +233,15 @@ def _is_flag(value: Value) -> bool:
 
 
 def _join(
-    ev: Evaluator, when_a: Cond, a: Value, when_b: Cond, b: Value, node: ast.AST
+    ev: Interpreter, when_a: Cond, a: Value, when_b: Cond, b: Value, node: ast.AST
 ) -> Value | None:
     """One value that says all that matters about two of a class, if there is one."""
-    if type(a) is Nothing and type(b) is Nothing:
+    if type(a) is NoneValue and type(b) is NoneValue:
         return a if a.node is b.node and a.pc == b.pc else None
     if isinstance(a, Staged) and isinstance(b, Staged):
         if a.stage != b.stage or a.type != b.type:
             return None
-        if (a.tag, a.storage, a.detail) != (b.tag, b.storage, b.detail):
+        if (a.declared_input, a.storage, a.detail) != (b.declared_input, b.storage, b.detail):
             return None
         return a.but(
             element=a.element if a.element == b.element else None,
@@ -248,17 +249,22 @@ def _join(
             constant=a.constant if a.constant is b.constant else None,
             limit=a.limit if a.limit == b.limit else None,
             sources=a.sources | b.sources | ev.symbols.sources_of(when_b),
-            born=min(a.born, b.born),
+            created_at=min(a.created_at, b.created_at),
         )
-    if type(a) is Seq and type(b) is Seq and a.kind == b.kind == "tuple" and not (a.tag or b.tag):
+    if (
+        type(a) is Seq
+        and type(b) is Seq
+        and a.kind is b.kind is TUPLE
+        and not (a.declared_input or b.declared_input)
+    ):
         if a.open or b.open or len(a.items) != len(b.items):
             return None
         pairs = zip(a.items, b.items, strict=True)
-        return ev.seq("tuple", [merge(ev, [(when_a, x), (when_b, y)], node) for x, y in pairs])
+        return ev.seq(TUPLE, [merge(ev, [(when_a, x), (when_b, y)], node) for x, y in pairs])
     return None
 
 
-def by_stage(ev: Evaluator, call: Call, model: Callable[[Call], Value | None]) -> Value | None:
+def by_stage(ev: Interpreter, call: Call, model: Callable[[Call], Value | None]) -> Value | None:
     """Apply `model` to each arm of an argument that is a runtime value in only some
     specialisations, which `summarise` would forget. None if that would tell nothing more."""
     if any(value.stage == RUNTIME for value in call.args):
@@ -288,13 +294,13 @@ def kind_of(value: Value) -> str | None:
     return value.kind if type(value) is Sym else None
 
 
-def _blur(ev: Evaluator, choice: Choice, node: ast.AST) -> Value:
+def _blur(ev: Interpreter, choice: Choice, node: ast.AST) -> Value:
     """Forget which of too many values it is, but not when it is None."""
-    if traps := [(cond, arm) for cond, arm in choice.arms if arm.lazy]:
+    if poisoned := [(cond, arm) for cond, arm in choice.arms if arm.lazy]:
         usable = merge(ev, [(cond, arm) for cond, arm in choice.arms if not arm.lazy], node)
-        return Phi(*traps[0], usable)
-    absent: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is Nothing]
-    present: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is not Nothing]
+        return Phi(*poisoned[0], usable)
+    absent: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is NoneValue]
+    present: Arms = [(cond, arm) for cond, arm in choice.arms if type(arm) is not NoneValue]
     stages = {arm.stage for _, arm in present}
     rest = Choice(present, stages.pop() if len(stages) == 1 else UNKNOWN, choice.sources)
     blurred = summarise(ev, rest, node)
@@ -306,7 +312,7 @@ def _blur(ev: Evaluator, choice: Choice, node: ast.AST) -> Value:
     return Choice([(none, absent[0][1]), (ev.logic.negate(none), blurred)], UNKNOWN, choice.sources)
 
 
-def summarise(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+def summarise(ev: Interpreter, value: Value, node: ast.AST) -> Value:
     """A single value that stands for all the arms of a choice."""
     if type(value) is not Choice:
         return value

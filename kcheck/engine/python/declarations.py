@@ -3,54 +3,32 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from kcheck.engine.frames import Scope
-from kcheck.engine.values import STATIC, Class, External, Instance, Sym, Value
+from kcheck.engine.annotations import Declared
+from kcheck.engine.closures import Class, Instance, Scope
+from kcheck.engine.values import STATIC, External, Sym, Value
 from kcheck.logic.bdd import TRUE
 from kcheck.semantic.modules import Module
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
-_KINDS = {f"builtins.{name}": name for name in ("int", "float", "bool", "str")} | {
-    spelling: name
-    for name in ("tuple", "list", "dict")
-    for spelling in (f"builtins.{name}", f"typing.{name.title()}")
-}
 _WRAPPERS = {"typing.Annotated", "typing.Final", "typing.ClassVar"}
 
 
-class Declared(NamedTuple):
-    type: Class | External | None = None
-    static: bool = False
-    optional: bool = False
-    items: tuple[Declared, ...] | None = None
-    """The members of a tuple of fixed length, or the `X` of `type[X]`."""
-    module: Module | None = None
-    node: ast.AST | None = None
-
-    @property
-    def name(self) -> str:
-        """The dotted name of a type from outside the project."""
-        return self.type.name if type(self.type) is External else ""
-
-    @property
-    def kind(self) -> str | None:
-        return _KINDS.get(self.name)
+_UNDECLARED = Declared()
 
 
-_NOTHING = Declared()
-
-
-def declaration(ev: Evaluator, node: ast.expr | None, scope: Scope) -> Declared:
+def declaration(ev: Interpreter, node: ast.expr | None, scope: Scope) -> Declared:
     if node is None:
-        return _NOTHING
-    found: Declared | None = ev.memo.get(node)
+        return _UNDECLARED
+    known = ev.interned.declarations
+    found = known.get(node)
     if found is None:
-        ev.memo[node] = _NOTHING  # what a cycle finds
-        with ev.aside(scope):
-            found = ev.memo[node] = _placed(_read(ev, node), scope.module, node)
+        known[node] = _UNDECLARED  # what a cycle finds
+        with ev.before_trace(scope):
+            found = known[node] = _placed(_read(ev, node), scope.module, node)
     return found
 
 
@@ -59,29 +37,31 @@ def _placed(declared: Declared, module: Module, node: ast.AST) -> Declared:
     return declared._replace(items=items, module=module, node=node)
 
 
-def _read(ev: Evaluator, node: ast.expr) -> Declared:
+def _read(ev: Interpreter, node: ast.expr) -> Declared:
     if type(node) is ast.Constant:
         if not isinstance(node.value, str):
             return Declared(optional=node.value is None)
         try:
             return _read(ev, ast.parse(node.value.strip(), mode="eval").body)
         except (SyntaxError, ValueError):
-            return _NOTHING
+            return _UNDECLARED
     if type(node) is ast.BinOp:
         return _union([_read(ev, node.left), _read(ev, node.right)])
     head_node = node.value if type(node) is ast.Subscript else node
     if not isinstance(head_node, (ast.Name, ast.Attribute)):
-        return _NOTHING
+        return _UNDECLARED
     head = ev.eval(head_node)
     if not isinstance(head, (Class, External)):
-        return _NOTHING
+        return _UNDECLARED
     name = head.name if type(head) is External else ""
     if type(node) is not ast.Subscript:
-        return Declared(static=True) if name and name == ev.static_marker else Declared(head)
+        return (
+            Declared(static=True) if name and name == ev.semantics.static_marker else Declared(head)
+        )
     parts = node.slice.elts if type(node.slice) is ast.Tuple else [node.slice]
     if not parts:
         return Declared(head)
-    if name and name == ev.static_marker:
+    if name and name == ev.semantics.static_marker:
         return _read(ev, parts[0])._replace(static=True)
     if name == "typing.Optional":
         return _read(ev, parts[0])._replace(optional=True)
@@ -104,35 +84,35 @@ def _union(options: list[Declared]) -> Declared:
     return Declared(None, all(option.static for option in present), optional)
 
 
-def refine(ev: Evaluator, seed: Sym, declared: Declared) -> Value:
+def refine(ev: Interpreter, symbol: Sym, declared: Declared) -> Value:
     """An unknown value, taken to be what its annotation says."""
-    if declared.type is None or seed.kind:
-        return seed
-    key = (seed, declared.type, declared.static, ev.tracing and type(declared.type) is External)
-    found: Value | None = ev.memo.get(key)
+    if declared.type is None or symbol.kind:
+        return symbol
+    key = (symbol, declared.type, declared.static, ev.tracing and type(declared.type) is External)
+    found = ev.interned.refined.get(key)
     if found is None:
         if type(declared.type) is Class:
-            found = _object(ev, declared.type, seed)
+            found = _object(ev, declared.type, symbol)
         else:
-            found = ev.declared_value(declared, seed)
-        found = ev.memo[key] = found or seed
+            found = ev.semantics.declared_value(declared, symbol)
+        found = ev.interned.refined[key] = found or symbol
     return found
 
 
-def _object(ev: Evaluator, cls: Class, seed: Sym) -> Value:
+def _object(ev: Interpreter, cls: Class, symbol: Sym) -> Value:
     if any(base.startswith("enum.") or base == "typing.Protocol" for base in cls.foreign):
-        return seed
+        return symbol
     made = Instance(cls, TRUE, ev.epoch)
-    made.seed = made.tag = seed
-    made.sources = seed.sources
+    made.stands_for = made.declared_input = symbol
+    made.sources = symbol.sources
     made.pending = True
     return made
 
 
-def declare(ev: Evaluator, seed: Sym, declared: Declared) -> Value:
+def declare(ev: Interpreter, symbol: Sym, declared: Declared) -> Value:
     """The value of a parameter or field that nothing is known of but its annotation."""
     if declared.static:
-        seed.stage = STATIC
+        symbol.stage = STATIC
     if declared.kind:
-        seed.kind = declared.kind
-    return refine(ev, seed, declared)
+        symbol.kind = declared.kind
+    return refine(ev, symbol, declared)

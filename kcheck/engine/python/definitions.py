@@ -5,18 +5,18 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from kcheck.engine.frames import Scope
-from kcheck.engine.values import Class, External, Function, Partial, Value
+from kcheck.engine.closures import Class, Function, MethodKind, Scope
+from kcheck.engine.values import External, Partial, Value
 from kcheck.semantic import syntax
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 _BINDINGS = {
-    "builtins.staticmethod": "staticmethod",
-    "builtins.classmethod": "classmethod",
-    "builtins.property": "property",
-    "functools.cached_property": "property",
+    "builtins.staticmethod": MethodKind.STATIC,
+    "builtins.classmethod": MethodKind.CLASS,
+    "builtins.property": MethodKind.PROPERTY,
+    "functools.cached_property": MethodKind.PROPERTY,
 }
 _TRANSPARENT = {
     "abc.abstractmethod",
@@ -33,7 +33,7 @@ _TRANSPARENT = {
 _EMPTY_BASES = {"builtins.object", "typing.Generic"}
 
 
-def decorator_name(ev: Evaluator, node: ast.expr) -> str:
+def decorator_name(ev: Interpreter, node: ast.expr) -> str:
     """The dotted name of a decorator from outside the project, else `module.function`, else ``."""
     value = ev.eval(node.func if type(node) is ast.Call else node)
     while type(value) is Partial:
@@ -43,23 +43,23 @@ def decorator_name(ev: Evaluator, node: ast.expr) -> str:
     return value.name if type(value) is External else ""
 
 
-def function(ev: Evaluator, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Function:
+def function(ev: Interpreter, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Function:
     made = Function(node, scope)
     made.owner, made.pc = scope.cls, scope.cls.pc if scope.cls else ev.pc
     if ev.frame.function:
         made.rewritten = ev.frame.rewritten
         for name, default in syntax.outline(scope.module, node).defaults.items():
             made.defaults[name] = ev.eval(default)
-    for decorator in reversed(getattr(node, "decorator_list", ())):
+    for decorator in reversed(made.decorators):
         name = decorator_name(ev, decorator)
         if name in _BINDINGS:
             made.binding = _BINDINGS[name]
-        elif name not in _TRANSPARENT and not ev.decorate(made, name, decorator):
+        elif name not in _TRANSPARENT and not ev.semantics.decorate(made, name, decorator):
             made.opaque = True
     return made
 
 
-def class_(ev: Evaluator, node: ast.ClassDef, scope: Scope) -> Class:
+def class_(ev: Interpreter, node: ast.ClassDef, scope: Scope) -> Class:
     made = Class(node, scope, scope.module.binder.table(node).bindings)
     made.pc = ev.pc
     bases = [ev.eval(base.value if type(base) is ast.Subscript else base) for base in node.bases]
@@ -104,7 +104,7 @@ def _linearise(bases: list[Class]) -> list[Class]:
     return order
 
 
-def run_definition(ev: Evaluator, node: ast.FunctionDef | ast.ClassDef) -> None:
+def run_definition(ev: Interpreter, node: ast.FunctionDef | ast.ClassDef) -> None:
     scope = Scope(ev.frame.module, ev.frame)
     made: Value
     if isinstance(node, ast.ClassDef):
@@ -116,7 +116,7 @@ def run_definition(ev: Evaluator, node: ast.FunctionDef | ast.ClassDef) -> None:
     ev.assign(node.name, made, node)
 
 
-def make_lambda(ev: Evaluator, node: ast.Lambda) -> Value:
+def make_lambda(ev: Interpreter, node: ast.Lambda) -> Value:
     frame = ev.frame
     made = function(ev, node, Scope(frame.module, frame) if frame.function else frame.scope)
     frame.closures.append(made)

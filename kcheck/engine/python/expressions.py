@@ -18,8 +18,11 @@ from kcheck.engine.python import (
     unpacking,
 )
 from kcheck.engine.values import (
+    LIST,
     RUNTIME,
+    SET,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Arms,
     Choice,
@@ -31,39 +34,35 @@ from kcheck.engine.values import (
 from kcheck.logic.bdd import TRUE, Cond
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 _MAX_TESTS_IN_CHAIN = 10
-_KINDS = {ast.Tuple: "tuple", ast.List: "list", ast.Set: "set"}
+_KINDS = {ast.Tuple: TUPLE, ast.List: LIST, ast.Set: SET}
 
 
-def _constant(ev: Evaluator, node: ast.Constant) -> Value:
+def _constant(ev: Interpreter, node: ast.Constant) -> Value:
     value = node.value
     return ev.none(node) if value is None else ev.symbols.const(value)
 
 
-def _attribute(ev: Evaluator, node: ast.Attribute) -> Value:
-    owner = node.value
-    return objects.attribute(ev, ev.expressions[type(owner)](ev, owner), node.attr, node)
+def _attribute(ev: Interpreter, node: ast.Attribute) -> Value:
+    return objects.attribute(ev, ev.eval(node.value), node.attr, node)
 
 
-def _subscript(ev: Evaluator, node: ast.Subscript) -> Value:
-    handlers, owner, index = ev.expressions, node.value, node.slice
-    value = handlers[type(owner)](ev, owner)
-    return containers.load_item(ev, value, handlers[type(index)](ev, index), node)
+def _subscript(ev: Interpreter, node: ast.Subscript) -> Value:
+    return containers.load_item(ev, ev.eval(node.value), ev.eval(node.slice), node)
 
 
-def _slice(ev: Evaluator, node: ast.Slice) -> Value:
+def _slice(ev: Interpreter, node: ast.Slice) -> Value:
     parts = (node.lower, node.upper, node.step)
     return Range("slice", [ev.eval(part) if part else ev.none(node) for part in parts], node)
 
 
-def _display(ev: Evaluator, node: ast.Tuple | ast.List | ast.Set) -> Value:
+def _display(ev: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
     made = ev.seq(_KINDS[type(node)], [])
-    handlers = ev.expressions
     for element in node.elts:
         if type(element) is not ast.Starred:
-            made.items.append(handlers[type(element)](ev, element))
+            made.items.append(ev.eval(element))
         elif (items := unpacking.listed(ev, value := ev.eval(element.value), element)) is not None:
             made.items += items
         else:
@@ -72,7 +71,7 @@ def _display(ev: Evaluator, node: ast.Tuple | ast.List | ast.Set) -> Value:
     return made
 
 
-def _dict(ev: Evaluator, node: ast.Dict) -> Value:
+def _dict(ev: Interpreter, node: ast.Dict) -> Value:
     made = Map({}, ev.pc, ev.epoch)
     for key_node, value_node in zip(node.keys, node.values, strict=True):
         key, value = ev.eval(key_node) if key_node else None, ev.eval(value_node)
@@ -85,13 +84,12 @@ def _dict(ev: Evaluator, node: ast.Dict) -> Value:
     return made
 
 
-def _binary(ev: Evaluator, node: ast.BinOp) -> Value:
-    handlers, left, right = ev.expressions, node.left, node.right
-    a = handlers[type(left)](ev, left)
-    return operators.binary(ev, type(node.op).__name__, a, handlers[type(right)](ev, right), node)
+def _binary(ev: Interpreter, node: ast.BinOp) -> Value:
+    left, right = ev.eval(node.left), ev.eval(node.right)
+    return operators.binary(ev, type(node.op).__name__, left, right, node)
 
 
-def _unary(ev: Evaluator, node: ast.UnaryOp) -> Value:
+def _unary(ev: Interpreter, node: ast.UnaryOp) -> Value:
     operand = ev.eval(node.operand)
     if type(node.op) is not ast.Not:
         return operators.unary(ev, type(node.op).__name__, operand, node)
@@ -100,7 +98,7 @@ def _unary(ev: Evaluator, node: ast.UnaryOp) -> Value:
     if not runtime:
         return negation
     cond, value = runtime
-    staged = ev.operate("Not", [value], node) or ev.symbols.unknown(node)
+    staged = ev.semantics.operate("Not", [value], node) or ev.symbols.unknown(node)
     return (
         staged
         if cond == TRUE
@@ -109,18 +107,18 @@ def _unary(ev: Evaluator, node: ast.UnaryOp) -> Value:
 
 
 def split_test(
-    ev: Evaluator, value: Value, node: ast.AST
+    ev: Interpreter, value: Value, node: ast.AST
 ) -> tuple[tuple[Cond, Value] | None, Cond]:
     """For a test that the DSL may stage: when and what it is at runtime, and when else it holds."""
     if not value.stage or not ev.frame.rewritten:
         return None, ev.truth(value, node)
     if type(value) is not Choice:
         if value.stage == RUNTIME:
-            ev.test_at_runtime(value, node)
+            ev.semantics.test_at_runtime(value, node)
             return (TRUE, value), TRUE
         return None, ev.symbols.truth(value, node)
     logic = ev.logic
-    choices.each(ev, value, node, lambda arm: ev.test_at_runtime(arm, node))
+    choices.each(ev, value, node, lambda arm: ev.semantics.test_at_runtime(arm, node))
     when = holds = 0
     example = value
     for cond, arm in value.arms:
@@ -134,7 +132,7 @@ def split_test(
 
 
 def _chain(
-    ev: Evaluator,
+    ev: Interpreter,
     name: str,
     steps: list[Callable[[], Value]],
     at: list[Any],
@@ -161,28 +159,29 @@ def _chain(
     found: Arms = [(goes_on, rest), (stops, value)]
     if runtime:
         if isinstance(rest, Staged) and rest.stage == RUNTIME:
-            ev.test_at_runtime(rest, at[-1])
+            ev.semantics.test_at_runtime(rest, at[-1])
         found.append(
-            (staged, ev.operate(name, [runtime[1], rest], node) or ev.symbols.unknown(node))
+            (
+                staged,
+                ev.semantics.operate(name, [runtime[1], rest], node) or ev.symbols.unknown(node),
+            )
         )
     return ev.merge([(cond, arm) for cond, arm in found if logic.both(pc, cond)], node)
 
 
-def _boolean(ev: Evaluator, node: ast.BoolOp) -> Value:
+def _boolean(ev: Interpreter, node: ast.BoolOp) -> Value:
     steps: list[Any] = [lambda operand=operand: ev.eval(operand) for operand in node.values]
     return _chain(ev, type(node.op).__name__, steps, node.values, node, ev.pc)
 
 
-def _compare(ev: Evaluator, node: ast.Compare) -> Value:
+def _compare(ev: Interpreter, node: ast.Compare) -> Value:
     if len(node.ops) > 1:
         return _chained_comparison(ev, node)
-    handlers, left, right = ev.expressions, node.left, node.comparators[0]
-    a = handlers[type(left)](ev, left)
-    name = type(node.ops[0]).__name__
-    return operators.compare(ev, name, a, handlers[type(right)](ev, right), node)
+    left, right = ev.eval(node.left), ev.eval(node.comparators[0])
+    return operators.compare(ev, type(node.ops[0]).__name__, left, right, node)
 
 
-def _chained_comparison(ev: Evaluator, node: ast.Compare) -> Value:
+def _chained_comparison(ev: Interpreter, node: ast.Compare) -> Value:
     operands = [ev.eval(node.left)]
 
     def link() -> Value:
@@ -195,7 +194,7 @@ def _chained_comparison(ev: Evaluator, node: ast.Compare) -> Value:
     return _chain(ev, "And", [link] * count, [node] * count, node, ev.pc)
 
 
-def _conditional(ev: Evaluator, node: ast.IfExp) -> Value:
+def _conditional(ev: Interpreter, node: ast.IfExp) -> Value:
     logic, pc = ev.logic, ev.pc
     runtime, holds = split_test(ev, ev.eval(node.test), node.test)
     staged = runtime[0] if runtime else 0
@@ -203,33 +202,33 @@ def _conditional(ev: Evaluator, node: ast.IfExp) -> Value:
     values: list[Value] = []
     for cond, arm in ((holds, node.body), (logic.negate(holds), node.orelse)):
         ev.pc = logic.both(pc, logic.either(cond, staged))
-        ev.pruned += not ev.pc and holds > TRUE
+        ev.path_decisions += not ev.pc and holds > TRUE
         if ev.pc:
             values.append(ev.eval(arm))
             if logic.both(pc, cond := logic.without(cond, staged)):
                 found.append((cond, values[-1]))
     if runtime and len(values) == 2 and logic.both(pc, staged):
         ev.pc = logic.both(pc, staged)
-        selected = ev.operate("select", [runtime[1], *values], node)
+        selected = ev.semantics.operate("select", [runtime[1], *values], node)
         found.append((staged, selected or ev.symbols.unknown(node)))
     ev.pc = pc
     return ev.merge(found, node)
 
 
-def _named(ev: Evaluator, node: ast.NamedExpr) -> Value:
+def _named(ev: Interpreter, node: ast.NamedExpr) -> Value:
     value = ev.eval(node.value)
     ev.assign(node.target.id, value, node)
     return value
 
 
-def _formatted(ev: Evaluator, node: ast.JoinedStr) -> Value:
+def _formatted(ev: Interpreter, node: ast.JoinedStr) -> Value:
     parts = [ev.eval(part.value) for part in node.values if type(part) is ast.FormattedValue]
     made = ev.symbols.term(node, parts, node, "str", STATIC)
-    ev.memo[made] = parts
+    made.parts = parts
     return made
 
 
-def _unknown(ev: Evaluator, node: ast.expr) -> Value:
+def _unknown(ev: Interpreter, node: ast.expr) -> Value:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.expr):
             containers.lose_track(ev, ev.eval(child), node)

@@ -6,30 +6,35 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from kcheck.engine.frames import LoopExits
+from kcheck.engine.closures import LoopExits
+from kcheck.engine.facts import Need
 from kcheck.engine.python import containers, names, unpacking
-from kcheck.engine.symbols import LOOP_RETURNS, MURKY
+from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
+    ITERATOR,
+    LIST,
     RUNTIME,
+    SET,
+    TUPLE,
     UNKNOWN,
     Arms,
     Const,
     Map,
-    Nothing,
+    NoneValue,
     Phi,
     Range,
     Seq,
     Staged,
     Sym,
-    Trap,
     Value,
 )
+from kcheck.logic.atoms import LOOP_RETURNS, UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
 from kcheck.semantic.nodes import target_names
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 _MAX_LINES_UNROLLED = 48
 _MAX_TIMES_RUN = 16
@@ -37,7 +42,7 @@ _PASSES_OF_WHILE = 2
 
 
 def _items_to_unroll(
-    ev: Evaluator, iterable: Value, node: ast.AST, lines: int
+    ev: Interpreter, iterable: Value, node: ast.AST, lines: int
 ) -> list[Value] | None:
     items = unpacking.listed(ev, iterable, node)
     if items is None or len(items) <= 1:
@@ -52,7 +57,7 @@ def _items_to_unroll(
     )
 
 
-def run_for(ev: Evaluator, node: ast.For, iterable: Value | None = None) -> bool:
+def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bool:
     """Run a `for` as Python does. `iterable` is its value, if the caller has evaluated it."""
     if iterable is None:
         iterable = ev.eval(node.iter)
@@ -80,7 +85,7 @@ def run_for(ev: Evaluator, node: ast.For, iterable: Value | None = None) -> bool
     return _finish(ev, node, exits)
 
 
-def run_while(ev: Evaluator, node: ast.While) -> bool:
+def run_while(ev: Interpreter, node: ast.While) -> bool:
     exits = LoopExits()
     ev.frame.loops.append(exits)
     first = ev.symbols.truth(ev.symbols.input(""), node)
@@ -108,28 +113,28 @@ def run_while(ev: Evaluator, node: ast.While) -> bool:
     return _finish(ev, node, exits)
 
 
-def _first_pass(ev: Evaluator, iterable: Value, item: Value, node: ast.AST) -> Cond:
+def _first_pass(ev: Interpreter, iterable: Value, item: Value, node: ast.AST) -> Cond:
     if type(iterable) is Range and type(item) is Sym:
         bounds = iterable.bounds
         start = bounds[0] if len(bounds) > 1 else ev.symbols.const(0)
         if type(start) is Const and (len(bounds) < 3 or getattr(bounds[2], "value", 0) > 0):
-            ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, "<", start)))
+            ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, Test.BELOW, start)))
             if type(stop := bounds[len(bounds) > 1]) is Sym and type(start.value) is int:
-                empty = ev.symbols.atom(stop, "<", ev.symbols.const(start.value + 1))
+                empty = ev.symbols.atom(stop, Test.BELOW, ev.symbols.const(start.value + 1))
                 ev.assume(ev.logic.negate(empty))  # what holds only if it never runs is left alone
-            return ev.symbols.atom(item, "==", start)
+            return ev.symbols.atom(item, Test.EQUALS, start)
     first = ev.symbols.input("")
-    first.sources |= item.sources & ~MURKY  # a test on the item may tell the first pass
+    first.sources |= item.sources & ~UNTRACKED_INPUT  # a test on the item may tell the first pass
     return ev.symbols.truth(first, node)
 
 
-def _run_pass(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> None:
+def _run_pass(ev: Interpreter, node: ast.For | ast.While, exits: LoopExits) -> None:
     ev.run(node.body)
     ev.pc = ev.logic.either(ev.pc, exits.continued)
     exits.continued = FALSE
 
 
-def _finish(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> bool:
+def _finish(ev: Interpreter, node: ast.For | ast.While, exits: LoopExits) -> bool:
     ev.frame.loops.pop()
     raised = bool(ev.pc and node.orelse and ev.run(node.orelse))
     ev.pc = ev.logic.either(ev.pc, exits.broke)
@@ -137,7 +142,7 @@ def _finish(ev: Evaluator, node: ast.For | ast.While, exits: LoopExits) -> bool:
 
 
 def _repeat(
-    ev: Evaluator, node: ast.For | ast.While, first: Cond, start: Callable[[], object]
+    ev: Interpreter, node: ast.For | ast.While, first: Cond, start: Callable[[], object]
 ) -> None:
     """Run the body once, from a state that stands for that before any pass."""
     frame, pc, exits = ev.frame, ev.pc, ev.frame.loops[-1]
@@ -176,18 +181,20 @@ def _repeat(
     ev.pc = after
 
 
-def _widen(ev: Evaluator, old: Value, first: Cond, name: str, node: ast.AST) -> Value:
+def _widen(ev: Interpreter, old: Value, first: Cond, name: str, node: ast.AST) -> Value:
     """What a variable that the body assigns may hold at the start of any pass."""
     later: Arms = []
     particular = False
     for cond, arm in ev.arms(old):
         if isinstance(arm, Staged):
             stage = RUNTIME if arm.stage == RUNTIME else UNKNOWN
-            later.append((cond, arm.but(stage=stage, limit=None, sources=arm.sources | MURKY)))
-        elif type(arm) is Seq and arm.kind == "tuple":
+            later.append(
+                (cond, arm.but(stage=stage, limit=None, sources=arm.sources | UNTRACKED_INPUT))
+            )
+        elif type(arm) is Seq and arm.kind is TUPLE:
             later.append((cond, ev.symbols.unknown(name)))
             containers.lose_track(ev, arm, node)
-        elif isinstance(arm, (Trap, Nothing, Const, Sym)):
+        elif isinstance(arm, (Poison, NoneValue, Const, Sym)):
             particular |= type(arm) is not Sym
             later.append((cond, ev.symbols.unknown(name)))
         else:
@@ -196,7 +203,7 @@ def _widen(ev: Evaluator, old: Value, first: Cond, name: str, node: ast.AST) -> 
     return Phi(first, old, value) if particular else value
 
 
-def _after_loop(ev: Evaluator, value: Value, own_tests: int, name: str, node: ast.AST) -> Value:
+def _after_loop(ev: Interpreter, value: Value, own_tests: int, name: str, node: ast.AST) -> Value:
     """Forget what depends on which pass it was: some pass is taken to have assigned it."""
     if not value.lazy:
         return value
@@ -206,19 +213,19 @@ def _after_loop(ev: Evaluator, value: Value, own_tests: int, name: str, node: as
     if not any(ev.logic.support[cond] & own_tests for cond, _ in options):
         return value
     result: Value = ev.symbols.unknown(name)
-    present = [arm for _, arm in options if not isinstance(arm, (Trap, Nothing))]
+    present = [arm for _, arm in options if not isinstance(arm, (Poison, NoneValue))]
     for arm in present:
         containers.lose_track(ev, arm, node)
     if present and all(arm.stage == RUNTIME for arm in present):
-        result = containers.any_item(ev, ev.seq("tuple", present), node)
+        result = containers.any_item(ev, ev.seq(TUPLE, present), node)
     return result
 
 
 def comprehension(
-    ev: Evaluator, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+    ev: Interpreter, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 ) -> Value:
     frame = ev.frame
-    made = ev.seq({ast.ListComp: "list", ast.SetComp: "set"}.get(type(node), "iterator"), [])
+    made = ev.seq({ast.ListComp: LIST, ast.SetComp: SET}.get(type(node), ITERATOR), [])
     own = [name for clause in node.generators for name in target_names(clause.target)]
     hidden = {name: (frame.env.get(name), frame.sites.get(name)) for name in own}
     element = ast.Tuple([node.key, node.value]) if isinstance(node, ast.DictComp) else node.elt
@@ -242,7 +249,7 @@ def _restore(table: dict[str, Any], name: str, value: object) -> None:
 
 
 def _run_clauses(
-    ev: Evaluator, clauses: list[ast.comprehension], element: ast.expr, made: Seq
+    ev: Interpreter, clauses: list[ast.comprehension], element: ast.expr, made: Seq
 ) -> None:
     if not clauses:
         made.items.append(ev.eval(element))
@@ -261,7 +268,7 @@ def _run_clauses(
         unpacking.bind(ev, clause.target, item, clause.target)
         for test in clause.ifs:
             if ev.pc:
-                ev.pc = ev.logic.both(ev.pc, ev.truth(ev.eval(test), test, "filter"))
+                ev.pc = ev.logic.both(ev.pc, ev.truth(ev.eval(test), test, Need.FILTER))
         if ev.pc:
             made.open |= ev.pc != pc
             _run_clauses(ev, clauses[1:], element, made)

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import ast
 import builtins
+import math
 from typing import TYPE_CHECKING
 
+from kcheck.engine.closures import Class, Scope
 from kcheck.engine.facts import UnboundRead
-from kcheck.engine.frames import Scope
 from kcheck.engine.python import definitions, unpacking
+from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
     STATIC,
-    Class,
+    TUPLE,
+    External,
     Map,
     Namespace,
-    Nothing,
+    NoneValue,
     Phi,
     Seq,
     Sym,
-    Trap,
     Value,
 )
 from kcheck.logic.bdd import Cond
@@ -28,15 +30,15 @@ from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Defined, Package, Symbol
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 
 _MAX_PENDING = 6
 """Conditional assignments to a name, after which they are merged so that reading stays cheap."""
 
 
-class Unbound(Trap):
-    def spring(self, ev: Evaluator, node: ast.AST, when: Cond) -> Value | None:
+class Unbound(Poison):
+    def on_read(self, ev: Interpreter, node: ast.AST, when: Cond) -> Value | None:
         frame = ev.frame
         if type(node) is ast.Name:
             fact = UnboundRead(node, node.id, frame.sites.get(node.id))
@@ -47,23 +49,23 @@ class Unbound(Trap):
             ):
                 first = syntax.assigned(frame.module, frame.function.node).get(node.id)
                 if first and syntax.binds_above(first, node):
-                    fact.bound_at, fact.skipped = first, True
-            ev.record(fact, when, frame.since)
+                    fact = UnboundRead(node, node.id, first, skipped=True)
+            ev.record_since_entry(fact, when)
         return None
 
 
 UNBOUND = Unbound()
 
 
-def assign(ev: Evaluator, name: str, value: Value, node: ast.AST) -> None:
+def assign(ev: Interpreter, name: str, value: Value, node: ast.AST) -> None:
     frame = ev.frame
     env, base = frame.env, frame.base
     if frame.nonlocals and name in frame.nonlocals:
-        ev.effects += 1
+        ev.side_effects += 1
         scope = defining_scope(frame.scope, name)
         if scope is None or scope.frame is None:
             return
-        ev.store_captured(scope, name, node)
+        ev.semantics.store_captured(scope, name, node)
         env, base = scope.env, scope.frame.base
     else:
         frame.sites[name] = node
@@ -83,7 +85,7 @@ def updated(pc: Cond, value: Value, old: Value) -> Phi:
     return Phi(pc, value, old.otherwise if type(old) is Phi and old.cond == pc else old)
 
 
-def load(ev: Evaluator, node: ast.Name) -> Value:
+def load(ev: Interpreter, node: ast.Name) -> Value:
     frame, name = ev.frame, node.id
     value = frame.env.get(name)
     if value is not None:
@@ -95,7 +97,7 @@ def load(ev: Evaluator, node: ast.Name) -> Value:
     return load_outer(ev, node)
 
 
-def load_outer(ev: Evaluator, node: ast.Name) -> Value:
+def load_outer(ev: Interpreter, node: ast.Name) -> Value:
     """A name that the current function does not bind."""
     frame, name = ev.frame, node.id
     cls = frame.scope.cls
@@ -103,7 +105,7 @@ def load_outer(ev: Evaluator, node: ast.Name) -> Value:
         return class_variable(ev, cls, name)
     if scope := defining_scope(frame.scope, name):
         if ev.regions:
-            ev.load_captured(scope, name, node)
+            ev.semantics.load_captured(scope, name, node)
         value = scope.env.get(name)
         if value is None:
             return ev.symbols.unknown(node)
@@ -112,7 +114,7 @@ def load_outer(ev: Evaluator, node: ast.Name) -> Value:
         return ev.read(value, node)
     value = frame.globals.get(name) or load_global(ev, frame.module, name)
     if name not in frame.globals:
-        ev.load_undefined(node)
+        ev.semantics.load_undefined(node)
     return value
 
 
@@ -125,14 +127,14 @@ def defining_scope(scope: Scope, name: str) -> Scope | None:
     return None
 
 
-def load_global(ev: Evaluator, module: Module, name: str) -> Value:
+def load_global(ev: Interpreter, module: Module, name: str) -> Value:
     known = ev.globals[module]
     if name not in known:
-        if (module, name) in ev.undefined:
-            return ev.undefined[module, name]
+        if (module, name) in ev.interned.undefined:
+            return ev.interned.undefined[module, name]
         known[name] = ev.symbols.unknown(name, STATIC)  # what a cycle finds
         symbol = ev.project.lookup(module, name)
-        if (actual := ev.actual_global(module, name)) is not None:
+        if (actual := ev.semantics.actual_global(module, name)) is not None:
             known[name] = actual
         elif isinstance(symbol, Defined) and (symbol.module, symbol.name) == (module, name):
             if name not in module.reassigned:
@@ -144,11 +146,11 @@ def load_global(ev: Evaluator, module: Module, name: str) -> Value:
         elif starred := _from_library_star(ev, module, name):
             known[name] = starred
         else:
-            return ev.undefined.setdefault((module, name), known.pop(name))
+            return ev.interned.undefined.setdefault((module, name), known.pop(name))
     return known[name]
 
 
-def _from_library_star(ev: Evaluator, module: Module, name: str) -> Value | None:
+def _from_library_star(ev: Interpreter, module: Module, name: str) -> Value | None:
     for binding in module.bindings.get("*", ()):
         if binding.imported and not binding.imported.level:
             dotted = f"{binding.imported.module}.{name}"
@@ -157,23 +159,30 @@ def _from_library_star(ev: Evaluator, module: Module, name: str) -> Value | None
 
                 if name in typing.__all__:
                     return ev.external(dotted)
-            elif ev.library_object(dotted):
+            elif ev.semantics.library_object(dotted):
                 return ev.external(dotted)
     return None
 
 
-def from_symbol(ev: Evaluator, symbol: Symbol | None, name: str) -> Value:
+def standard_object(ev: Interpreter, dotted: str) -> Value:
+    """What a dotted name from outside the project is, if the dialect does not say."""
+    module, _, name = dotted.partition(".")
+    if module == "math" and name in ("e", "pi", "inf"):
+        return ev.symbols.const(getattr(math, name))
+    return External(dotted)
+
+
+def from_symbol(ev: Interpreter, symbol: Symbol | None, name: str) -> Value:
     if isinstance(symbol, str):
         return ev.external(symbol)
     if isinstance(symbol, Package):
-        namespace: Value = ev.memo.setdefault(symbol, Namespace(symbol))
-        return namespace
+        return ev.interned.namespaces.setdefault(symbol, Namespace(symbol))
     if symbol is None:
         return ev.symbols.unknown(name, STATIC)
     return load_global(ev, symbol.module, symbol.name)
 
 
-def class_variable(ev: Evaluator, cls: Class, name: str) -> Value:
+def class_variable(ev: Interpreter, cls: Class, name: str) -> Value:
     """A name that the body of `cls` itself binds."""
     if name not in cls.attributes:
         cls.attributes[name] = ev.symbols.unknown(name, STATIC)
@@ -191,7 +200,7 @@ def class_variable(ev: Evaluator, cls: Class, name: str) -> Value:
     return cls.attributes[name]
 
 
-def _evaluate(ev: Evaluator, scope: Scope, name: str, bindings: list[Binding]) -> Value:
+def _evaluate(ev: Interpreter, scope: Scope, name: str, bindings: list[Binding]) -> Value:
     """The value of a module's or class's variable when tracing begins."""
     node = bindings[-1].statement
     imported = [binding.imported for binding in bindings if binding.imported]
@@ -199,7 +208,7 @@ def _evaluate(ev: Evaluator, scope: Scope, name: str, bindings: list[Binding]) -
         return from_symbol(ev, ev.project.imported(scope.module, imported[0]), name)
     if len(bindings) > 1:
         return ev.symbols.unknown(name, STATIC)
-    with ev.aside(scope):
+    with ev.before_trace(scope):
         if type(node) is ast.FunctionDef:
             return definitions.function(ev, node, scope)
         if type(node) is ast.ClassDef:
@@ -214,20 +223,20 @@ def _evaluate(ev: Evaluator, scope: Scope, name: str, bindings: list[Binding]) -
     return _settled(ev, value, name, scope.cls is None)
 
 
-def _settled(ev: Evaluator, value: Value, name: str, is_global: bool) -> Value:
+def _settled(ev: Interpreter, value: Value, name: str, is_global: bool) -> Value:
     """Allow for what other code does to a variable between its definition and the trace."""
-    if type(value) is Nothing and is_global:
+    if type(value) is NoneValue and is_global:
         return ev.symbols.unknown(name, STATIC)
     if type(value) is Sym:
         value.stage = STATIC
         if not isinstance(value.text, str) and value.cond is None:
             value.text = name
-    elif type(value) is Map or (type(value) is Seq and (value.kind != "tuple" or value.open)):
+    elif type(value) is Map or (type(value) is Seq and (value.kind is not TUPLE or value.open)):
         value.open = value.shared = True
     return value
 
 
-def run_import(ev: Evaluator, node: ast.Import | ast.ImportFrom) -> None:
+def run_import(ev: Interpreter, node: ast.Import | ast.ImportFrom) -> None:
     for name, what in import_bindings(node):
         symbol = ev.project.imported(ev.frame.module, what)
         assign(ev, name, from_symbol(ev, symbol, name), node)

@@ -4,54 +4,42 @@ from __future__ import annotations
 
 import ast
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from kcheck.engine.facts import BadCall
-from kcheck.engine.frames import Call, Scope
-from kcheck.engine.python import calls, containers, declarations, names
-from kcheck.engine.symbols import MURKY
-from kcheck.engine.values import (
-    STATIC,
-    UNKNOWN,
-    Choice,
+from kcheck.engine.annotations import Declared
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import (
     Class,
-    Const,
-    External,
+    Field,
     Function,
     Instance,
     Member,
+    MethodKind,
+    Scope,
+    Super,
+)
+from kcheck.engine.facts import BadCall, Misfit, Mismatch, Use
+from kcheck.engine.python import calls, containers, declarations, names
+from kcheck.engine.values import (
+    STATIC,
+    TUPLE,
+    UNKNOWN,
+    Choice,
+    Const,
+    External,
     Namespace,
-    Nothing,
+    NoneValue,
     Partial,
     Staged,
-    Super,
     Sym,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE
 from kcheck.semantic import syntax
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
-
-
-class Field(NamedTuple):
-    owner: Class
-    node: ast.AnnAssign
-
-
-def fields(cls: Class) -> dict[str, Field]:
-    """The annotated attributes of a class and its bases, in the order of a dataclass's."""
-    found: dict[str, Field] | None = cls.__dict__.get("fields")
-    if found is None:
-        found = cls.__dict__["fields"] = {
-            node.target.id: Field(owner, node)
-            for owner in reversed(cls.mro)
-            for node in owner.node.body
-            if type(node) is ast.AnnAssign and type(node.target) is ast.Name
-            if syntax.last_name(getattr(node.annotation, "value", node.annotation)) != "ClassVar"
-        }
-    return found
+    from kcheck.engine.python.interpreter import Interpreter
 
 
 def is_record(cls: Class) -> bool:
@@ -63,29 +51,28 @@ def is_enum(cls: Class) -> bool:
     return any(base.startswith("enum.") for base in cls.foreign)
 
 
-def field_declaration(ev: Evaluator, field: Field) -> declarations.Declared:
+def field_declaration(ev: Interpreter, field: Field) -> Declared:
     return declarations.declaration(ev, field.node.annotation, field.owner.scope)
 
 
-def static_fields(ev: Evaluator, cls: Class) -> set[str]:
+def static_fields(ev: Interpreter, cls: Class) -> set[str]:
     """Those that are annotated as known at compile time."""
-    found: set[str] | None = ev.memo.get((static_fields, cls))
-    if found is None:
-        found = {name for name, field in fields(cls).items() if field_declaration(ev, field).static}
-        ev.memo[static_fields, cls] = found
-    return found
+    if cls.static_fields is None:
+        fields = cls.fields.items()
+        cls.static_fields = {name for name, field in fields if field_declaration(ev, field).static}
+    return cls.static_fields
 
 
-def find(ev: Evaluator, classes: list[Class], name: str) -> Value | None:
+def find(ev: Interpreter, classes: list[Class], name: str) -> Value | None:
     for cls in classes:
         if name in cls.replaced and name not in cls.bindings:
-            return ev.symbols.term((cls, name), (), name, None, STATIC, MURKY)
+            return ev.symbols.term((cls, name), (), name, None, STATIC, UNTRACKED_INPUT)
         if name in cls.bindings:
             return names.class_variable(ev, cls, name)
     return None
 
 
-def attribute(ev: Evaluator, owner: Value, name: str, node: ast.AST) -> Value:
+def attribute(ev: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
     if type(owner) is External or type(owner) is Namespace:
         found = owner.attributes.get(name)
         if found is None:
@@ -97,26 +84,26 @@ def attribute(ev: Evaluator, owner: Value, name: str, node: ast.AST) -> Value:
         return found
     if type(owner) is Choice:
         return ev.spread(owner, node, partial(attribute, ev, name=name, node=node))
-    if owner.tag is not None or type(owner) is Sym or type(owner) is Nothing:
-        ev.touch(owner, getattr(node, "value", node), f"is asked for `.{name}`")
+    if owner.declared_input is not None or type(owner) is Sym or type(owner) is NoneValue:
+        ev.require_not_none(owner, syntax.owner_of(node), Use.ATTRIBUTE, name)
     if type(owner) is Instance:
-        absent = ev.symbols.tested_for_none(owner) if owner.tag else FALSE
+        absent = ev.symbols.tested_for_none(owner) if owner.declared_input else FALSE
         if absent and ev.logic.implies(ev.pc, absent):  # it fails here, not in the method
             return ev.symbols.unknown(node)
         return _instance_attribute(ev, owner, name, node)
     if type(owner) is Sym or isinstance(owner, Staged):
-        if (found := ev.library_attribute(owner, name, node)) is not None:
+        if (found := ev.semantics.library_attribute(owner, name, node)) is not None:
             return found
         if isinstance(owner, Staged) and owner.storage:
             ev.escape(owner, node)
     elif type(owner) is Class:
         if (found := find(ev, owner.mro, name)) is not None:
             if is_enum(owner) and type(found) is not Function:
-                member: Value = ev.memo.setdefault((owner, name), Member(owner, name, found))
-                return member
+                return owner.members.setdefault(name, Member(owner, name, found))
             return _bound(ev, found, None, owner, node)
     elif type(owner) is Super:
-        cls = getattr(owner.receiver, "cls", owner.receiver)
+        receiver = owner.receiver
+        cls = receiver.cls if isinstance(receiver, (Instance, Member)) else receiver
         if type(cls) is Class and owner.owner in cls.mro:
             later = cls.mro[cls.mro.index(owner.owner) + 1 :]
             if (found := find(ev, later, name)) is not None:
@@ -128,34 +115,36 @@ def attribute(ev: Evaluator, owner: Value, name: str, node: ast.AST) -> Value:
             return ev.symbols.const(owner.name) if name == "name" else owner.value
         if type(found := find(ev, owner.cls.mro, name)) is Function:
             return _bound(ev, found, owner, owner.cls, node)
-    return ev.symbols.attribute(ev.symbols.symbol(owner, getattr(node, "value", node)), name, node)
+    return ev.symbols.attribute(ev.symbols.symbol(owner, syntax.owner_of(node)), name, node)
 
 
-def _bound(ev: Evaluator, found: Value, receiver: Value | None, cls: Class, node: ast.AST) -> Value:
+def _bound(
+    ev: Interpreter, found: Value, receiver: Value | None, cls: Class, node: ast.AST
+) -> Value:
     """A class's attribute as seen through an instance, or through the class itself."""
-    if type(found) is not Function or found.binding == "staticmethod":
+    if type(found) is not Function or found.binding is MethodKind.STATIC:
         return found
-    if found.binding == "classmethod":
+    if found.binding is MethodKind.CLASS:
         return Partial(found, [cls], {}, is_method=True)
     if receiver is None:
         return found
-    if found.binding == "property":
+    if found.binding is MethodKind.PROPERTY:
         return ev.call_function(found, Call(node, [receiver], {}))
     return Partial(found, [receiver], {}, is_method=True)
 
 
-def _instance_attribute(ev: Evaluator, owner: Instance, name: str, node: ast.AST) -> Value:
+def _instance_attribute(ev: Interpreter, owner: Instance, name: str, node: ast.AST) -> Value:
     cls = owner.cls
     stored = owner.fields.get(name)
     if stored is None and owner.pending and type(find(ev, cls.mro, name)) is not Function:
         construct_unseen(ev, owner)
         stored = owner.fields.get(name)
-    if type(stored) is Nothing and stored.kept and not ev.concrete and ev.tracing:
-        if name in _set_after_construction(ev, cls):
+    if type(stored) is NoneValue and stored.precedes_trace and not ev.concrete and ev.tracing:
+        if name in cls.set_after_construction:
             stored = owner.fields[name] = ev.symbols.unknown(node)  # a placeholder
     if stored is not None:
         if ev.regions:
-            ev.load_field(owner, name)
+            ev.semantics.load_field(owner, name)
         return ev.read(stored, node) if stored.lazy else stored
     if name == "__class__":
         return cls
@@ -166,65 +155,48 @@ def _instance_attribute(ev: Evaluator, owner: Instance, name: str, node: ast.AST
 
 
 def unset_field(
-    ev: Evaluator, owner: Instance, name: str, node: ast.AST, default: Value | None
+    ev: Interpreter, owner: Instance, name: str, node: ast.AST, default: Value | None
 ) -> Value:
     """An attribute that no assignment was seen to give to `owner`."""
-    cls, seed = owner.cls, owner.seed
-    if seed and is_record(cls) and (field := fields(cls).get(name)):
-        value = ev.symbols.attribute(seed, name, node, own=True)
+    cls, symbol = owner.cls, owner.stands_for
+    if symbol and is_record(cls) and (field := cls.fields.get(name)):
+        value = ev.symbols.attribute(symbol, name, node, own=True)
         return declarations.declare(ev, value, field_declaration(ev, field))
     # A subclass, or code that was not followed, is expected to replace a placeholder.
-    if default is not None and not (seed and (type(default) is Nothing or name in _set_later(cls))):
+    if default is not None and not (
+        symbol and (type(default) is NoneValue or name in cls.set_by_methods())
+    ):
         return default
-    if cls.foreign and (found := ev.library_attribute(owner, name, node)) is not None:
+    if cls.foreign and (found := ev.semantics.library_attribute(owner, name, node)) is not None:
         return found
-    return ev.symbols.term((owner, name), (), node, None, UNKNOWN, MURKY)
+    return ev.symbols.term((owner, name), (), node, None, UNKNOWN, UNTRACKED_INPUT)
 
 
-def _set_later(cls: Class, done: frozenset[ast.AST] = frozenset()) -> set[str]:
-    """The attributes that methods other than `done` assign."""
-    return {
-        name
-        for owner in cls.mro
-        for node in owner.node.body
-        if type(node) is ast.FunctionDef and node not in done
-        for name in syntax.stored_attributes(owner.scope.module, node)
-    }
-
-
-def _set_after_construction(ev: Evaluator, cls: Class) -> set[str]:
-    found: set[str] | None = ev.memo.get((_set_later, cls))
-    if found is None:
-        constructors = (b.statement for c in cls.mro for b in c.bindings.get("__init__", ()))
-        found = ev.memo[_set_later, cls] = _set_later(cls, frozenset(constructors))
-    return found
-
-
-def construct_unseen(ev: Evaluator, instance: Instance) -> None:
+def construct_unseen(ev: Interpreter, instance: Instance) -> None:
     """Give an object that was made elsewhere the fields that its constructor leaves."""
     instance.pending = False
-    cls, seed = instance.cls, instance.seed
-    assert seed
+    cls, symbol = instance.cls, instance.stands_for
+    assert symbol
     generated = is_record(cls) and type(find(ev, cls.mro, "__init__")) is not Function
     constructor = find(ev, cls.mro, "__post_init__" if generated else "__init__")
     if type(constructor) is not Function or constructor.opaque:
         return
     assigned_already, instance.fields = instance.fields, {}
     ran, ev.ran = ev.ran, set()
-    with ev.aside(Scope(constructor.module)):
-        call = calls.unknown_arguments(ev, constructor, [instance], seed)
+    with ev.before_trace(Scope(constructor.module)):
+        call = calls.unknown_arguments(ev, constructor, [instance], symbol)
         calls.invoke(ev, constructor, call)
-    later = _set_later(cls, frozenset(ev.ran))
+    later = cls.set_by_methods(other_than=ev.ran)
     ev.ran = ran
     for name, value in list(instance.fields.items()):
-        if name in later or type(value) is Nothing:
+        if name in later or type(value) is NoneValue:
             instance.fields[name] = ev.symbols.term(
-                (instance, name), (), f"self.{name}", None, UNKNOWN, MURKY
+                (instance, name), (), f"self.{name}", None, UNKNOWN, UNTRACKED_INPUT
             )
     instance.fields.update(assigned_already)
 
 
-def store_attribute(ev: Evaluator, owner: Value, name: str, value: Value, node: ast.AST) -> None:
+def store_attribute(ev: Interpreter, owner: Value, name: str, value: Value, node: ast.AST) -> None:
     if type(owner) is Choice:
         ev.spread(owner, node, lambda arm: store_attribute(ev, arm, name, value, node))
     elif type(owner) is Instance:
@@ -232,24 +204,23 @@ def store_attribute(ev: Evaluator, owner: Value, name: str, value: Value, node: 
             construct_unseen(ev, owner)
         if (
             type(setter := find(ev, owner.cls.mro, name)) is Function
-            and setter.binding == "property"
+            and setter.binding is MethodKind.PROPERTY
         ):
-            containers.lose_track(ev, ev.seq("tuple", [owner, value]), node)
+            containers.lose_track(ev, ev.seq(TUPLE, [owner, value]), node)
             return
-        ev.effects += owner.born <= ev.frame.epoch
         ev.mutate(owner, name, value, node)
-        if owner.born < ev.repeating and type(value) is Const:
+        if owner.created_at < ev.repeating and type(value) is Const:
             value = ev.symbols.unknown(node, STATIC)
         set_field(ev, owner, name, value, node)
     else:
-        ev.touch(owner, getattr(node, "value", node), f"is given `.{name}`")
+        ev.require_not_none(owner, syntax.owner_of(node), Use.STORE_ATTRIBUTE, name)
         containers.lose_track(ev, value, node)
         if type(owner) is Sym:
-            ev.effects += 1
+            ev.side_effects += 1
             ev.symbols.terms[owner, name] = ev.symbols.unknown(node)
 
 
-def set_field(ev: Evaluator, owner: Instance, name: str, value: Value, node: ast.AST) -> None:
+def set_field(ev: Interpreter, owner: Instance, name: str, value: Value, node: ast.AST) -> None:
     if ev.pc != owner.pc:
         old = owner.fields.get(name)
         old = old or unset_field(ev, owner, name, node, find(ev, owner.cls.mro, name))
@@ -258,20 +229,20 @@ def set_field(ev: Evaluator, owner: Instance, name: str, value: Value, node: ast
     owner.version += 1
 
 
-def call_special(ev: Evaluator, owner: Instance, name: str, call: Call) -> Value:
+def call_special(ev: Interpreter, owner: Instance, name: str, call: Call) -> Value:
     method = find(ev, owner.cls.mro, name)
     if type(method) is Function:
         return ev.call_function(method, call.with_first([owner]))
     return calls.unknown_result(
-        ev, ev.symbols.term((owner, name), (), call.node, sources=MURKY), call
+        ev, ev.symbols.term((owner, name), (), call.node, sources=UNTRACKED_INPUT), call
     )
 
 
-def instantiate(ev: Evaluator, cls: Class, call: Call) -> Value:
+def instantiate(ev: Interpreter, cls: Class, call: Call) -> Value:
     if is_enum(cls) or any("__new__" in owner.bindings for owner in cls.mro):
         return calls.unknown_result(ev, cls, call)
     made = Instance(cls, ev.pc, ev.epoch)
-    made.sources = MURKY
+    made.sources = UNTRACKED_INPUT
     generates = next(
         (c for c in cls.mro if "__init__" in c.bindings or "dataclasses.dataclass" in c.decorators),
         None,
@@ -290,8 +261,8 @@ def instantiate(ev: Evaluator, cls: Class, call: Call) -> Value:
     return made
 
 
-def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
-    declared = fields(made.cls)
+def _fill_record(ev: Interpreter, made: Instance, call: Call) -> None:
+    declared = made.cls.fields
     # The fields of a foreign base come first, and keyword-only ones shift the rest.
     ordered = not [
         b for b in made.cls.foreign if not b.startswith(("typing.", "abc."))
@@ -303,7 +274,7 @@ def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
     given: dict[str, Value] = dict(zip(declared, call.args, strict=False)) if ordered else {}
     given.update(call.kwargs)
     if ordered and not call.open and (problem := _misfit(made.cls, call, given)):
-        ev.record(BadCall(call.node, made.cls, problem), since=ev.frame.since)
+        ev.record_since_entry(BadCall(call.node, made.cls, problem))
     if not ordered:
         for argument in call.args:
             containers.lose_track(ev, argument, call.node)
@@ -325,29 +296,37 @@ def _fill_record(ev: Evaluator, made: Instance, call: Call) -> None:
     made.fields = given
 
 
-def _misfit(cls: Class, call: Call, given: dict[str, Value]) -> str | None:
-    declared = fields(cls)
+def _misfit(cls: Class, call: Call, given: dict[str, Value]) -> Mismatch | None:
+    declared = cls.fields
     owners = {field.owner for field in declared.values()}
     if cls.opaque or (
         cls.dataclass and any("dataclasses.dataclass" not in o.decorators for o in owners)
     ):
         return None
     if len(call.args) > len(declared):
-        return "gets more arguments than it has fields"
+        return Mismatch(Misfit.SURPLUS, surplus=len(call.args) - len(declared))
     if unknown := [name for name in call.kwargs if name not in declared]:
-        return f"has no field `{unknown[0]}`"
+        return Mismatch(Misfit.UNKNOWN_KEYWORD, (unknown[0],))
     missing = [
         n
         for n in declared
         if n not in given and n != "_" and not any(n in c.bindings for c in cls.mro)
     ]
-    return "gets no value for " + ", ".join(f"`{name}`" for name in missing) if missing else None
+    return Mismatch(Misfit.MISSING, tuple(missing)) if missing else None
 
 
-def copy_of(ev: Evaluator, original: Instance) -> Instance:
+def copy_of(ev: Interpreter, original: Instance) -> Instance:
     if original.pending:
         construct_unseen(ev, original)
     copy = Instance(original.cls, ev.pc, ev.epoch)
     copy.fields = dict(original.fields)
-    copy.seed, copy.sources = original.seed, original.sources
+    copy.stands_for, copy.sources = original.stands_for, original.sources
+    return copy
+
+
+def replaced(ev: Interpreter, original: Instance, call: Call) -> Value:
+    if call.open or any("__post_init__" in cls.bindings for cls in original.cls.mro):
+        return ev.symbols.unknown(call.node)
+    copy = copy_of(ev, original)
+    copy.fields.update(call.kwargs)
     return copy

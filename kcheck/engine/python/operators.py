@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from kcheck.engine.facts import WrongType
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Instance, Member
+from kcheck.engine.facts import Need, TypeFault, Use, WrongType
 from kcheck.engine.python import choices, containers, objects
 from kcheck.engine.values import (
     RUNTIME,
@@ -18,10 +19,8 @@ from kcheck.engine.values import (
     Choice,
     Const,
     External,
-    Instance,
     Map,
-    Member,
-    Nothing,
+    NoneValue,
     Range,
     Seq,
     Staged,
@@ -29,10 +28,11 @@ from kcheck.engine.values import (
     Value,
     stage_of,
 )
+from kcheck.logic.atoms import Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 ARITHMETIC: dict[str, str] = {
     "Add": "add",
@@ -68,7 +68,7 @@ _MAX_REPEAT = 16
 _MAX_BITS = 256
 
 
-def _fold(ev: Evaluator, name: str, operands: list[Any], node: ast.AST) -> Value:
+def _fold(ev: Interpreter, name: str, operands: list[Any], node: ast.AST) -> Value:
     """Compute on constants, unless the result could be huge."""
     numbers = [operand for operand in operands if isinstance(operand, (int, float))]
     if name in ("Pow", "LShift") and (len(numbers) < 2 or abs(numbers[1]) > _MAX_BITS):
@@ -79,8 +79,8 @@ def _fold(ev: Evaluator, name: str, operands: list[Any], node: ast.AST) -> Value
     try:
         result = _PYTHON[name](*operands)
     except TypeError:
-        kinds = " and ".join(f"`{type(operand).__name__}`" for operand in operands)
-        ev.record(WrongType(node, f"cannot be computed from {kinds}"), since=ev.frame.since)
+        kinds = tuple(type(operand).__name__ for operand in operands)
+        ev.record_since_entry(WrongType(node, TypeFault.OPERANDS, kinds))
         return ev.symbols.unknown(node, STATIC)
     except (ArithmeticError, ValueError):
         return ev.symbols.unknown(node, STATIC)
@@ -105,7 +105,7 @@ def _spreads(choice: Value, other: Value) -> bool:
     return type(other) is Const and all(type(arm) is Const for _, arm in choice.arms)
 
 
-def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -> Value:
+def binary(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST) -> Value:
     if type(left) is Const and type(right) is Const:
         return _fold(ev, name, [left.value, right.value], node)
     if left.lazy or right.lazy:
@@ -114,25 +114,25 @@ def binary(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -
         if _spreads(right, left):
             return ev.spread(right, node, partial(binary, ev, name, left, node=node))
         left, right = choices.summarise(ev, left, node), choices.summarise(ev, right, node)
-    if type(left) is Nothing or type(right) is Nothing:
+    if type(left) is NoneValue or type(right) is NoneValue:
         if name != "BitOr" and not (name == "Mod" and choices.kind_of(left) == "str"):
             first, second = operand_nodes(node)
-            none, at = (left, first) if type(left) is Nothing else (right, second)
-            ev.touch(none, at, "is used in arithmetic")
+            none, at = (left, first) if type(left) is NoneValue else (right, second)
+            ev.require_not_none(none, at, Use.ARITHMETIC)
         return ev.symbols.unknown(node)
     if type(left) is Seq or type(right) is Seq:
         return _sequences(ev, name, left, right, node)
     if type(left) is Instance:
         return objects.call_special(ev, left, f"__{ARITHMETIC[name]}__", Call(node, [right], {}))
-    if ev.regions and (left.tag or right.tag):
+    if ev.regions and (left.declared_input or right.declared_input):
         for operand, at in zip((left, right), operand_nodes(node), strict=True):
-            ev.touch(operand, at, "is used in arithmetic")
+            ev.require_not_none(operand, at, Use.ARITHMETIC)
     if ev.pc == TRUE and not ev.regions and name in ("Add", "Sub", "Mult", "FloorDiv"):
         for operand in (left, right):
             if type(operand) is Sym and operand.free and not ev.symbols.tested_for_none(operand):
                 operand.nullable = False  # or no specialisation would get past this
     if isinstance(left, Staged) or isinstance(right, Staged):
-        return ev.operate(name, [left, right], node) or ev.symbols.unknown(node)
+        return ev.semantics.operate(name, [left, right], node) or ev.symbols.unknown(node)
     a, b = choices.kind_of(left), choices.kind_of(right)
     kind = None
     if name in ("Mod", "FloorDiv") and left is ev.symbols.const(0):
@@ -156,7 +156,7 @@ def operand_nodes(node: ast.AST) -> tuple[ast.AST, ast.AST]:
     return (node.left, node.right) if type(node) is ast.BinOp else (node, node)
 
 
-def _sequences(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -> Value:
+def _sequences(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST) -> Value:
     sequence, other = (left, right) if type(left) is Seq else (right, left)
     assert type(sequence) is Seq
     if name == "Add":
@@ -167,30 +167,30 @@ def _sequences(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AS
         return ev.seq(sequence.kind, [*sequence.items, ev.symbols.unknown(node)], open=True)
     if name != "Mult":
         return ev.symbols.term(name, (left, right), node)
-    ev.demand(other, operand_nodes(node)[other is right], "repeat")
+    ev.demand(other, operand_nodes(node)[other is right], Need.REPEAT)
     count = other.value if type(other) is Const else None
     if isinstance(count, int) and count * len(sequence.items) <= _MAX_REPEAT:
         return ev.seq(sequence.kind, sequence.items * count, sequence.open)
     return ev.seq(sequence.kind, list(sequence.items), open=True)
 
 
-def unary(ev: Evaluator, name: str, operand: Value, node: ast.UnaryOp) -> Value:
+def unary(ev: Interpreter, name: str, operand: Value, node: ast.UnaryOp) -> Value:
     if type(operand) is Const:
         return _fold(ev, name, [operand.value], node)
     if type(operand) is Choice:
         return ev.spread(operand, node, lambda arm: unary(ev, name, arm, node))
-    ev.touch(operand, node.operand, "is used in arithmetic")
+    ev.require_not_none(operand, node.operand, Use.ARITHMETIC)
     if isinstance(operand, Staged):
-        return ev.operate(name, [operand], node) or ev.symbols.unknown(node)
+        return ev.semantics.operate(name, [operand], node) or ev.symbols.unknown(node)
     kind = choices.kind_of(operand)
     return ev.symbols.term(name, (operand,), node, kind if kind in ("int", "float") else None)
 
 
-def compare(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -> Value:
+def compare(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST) -> Value:
     symbols, logic = ev.symbols, ev.logic
     negated = name in ("IsNot", "NotEq", "NotIn")
-    if name in ("Is", "IsNot", "Eq", "NotEq") and Nothing in (type(left), type(right)):
-        cond = symbols.is_none(right if type(left) is Nothing else left)
+    if name in ("Is", "IsNot", "Eq", "NotEq") and NoneValue in (type(left), type(right)):
+        cond = symbols.is_none(right if type(left) is NoneValue else left)
         return symbols.flag(logic.negate(cond) if negated else cond, node)
     left, right = _unless_involved(ev, left, node), _unless_involved(ev, right, node)
     if type(left) is Choice:
@@ -200,33 +200,33 @@ def compare(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) 
     stage = min(max(stage_of(left), stage_of(right)), UNKNOWN)
     if name in ("In", "NotIn"):
         if left.stage == RUNTIME:
-            return ev.operate(name, [left, right], node) or symbols.unknown(node)
+            return ev.semantics.operate(name, [left, right], node) or symbols.unknown(node)
         cond = _contains(ev, right, left, node)
     elif name in ("Is", "IsNot"):
         cond, stage = equal(ev, left, right, node), STATIC
     elif isinstance(left, Staged) or isinstance(right, Staged):
-        found = ev.operate(name, [left, right], node)
+        found = ev.semantics.operate(name, [left, right], node)
         return found or symbols.term(name, (left, right), node, "bool")
     elif name in ("Eq", "NotEq"):
         cond = equal(ev, left, right, node)
     else:
         for operand, at in zip((left, right), operand_nodes(node), strict=True):
-            if type(operand) is Nothing:
-                ev.touch(operand, at, "is compared")
+            if type(operand) is NoneValue:
+                ev.require_not_none(operand, at, Use.COMPARISON)
         swapped = name in ("Gt", "LtE")
         cond = _less(ev, right, left, node) if swapped else _less(ev, left, right, node)
         negated = name in ("LtE", "GtE")
     return symbols.flag(logic.negate(cond) if negated else cond, node, stage)
 
 
-def _unless_involved(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+def _unless_involved(ev: Interpreter, value: Value, node: ast.AST) -> Value:
     """A test on each of many unknowns would be a long formula that tells nothing."""
     if type(value) is Choice and sum(type(arm) is Sym for _, arm in value.arms) > 2:
         return choices.summarise(ev, value, node) if _is_plain(value) else value
     return value
 
 
-def _opaque(ev: Evaluator, name: str, left: Value, right: Value, node: ast.AST) -> Cond:
+def _opaque(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST) -> Cond:
     """A relation between two unknown values. It is described as it is spelled here."""
     symbols = ev.symbols
     first, second = operand_nodes(node)
@@ -243,12 +243,12 @@ def _as_node(value: Sym) -> ast.expr:
     return value.text if isinstance(value.text, ast.expr) else ast.Name(str(value.text))
 
 
-def equal(ev: Evaluator, left: Value, right: Value, node: ast.AST) -> Cond:
+def equal(ev: Interpreter, left: Value, right: Value, node: ast.AST) -> Cond:
     logic = ev.logic
     if left is right:
         return TRUE
-    if Nothing in (type(left), type(right)):
-        return ev.symbols.is_none(right if type(left) is Nothing else left)
+    if NoneValue in (type(left), type(right)):
+        return ev.symbols.is_none(right if type(left) is NoneValue else left)
     if type(left) is Const and type(right) is Const:
         return TRUE if left.value == right.value else FALSE
     if containers.is_key(left):
@@ -259,12 +259,12 @@ def equal(ev: Evaluator, left: Value, right: Value, node: ast.AST) -> Cond:
             found = logic.either(found, logic.both(cond, equal(ev, arm, right, node)))
         return found
     if containers.is_key(right):
-        if type(left) is Sym or left.tag:
+        if type(left) is Sym or left.declared_input:
             subject = ev.symbols.symbol(left, node)
             if subject.kind == "bool" and not subject.nullable and type(right) is Const:
                 truth = ev.symbols.truth(subject, node)
                 return truth if right.value else logic.negate(truth)
-            return ev.symbols.atom(subject, "==", right)
+            return ev.symbols.atom(subject, Test.EQUALS, right)
         if _surely_differ(ev, left, right):
             return FALSE
     if type(left) is Seq and type(right) is Seq and not left.open and not right.open:
@@ -275,30 +275,30 @@ def equal(ev: Evaluator, left: Value, right: Value, node: ast.AST) -> Cond:
     return _opaque(ev, "==", left, right, node)
 
 
-def _surely_differ(ev: Evaluator, a: Value, b: Value) -> bool:
+def _surely_differ(ev: Interpreter, a: Value, b: Value) -> bool:
     if not containers.is_key(a):
         return False
     if type(a) is Member or type(b) is Member:
         return type(a) is type(b)
-    return all(type(v) is not External or ev.is_distinct(v) for v in (a, b))
+    return all(type(v) is not External or ev.semantics.is_distinct(v) for v in (a, b))
 
 
-def _less(ev: Evaluator, left: Value, right: Value, node: ast.AST) -> Cond:
+def _less(ev: Interpreter, left: Value, right: Value, node: ast.AST) -> Cond:
     if type(left) is Const and type(right) is Const:
         return ev.symbols.truth(_fold(ev, "Lt", [left.value, right.value], node), node)
     if type(left) is Sym and type(right) is Const and isinstance(right.value, (int, float)):
-        return ev.symbols.atom(left, "<", right)
+        return ev.symbols.atom(left, Test.BELOW, right)
     if (
         type(right) is Sym
         and type(left) is Const
         and type(left.value) is int
         and right.kind != "float"
     ):
-        return ev.logic.negate(ev.symbols.atom(right, "<", ev.symbols.const(left.value + 1)))
+        return ev.logic.negate(ev.symbols.atom(right, Test.BELOW, ev.symbols.const(left.value + 1)))
     return _opaque(ev, "<", left, right, node)
 
 
-def _contains(ev: Evaluator, container: Value, item: Value, node: ast.AST) -> Cond:
+def _contains(ev: Interpreter, container: Value, item: Value, node: ast.AST) -> Cond:
     if isinstance(container, (Seq, Map)) and not container.open:
         found = FALSE
         for member in container.items:

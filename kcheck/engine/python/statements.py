@@ -6,7 +6,8 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.facts import Need
 from kcheck.engine.python import (
     containers,
     definitions,
@@ -16,38 +17,35 @@ from kcheck.engine.python import (
     operators,
     unpacking,
 )
-from kcheck.engine.values import Seq, Value
+from kcheck.engine.values import LIST, NoneOrigin, Seq, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic.binder import bound_by
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 
-def _expression(ev: Evaluator, node: ast.Expr) -> None:
-    ev.expressions[type(node.value)](ev, node.value)
+def _expression(ev: Interpreter, node: ast.Expr) -> None:
+    ev.eval(node.value)
 
 
-def _assign(ev: Evaluator, node: ast.Assign) -> None:
-    value = ev.expressions[type(node.value)](ev, node.value)
+def _assign(ev: Interpreter, node: ast.Assign) -> None:
+    value = ev.eval(node.value)
     for target in node.targets:
-        if type(target) is ast.Name:
-            ev.assign(target.id, value, node)
-        else:
-            unpacking.bind(ev, target, value, node)
+        unpacking.bind(ev, target, value, node)
 
 
-def _annotated(ev: Evaluator, node: ast.AnnAssign) -> None:
+def _annotated(ev: Interpreter, node: ast.AnnAssign) -> None:
     if node.value:
         unpacking.bind(ev, node.target, ev.eval(node.value), node)
 
 
-def _augmented(ev: Evaluator, node: ast.AugAssign) -> None:
+def _augmented(ev: Interpreter, node: ast.AugAssign) -> None:
     target = node.target
 
     def apply(old: Value) -> Value:
         operand = ev.eval(node.value)
-        if type(old) is Seq and old.kind == "list" and type(node.op) is ast.Add:
+        if type(old) is Seq and old.kind is LIST and type(node.op) is ast.Add:
             containers.call_sequence_method(ev, old, "extend", Call(node, [operand], {}))
             return old
         return operators.binary(ev, type(node.op).__name__, old, operand, node)
@@ -65,7 +63,7 @@ def _augmented(ev: Evaluator, node: ast.AugAssign) -> None:
 
 
 def branch(
-    ev: Evaluator,
+    ev: Interpreter,
     cond: Cond,
     body: list[ast.stmt],
     orelse: list[ast.stmt],
@@ -76,7 +74,7 @@ def branch(
     ends = []
     unchanged = finished = True
     for start, block in ((logic.both(pc, cond), body), (logic.without(pc, cond), orelse)):
-        ev.pruned += not start and cond > TRUE
+        ev.path_decisions += not start and cond > TRUE
         if start:
             ev.pc = start
             raised = (run or ev.run)(block)
@@ -87,17 +85,17 @@ def branch(
     return finished and ev.pc != FALSE
 
 
-def run_if(ev: Evaluator, node: ast.If) -> bool:
+def run_if(ev: Interpreter, node: ast.If) -> bool:
     return branch(ev, ev.truth(ev.eval(node.test), node.test), node.body, node.orelse)
 
 
-def _return(ev: Evaluator, node: ast.Return) -> None:
-    value = ev.eval(node.value) if node.value else ev.none(node, "returns None")
+def _return(ev: Interpreter, node: ast.Return) -> None:
+    value = ev.eval(node.value) if node.value else ev.none(node, NoneOrigin.BARE_RETURN)
     ev.frame.returns.append((ev.pc, value))
     ev.pc = FALSE
 
 
-def _leave(ev: Evaluator, node: ast.Break | ast.Continue) -> None:
+def _leave(ev: Interpreter, node: ast.Break | ast.Continue) -> None:
     if ev.frame.loops:
         exits = ev.frame.loops[-1]
         if type(node) is ast.Break:
@@ -107,20 +105,20 @@ def _leave(ev: Evaluator, node: ast.Break | ast.Continue) -> None:
         ev.pc = FALSE
 
 
-def _raise(ev: Evaluator, node: ast.Raise) -> bool:
+def _raise(ev: Interpreter, node: ast.Raise) -> bool:
     """The path is not cut, or every later assignment would be a conditional one."""
     ev.assume(FALSE)
     return True
 
 
-def _assert(ev: Evaluator, node: ast.Assert) -> bool:
+def _assert(ev: Interpreter, node: ast.Assert) -> bool:
     value = ev.eval(node.test)
-    cond = ev.truth(value, node.test, "assert")
+    cond = ev.truth(value, node.test, Need.ASSERT)
     ev.assume(cond)
     return type(node.test) is ast.Constant and not cond
 
 
-def run_with(ev: Evaluator, node: ast.With, managers: list[Value] | None = None) -> bool:
+def run_with(ev: Interpreter, node: ast.With, managers: list[Value] | None = None) -> bool:
     """`managers` are the values of the items, if the caller has evaluated them."""
     for position, item in enumerate(node.items):
         manager = managers[position] if managers else ev.eval(item.context_expr)
@@ -130,7 +128,7 @@ def run_with(ev: Evaluator, node: ast.With, managers: list[Value] | None = None)
     return ev.run(node.body)
 
 
-def _try(ev: Evaluator, node: ast.Try) -> bool:
+def _try(ev: Interpreter, node: ast.Try) -> bool:
     facts, assumptions = len(ev.facts), len(ev.assumptions)
 
     def run(block: list[ast.stmt]) -> bool:
@@ -153,13 +151,13 @@ def _try(ev: Evaluator, node: ast.Try) -> bool:
     return bool(ev.pc and ev.run(node.finalbody)) or raised
 
 
-def _match(ev: Evaluator, node: ast.Match) -> bool:
+def _match(ev: Interpreter, node: ast.Match) -> bool:
     subject = ev.eval(node.subject)
     if any(not _is_wildcard(case.pattern) for case in node.cases):
         if any(
             isinstance(p, ast.MatchValue) for case in node.cases for p in ast.walk(case.pattern)
         ):
-            ev.demand(subject, node.subject, "match")
+            ev.demand(subject, node.subject, Need.MATCH)
 
     def run_from(position: int) -> bool:
         if position == len(node.cases):
@@ -177,7 +175,7 @@ def _is_wildcard(pattern: ast.pattern) -> bool:
     return type(pattern) is ast.MatchAs and pattern.pattern is None
 
 
-def _matches(ev: Evaluator, pattern: ast.pattern, subject: Value) -> Cond:
+def _matches(ev: Interpreter, pattern: ast.pattern, subject: Value) -> Cond:
     for part in ast.walk(pattern):
         if name := getattr(part, "name", None) or getattr(part, "rest", None):
             ev.assign(name, subject if part is pattern else ev.symbols.unknown(name), part)
@@ -196,7 +194,7 @@ def _matches(ev: Evaluator, pattern: ast.pattern, subject: Value) -> Cond:
     return ev.symbols.truth(ev.symbols.unknown("the pattern matches"), pattern)
 
 
-def _delete(ev: Evaluator, node: ast.Delete) -> None:
+def _delete(ev: Interpreter, node: ast.Delete) -> None:
     for target in node.targets:
         if type(target) is ast.Name:
             ev.assign(target.id, names.UNBOUND, ev.frame.sites.get(target.id, node))
@@ -204,11 +202,11 @@ def _delete(ev: Evaluator, node: ast.Delete) -> None:
             containers.lose_track(ev, ev.eval(target.value), node)
 
 
-def _outer_names(ev: Evaluator, node: ast.Global | ast.Nonlocal) -> None:
+def _outer_names(ev: Interpreter, node: ast.Global | ast.Nonlocal) -> None:
     ev.frame.nonlocals += tuple(node.names)
 
 
-def _skip(ev: Evaluator, node: ast.stmt) -> None:
+def _skip(ev: Interpreter, node: ast.stmt) -> None:
     for name in bound_by(node):
         ev.assign(name, ev.symbols.unknown(name), node)
 

@@ -10,31 +10,29 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Function, Instance
 from kcheck.engine.python import containers
-from kcheck.engine.symbols import MURKY
 from kcheck.engine.values import (
     RUNTIME,
+    TUPLE,
     Choice,
     Const,
     External,
-    Function,
-    Instance,
     Map,
-    Nothing,
+    NoneValue,
     Partial,
     Seq,
     Staged,
     Sym,
     Value,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import Cond
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
-FREE_STEPS = 1000
-"""Until a module has taken this many, every call is run."""
 _CHEAP = 8
 """A call of up to this many steps is run again unless its result is known."""
 _RUNS_PER_PATTERN = 2
@@ -50,17 +48,21 @@ class Summary(NamedTuple):
     """The path that it was run on, if that decided one of its tests."""
     steps: int
     trace: int | None
-    """If it had effects: the value of `Evaluator.traces` then."""
+    """If it had effects: the value of `Interpreter.traces` then."""
 
 
 def run_or_recall(
-    ev: Evaluator,
+    ev: Interpreter,
     function: Function,
     bound: dict[str, Value],
     call: Call,
     run: Callable[[], Value | None],
 ) -> Value | None:
-    if not ev.tracing or function.role == "kernel" or ev.steps + ev.earlier_steps < FREE_STEPS:
+    if (
+        not ev.tracing
+        or ev.semantics.is_always_run(function)
+        or ev.steps + ev.earlier_steps < ev.limits.exact_statements
+    ):
         return run()
     particulars: list[object] = [function]
     key = function.node, *bound, *[_pattern(value, particulars) for value in bound.values()]
@@ -74,18 +76,18 @@ def run_or_recall(
                 return _instead(ev, summary, function, bound, call, result)
     if earlier and earlier[-1].steps > (_CHEAP if len(earlier) >= _RUNS_PER_PATTERN else _LONG):
         return _instead(ev, earlier[-1], function, bound, call, _vaguely(ev, earlier, call))
-    steps, effects, pruned = ev.steps, ev.effects, ev.pruned
+    steps, effects, pruned = ev.steps, ev.side_effects, ev.path_decisions
     result = run()
     if result is not None and len(earlier) < _RUNS_PER_PATTERN:
-        pc = None if ev.pruned == pruned else ev.pc
-        trace = None if ev.effects == effects else ev.traces
+        pc = None if ev.path_decisions == pruned else ev.pc
+        trace = None if ev.side_effects == effects else ev.traces
         summary = Summary(result, particulars, pc, ev.steps - steps, trace)
         ev.summaries[key] = [*earlier, summary]
     return result
 
 
 def _instead(
-    ev: Evaluator,
+    ev: Interpreter,
     summary: Summary,
     function: Function,
     bound: dict[str, Value],
@@ -93,17 +95,17 @@ def _instead(
     result: Value,
 ) -> Value:
     """The call is not run, so what it would have done to its arguments is not known."""
-    ev.pruned += summary.pc is not None
+    ev.path_decisions += summary.pc is not None
     for value in (function, *bound.values()):
         if summary.trace is not None or isinstance(value, Staged):
             containers.lose_track(ev, value, call.node)
-    ev.effects += summary.trace is not None
+    ev.side_effects += summary.trace is not None
     return result
 
 
 def _pattern(value: Value, particulars: list[object]) -> Hashable:
     if isinstance(value, Staged):
-        if value.tag or value.stage != RUNTIME or value.limit is not None:
+        if value.declared_input or value.stage != RUNTIME or value.limit is not None:
             particulars.append(value)
         element = value.element if type(value.element) is External else None
         detail = value.detail if type(value.detail) is str else None
@@ -117,7 +119,7 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
     if type(value) is Sym:
         particulars.append(value)
         return Sym
-    if type(value) is Nothing:
+    if type(value) is NoneValue:
         return None
     if type(value) is Seq:
         return value.kind, value.open, *[_pattern(item, particulars) for item in value.items]
@@ -136,31 +138,31 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
     return value if type(value) is External else type(value).__name__
 
 
-def _again(ev: Evaluator, result: Value, same: bool, valid: bool) -> Value | None:
+def _again(ev: Interpreter, result: Value, same: bool, valid: bool) -> Value | None:
     """The result of another such call, if the earlier one tells it."""
     if not valid:
         return None
-    if type(result) is Nothing:
+    if type(result) is NoneValue:
         if not same:  # what the pattern leaves out may have decided that
             return ev.symbols.unknown(result.node)
-        return Nothing(result.module, result.node, ev.pc, result.reason)
+        return NoneValue(result.module, result.node, ev.pc, result.reason)
     if isinstance(result, Staged):
         if result.storage or not isinstance(result.detail, str | None):
             return None
         return _renewed(ev, result) if same or result.stage else None
-    if type(result) is Seq and result.kind == "tuple" and not result.open:
+    if type(result) is Seq and result.kind is TUPLE and not result.open:
         items = [_again(ev, item, same, valid) for item in result.items]
-        return None if None in items else ev.seq("tuple", [item for item in items if item])
+        return None if None in items else ev.seq(TUPLE, [item for item in items if item])
     if same and isinstance(result, (Sym, Const, External)):
         return result
-    if type(result) is Sym and result.sources & MURKY and result.stage:
+    if type(result) is Sym and result.sources & UNTRACKED_INPUT and result.stage:
         return ev.symbols.unknown(result.text)
     return None
 
 
-def _renewed(ev: Evaluator, value: Staged) -> Staged:
+def _renewed(ev: Interpreter, value: Staged) -> Staged:
     """Another value of the same type and stage."""
-    made = Staged(value.type, value.stage, value.origin, value.sources | MURKY, ev.epoch)
+    made = Staged(value.type, value.stage, value.origin, value.sources | UNTRACKED_INPUT, ev.epoch)
     if type(value.element) is External:
         made.element = value.element
     if type(value.detail) is str:
@@ -168,15 +170,15 @@ def _renewed(ev: Evaluator, value: Staged) -> Staged:
     return made
 
 
-def _vaguely(ev: Evaluator, earlier: list[Summary], call: Call) -> Value:
+def _vaguely(ev: Interpreter, earlier: list[Summary], call: Call) -> Value:
     """What the results of the earlier calls have in common."""
 
     def common(values: list[Value]) -> Value:
         first = values[0]
-        if type(first) is Seq and first.kind == "tuple":
+        if type(first) is Seq and first.kind is TUPLE:
             rows = [v.items for v in values if type(v) is Seq and not v.open]
             if len(rows) == len(values) and len({len(row) for row in rows}) == 1:
-                return ev.seq("tuple", [common(list(column)) for column in zip(*rows, strict=True)])
+                return ev.seq(TUPLE, [common(list(column)) for column in zip(*rows, strict=True)])
         if isinstance(first, Staged) and first.stage == RUNTIME:
             if all(_pattern(value, []) == _pattern(first, []) for value in values):
                 return _renewed(ev, first)

@@ -6,17 +6,17 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine.facts import WrongType
+from kcheck.engine.closures import Class, Instance, Member
+from kcheck.engine.facts import TypeFault, Use, WrongType
 from kcheck.engine.python import containers, objects
 from kcheck.engine.values import (
+    LIST,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
-    Class,
     Const,
-    Instance,
     Map,
-    Member,
     Range,
     Seq,
     Staged,
@@ -24,12 +24,12 @@ from kcheck.engine.values import (
 )
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 _MAX_LISTED = 16
 
 
-def bind(ev: Evaluator, target: ast.expr, value: Value, node: ast.AST) -> None:
+def bind(ev: Interpreter, target: ast.expr, value: Value, node: ast.AST) -> None:
     """Assign to a target; `node` is the statement."""
     if type(target) is ast.Name:
         ev.assign(target.id, value, node)
@@ -50,43 +50,40 @@ def bind(ev: Evaluator, target: ast.expr, value: Value, node: ast.AST) -> None:
             bind(ev, element.value if type(element) is ast.Starred else element, part, node)
 
 
-def _split(ev: Evaluator, value: Value, targets: list[ast.expr], node: ast.AST) -> Seq:
+def _split(ev: Interpreter, value: Value, targets: list[ast.expr], node: ast.AST) -> Seq:
     """A tuple with one part of `value` for each target."""
-    ev.touch(value, node, "is unpacked")
+    ev.require_not_none(value, node, Use.UNPACKING)
     star = next((i for i, target in enumerate(targets) if type(target) is ast.Starred), None)
     items = listed(ev, value, node)
     if items is not None and star is None and len(items) == len(targets):
-        return ev.seq("tuple", items)
+        return ev.seq(TUPLE, items)
     if items is not None and star is not None and len(items) >= len(targets) - 1:
         end = len(items) - (len(targets) - 1 - star)
-        return ev.seq("tuple", [*items[:star], ev.seq("list", items[star:end]), *items[end:]])
+        return ev.seq(TUPLE, [*items[:star], ev.seq(LIST, items[star:end]), *items[end:]])
     if items is not None and star is None:
-        problem = (
-            f"has {len(items)} item{'s' * (len(items) != 1)}, but is unpacked into {len(targets)}"
+        ev.record_since_entry(
+            WrongType(node, TypeFault.UNPACKED_LENGTH, (len(items), len(targets)))
         )
-        ev.record(WrongType(node, problem), since=ev.frame.since)
-    elif ev.is_number(value):
-        ev.record(WrongType(node, "is a number, but is unpacked"), since=ev.frame.since)
+    elif ev.semantics.is_number(value):
+        ev.record_since_entry(WrongType(node, TypeFault.NUMBER_UNPACKED))
     if star is None and type(value) is not Seq:
         whole = ev.symbols.symbol(value, node)
         stage = whole.stage if value is whole else UNKNOWN
         positions = (ev.symbols.const(position) for position in range(len(targets)))
         parts = zip(positions, targets, strict=True)
-        return ev.seq(
-            "tuple", [ev.symbols.term("[]", (whole, p), t, None, stage) for p, t in parts]
-        )
+        return ev.seq(TUPLE, [ev.symbols.term("[]", (whole, p), t, None, stage) for p, t in parts])
     containers.lose_track(ev, value, node)
-    return ev.seq("tuple", [ev.symbols.unknown(target) for target in targets])
+    return ev.seq(TUPLE, [ev.symbols.unknown(target) for target in targets])
 
 
-def listed(ev: Evaluator, value: Value, node: ast.AST) -> list[Value] | None:
+def listed(ev: Interpreter, value: Value, node: ast.AST) -> list[Value] | None:
     """All the items of a value, if they are known."""
     if type(value) is Seq and not value.open:
         return [ev.read(item, node) if item.lazy else item for item in value.items]
     if type(value) is Map and not value.open:
         return list(value.items)
     if type(value) is Instance and "typing.NamedTuple" in value.cls.foreign:
-        return [objects.attribute(ev, value, name, node) for name in objects.fields(value.cls)]
+        return [objects.attribute(ev, value, name, node) for name in value.cls.fields]
     if type(value) is Class and objects.is_enum(value):
         members = [
             objects.attribute(ev, value, name, node) for name in value.bindings if name[0] != "_"
@@ -105,7 +102,7 @@ def concrete_range(value: Range) -> range | None:
     return range(*bounds)
 
 
-def typical(ev: Evaluator, value: Value, node: ast.AST) -> Value:
+def typical(ev: Interpreter, value: Value, node: ast.AST) -> Value:
     """A value that stands for any one of the items."""
     if type(value) is Range:
         index = ev.symbols.input(node, STATIC, "int")
@@ -124,11 +121,11 @@ def typical(ev: Evaluator, value: Value, node: ast.AST) -> Value:
     )
 
 
-def prepare(ev: Evaluator, value: Value, node: ast.AST) -> None:
+def prepare(ev: Interpreter, value: Value, node: ast.AST) -> None:
     """Plain Python begins to iterate over `value`."""
     if type(value) is Choice:
         ev.spread(value, node, lambda arm: prepare(ev, arm, node))
     elif isinstance(value, (Range, Staged)):
         ev.iterate(value, node)
     else:
-        ev.touch(value, node, "is iterated over")
+        ev.require_not_none(value, node, Use.ITERATION)

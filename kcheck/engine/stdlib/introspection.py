@@ -5,34 +5,31 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Class, Function, Instance, Member, Super
 from kcheck.engine.python import choices, objects
 from kcheck.engine.stdlib.models import models
-from kcheck.engine.symbols import MURKY, TYPE_TEST
 from kcheck.engine.values import (
     STATIC,
-    Class,
+    UNKNOWN,
     Const,
     External,
-    Function,
-    Instance,
     Map,
-    Member,
-    Nothing,
+    NoneValue,
     Partial,
     Seq,
     Staged,
-    Super,
     Value,
 )
+from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 
 @models("isinstance")
-def _isinstance(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _isinstance(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 2:
         return None
     value, wanted = call.args
@@ -46,26 +43,32 @@ def _isinstance(ev: Evaluator, name: str, call: Call) -> Value | None:
     return ev.symbols.flag(found, call.node)
 
 
-def _is_instance(ev: Evaluator, value: Value, cls: Value, node: ast.AST) -> Cond:
+def _is_instance(ev: Interpreter, value: Value, cls: Value, node: ast.AST) -> Cond:
     name = cls.name if type(cls) is External else ""
     builtin = name.removeprefix("builtins.") if name.startswith("builtins.") else None
     known: bool | None = None
     if not isinstance(cls, (Class, External)) or builtin == "object":
         pass
-    elif type(value) is Nothing:
+    elif type(value) is NoneValue:
         known = False
     elif type(value) is Const or type(value) is Seq or type(value) is Map:
-        kind = value.kind if type(value) is Seq else choices.kind_of(value) or "dict"
-        if builtin or type(cls) is Class or (type(cls) is External and ev.is_distinct(cls)):
+        kind = str(value.kind) if type(value) is Seq else choices.kind_of(value) or "dict"
+        if (
+            builtin
+            or type(cls) is Class
+            or (type(cls) is External and ev.semantics.is_distinct(cls))
+        ):
             known = builtin == kind or (builtin, kind) == ("int", "bool")
     elif type(value) is Instance or type(value) is Member:
         if cls in value.cls.mro or name in value.cls.foreign:
             known = True
-        elif not value.cls.foreign and not (getattr(value, "seed", None) and type(cls) is Class):
+        elif not value.cls.foreign and not (
+            type(value) is Instance and value.stands_for and type(cls) is Class
+        ):
             known = False
     elif isinstance(value, Staged):
-        known = ev.is_instance(value, name) if name else None
-    if known is not None and not value.tag:
+        known = ev.semantics.is_instance(value, name) if name else None
+    if known is not None and not value.declared_input:
         return TRUE if known else FALSE
     subject = ev.symbols.symbol(value, node)
     holds = ev.symbols.truth(
@@ -75,49 +78,51 @@ def _is_instance(ev: Evaluator, value: Value, cls: Value, node: ast.AST) -> Cond
 
 
 @models("getattr")
-def _getattr(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _getattr(ev: Interpreter, name: str, call: Call) -> Value | None:
     owner, wanted, default = call.get(0), call.get(1), call.get(2)
     if owner is None or type(wanted) is not Const:
         return None
 
     def look(arm: Value) -> Value:
-        if default and (type(arm) is Nothing or _has(ev, arm, wanted.value) is False):
+        if default and (type(arm) is NoneValue or _has(ev, arm, wanted.value) is False):
             return default
         if default and not _has(ev, arm, wanted.value):
             subject = ev.symbols.symbol(arm, call.node)
             if type(arm) is Instance:
-                return ev.symbols.term((arm, wanted.value), (), call.node, None, 1, MURKY)
+                return ev.symbols.term(
+                    (arm, wanted.value), (), call.node, None, UNKNOWN, UNTRACKED_INPUT
+                )
             return ev.symbols.attribute(subject, wanted.value, call.node)
         return objects.attribute(ev, arm, wanted.value, call.node)
 
     return choices.each(ev, owner, call.node, look)
 
 
-def _has(ev: Evaluator, owner: Value, name: str) -> bool | None:
+def _has(ev: Interpreter, owner: Value, name: str) -> bool | None:
     if type(owner) is not Instance:
         return None
     if owner.pending:
         objects.construct_unseen(ev, owner)
-    if name in objects.fields(owner.cls) and objects.is_record(owner.cls):
+    if name in owner.cls.fields and objects.is_record(owner.cls):
         return True
     if name in owner.fields:
         return None if owner.fields[name].lazy else True
     if objects.find(ev, owner.cls.mro, name) is not None:
         return True
-    return False if owner.cls.frozen and not owner.seed and not owner.cls.foreign else None
+    return False if owner.cls.frozen and not owner.stands_for and not owner.cls.foreign else None
 
 
 @models("hasattr", "callable", "issubclass")
-def _ask(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _ask(ev: Interpreter, name: str, call: Call) -> Value | None:
     owner, wanted = call.get(0), call.get(1)
     if name == "hasattr" and owner and type(wanted) is Const:
-        if (known := _has(ev, owner, wanted.value)) is not None and not owner.tag:
+        if (known := _has(ev, owner, wanted.value)) is not None and not owner.declared_input:
             return ev.symbols.const(known)
-    return ev.symbols.term(name, call.args, call.node, "bool", STATIC, MURKY | TYPE_TEST)
+    return ev.symbols.term(name, call.args, call.node, "bool", STATIC, UNTRACKED_INPUT | TYPE_TEST)
 
 
 @models("setattr", "builtins.object.__setattr__")
-def _setattr(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _setattr(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 3:
         return None
     owner, key, value = call.args
@@ -130,7 +135,7 @@ def _setattr(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("type")
-def _type(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _type(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 1:
         return None
     value = call.args[0]
@@ -138,13 +143,13 @@ def _type(ev: Evaluator, name: str, call: Call) -> Value | None:
         return value.cls
     if type(value) is Const:
         return ev.external(f"builtins.{type(value.value).__name__}")
-    if isinstance(value, Staged) and value.type and not value.tag:
+    if isinstance(value, Staged) and value.type and not value.declared_input:
         return ev.external(value.type)
     return ev.symbols.term(name, (value,), call.node, None, STATIC)
 
 
 @models("super")
-def _super(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _super(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) == 2 and type(call.args[0]) is Class:
         return Super(call.args[0], call.args[1])
     function = ev.frame.function
@@ -156,7 +161,7 @@ def _super(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("functools.partial")
-def _partial(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _partial(ev: Interpreter, name: str, call: Call) -> Value | None:
     if not call.args:
         return None
     if call.open and any(isinstance(a, ast.Starred) for a in getattr(call.node, "args", ())):
@@ -167,38 +172,30 @@ def _partial(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("staticmethod")
-def _staticmethod(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _staticmethod(ev: Interpreter, name: str, call: Call) -> Value | None:
     function = call.get(0)
     return Partial(function, [], {}) if type(function) is Function else function
 
 
 @models("typing.cast")
-def _cast(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _cast(ev: Interpreter, name: str, call: Call) -> Value | None:
     return call.get(1, "val")
 
 
 @models("dataclasses.replace", "copy.copy")
-def _replace(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _replace(ev: Interpreter, name: str, call: Call) -> Value | None:
     original = call.get(0)
-    return replaced(ev, original, call) if type(original) is Instance else None
-
-
-def replaced(ev: Evaluator, original: Instance, call: Call) -> Value:
-    if call.open or any("__post_init__" in cls.bindings for cls in original.cls.mro):
-        return ev.symbols.unknown(call.node)
-    copy = objects.copy_of(ev, original)
-    copy.fields.update(call.kwargs)
-    return copy
+    return objects.replaced(ev, original, call) if type(original) is Instance else None
 
 
 @models("types.SimpleNamespace")
-def _namespace(ev: Evaluator, name: str, call: Call) -> Value | None:
-    cls = ev.memo.get(name)
+def _namespace(ev: Interpreter, name: str, call: Call) -> Value | None:
+    cls = ev.interned.classes.get(name)
     if cls is None:
         node = ast.ClassDef(name, [], [], [], [])  # type: ignore[call-overload,call-arg,unused-ignore]
-        cls = ev.memo[name] = Class(node, ev.frame.scope, {})
+        cls = ev.interned.classes[name] = Class(node, ev.frame.scope, {})
         cls.foreign.append("types.SimpleNamespace")
     made = Instance(cls, ev.pc, ev.epoch)
     made.fields = dict(call.kwargs)
-    made.sources = MURKY
+    made.sources = UNTRACKED_INPUT
     return made

@@ -1,21 +1,24 @@
-"""The standard functions on numbers, strings and sequences, and the way to all the models."""
+"""The standard functions on numbers, strings and sequences."""
 
 from __future__ import annotations
 
 import builtins
 import itertools
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from kcheck.engine.facts import WrongType
-from kcheck.engine.frames import Call
-from kcheck.engine.python import choices, containers, operators, unpacking
-from kcheck.engine.stdlib.models import MODELS, models
-from kcheck.engine.symbols import MURKY, UNFOLDED
+from kcheck.engine.arguments import Call
+from kcheck.engine.facts import Use
+from kcheck.engine.python import choices, constants, containers, operators, unpacking
+from kcheck.engine.stdlib.models import models
 from kcheck.engine.values import (
+    ITERATOR,
+    LIST,
     RUNTIME,
+    SET,
     STATIC,
+    TUPLE,
+    UNKNOWN,
     Choice,
     Const,
     Map,
@@ -26,61 +29,29 @@ from kcheck.engine.values import (
     Value,
     stage_of,
 )
+from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE, TRUE
 
 if TYPE_CHECKING:
-    from kcheck.engine.python.interpreter import Evaluator
+    from kcheck.engine.python.interpreter import Interpreter
 
 _MAX_COMBINATIONS = 16
 _WHOLE_MATH = {"ceil", "floor", "gcd", "lcm", "isqrt", "trunc"}
 _CHEAP_MATH = _WHOLE_MATH | {"log", "log2", "sqrt"}
-_STRING_METHODS = {"startswith", "endswith", "lower", "upper", "strip", "bit_length"}
+_COLLECTED = {
+    "tuple": TUPLE,
+    "list": LIST,
+    "sorted": LIST,
+    "set": SET,
+    "frozenset": SET,
+    "iter": ITERATOR,
+    "reversed": ITERATOR,
+}
 _OPERATORS = {v: k for k, v in (operators.ARITHMETIC | operators.ORDERINGS).items()}
 
 
-def call(ev: Evaluator, dotted: str, call: Call) -> Value | None:
-    module, _, name = dotted.rpartition(".")
-    model = MODELS.get(dotted) or MODELS.get(f"{module}.*")
-    if model is None or (call.open and name != "partial"):
-        return None
-    return model(ev, name, call)
-
-
-def constant(ev: Evaluator, dotted: str) -> Value | None:
-    module, _, name = dotted.partition(".")
-    return (
-        ev.symbols.const(getattr(math, name))
-        if module == "math" and name in ("e", "pi", "inf")
-        else None
-    )
-
-
-def _computed(ev: Evaluator, function: Callable[..., Any], values: list[Value]) -> Const | None:
-    if all(type(value) is Const for value in values):
-        try:
-            return ev.symbols.const(function(*(getattr(v, "value", None) for v in values)))
-        except (ArithmeticError, TypeError, ValueError):
-            pass
-    return None
-
-
-def call_constant_method(ev: Evaluator, owner: Const, name: str, call: Call) -> Value:
-    if not hasattr(owner.value, name):
-        problem = f"is a Python `{type(owner.value).__name__}`, which has no `{name}`"
-        ev.record(
-            WrongType(getattr(getattr(call.node, "func", None), "value", call.node), problem),
-            since=ev.frame.since,
-        )
-        return ev.symbols.unknown(call.node)
-    if name in _STRING_METHODS:
-        if found := _computed(ev, getattr(owner.value, name), call.args):
-            return found
-    sources = MURKY | UNFOLDED if all(type(value) is Const for value in call.values) else 0
-    return ev.symbols.term(name, (owner, *call.values), call.node, None, STATIC, sources)
-
-
 @models("int", "float", "bool")
-def _convert(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _convert(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 1:
         return None
     value = call.args[0]
@@ -94,23 +65,23 @@ def _convert(ev: Evaluator, name: str, call: Call) -> Value | None:
     ev.demand(value, at, name)
     if type(value) is Sym and value.kind == name and not value.stage:
         return value
-    found = _computed(ev, {"int": int, "float": float}[name], [value])
+    found = constants.computed(ev, {"int": int, "float": float}[name], [value])
     return found or ev.symbols.term(name, (value,), call.node, name, STATIC)
 
 
 @models("math.*")
-def _math(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _math(ev: Interpreter, name: str, call: Call) -> Value | None:
     if name in ("prod", "sumprod"):
         return ev.symbols.term(name, call.args, call.node)
     for value in call.args:
         ev.demand(value, call.node_of(value), f"math.{name}")
-    found = _computed(ev, getattr(math, name), call.args) if name in _CHEAP_MATH else None
+    found = constants.computed(ev, getattr(math, name), call.args) if name in _CHEAP_MATH else None
     kind = "int" if name in _WHOLE_MATH else "bool" if name.startswith("is") else "float"
     return found or ev.symbols.term(name, call.args, call.node, kind, STATIC)
 
 
 @models("operator.*")
-def _operator(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _operator(ev: Interpreter, name: str, call: Call) -> Value | None:
     kind = _OPERATORS.get(name.strip("_"))
     if kind is None or len(call.args) != 2:
         return None
@@ -119,13 +90,13 @@ def _operator(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("min", "max", "abs")
-def _extreme(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _extreme(ev: Interpreter, name: str, call: Call) -> Value | None:
     values: list[Value] | None = call.args
     if name != "abs" and len(call.args) == 1:
         values = unpacking.listed(ev, call.args[0], call.node)
     if not values or call.kwargs:
         return ev.symbols.term(name, call.values, call.node)
-    if found := _computed(ev, getattr(builtins, name), values):
+    if found := constants.computed(ev, getattr(builtins, name), values):
         return found
     if name != "abs" and len(values) > 1 and not ev.frame.rewritten:
         for value in values:
@@ -134,25 +105,23 @@ def _extreme(ev: Evaluator, name: str, call: Call) -> Value | None:
         return mixed
     values = [choices.summarise(ev, value, call.node) for value in values]
     if any(isinstance(value, Staged) for value in values):
-        return ev.operate(name, values, call.node)
+        return ev.semantics.operate(name, values, call.node)
     kinds = {choices.kind_of(value) for value in values}
     return ev.symbols.term(name, values, call.node, kinds.pop() if len(kinds) == 1 else None)
 
 
 @models("divmod")
-def _divmod(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _divmod(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 2:
         return None
     a, b = call.args
-    if ev.is_number(a) and (ev.is_number(b) or choices.kind_of(b) == "int"):
+    if ev.semantics.is_number(a) and (ev.semantics.is_number(b) or choices.kind_of(b) == "int"):
         ev.demand(a, call.node_of(a), name)
-    return ev.seq(
-        "tuple", [operators.binary(ev, op, a, b, call.node) for op in ("FloorDiv", "Mod")]
-    )
+    return ev.seq(TUPLE, [operators.binary(ev, op, a, b, call.node) for op in ("FloorDiv", "Mod")])
 
 
 @models("sum")
-def _sum(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _sum(ev: Interpreter, name: str, call: Call) -> Value | None:
     items = unpacking.listed(ev, call.args[0], call.node) if call.args else None
     if items is None:
         return ev.symbols.term(name, call.values, call.node)
@@ -163,25 +132,27 @@ def _sum(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("any", "all")
-def _quantify(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _quantify(ev: Interpreter, name: str, call: Call) -> Value | None:
     items = unpacking.listed(ev, call.args[0], call.node) if call.args else None
     if items is None:
         return ev.symbols.term(name, call.args, call.node, "bool")
     if ev.frame.rewritten and (staged := [item for item in items if item.stage == RUNTIME]):
-        return ev.operate("Not", [choices.summarise(ev, staged[0], call.node)], call.node)
+        return ev.semantics.operate("Not", [choices.summarise(ev, staged[0], call.node)], call.node)
     found, join = (FALSE, ev.logic.either) if name == "any" else (TRUE, ev.logic.both)
     for item in items:
         found = ev.symbols.bounded(join(found, ev.truth(item, call.node)), call.node)
-    return ev.symbols.flag(found, call.node, min(1, max((i.stage for i in items), default=STATIC)))
+    return ev.symbols.flag(
+        found, call.node, min(UNKNOWN, max((i.stage for i in items), default=STATIC))
+    )
 
 
 @models("len")
-def _length(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _length(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 1:
         return None
 
     def measure(value: Value) -> Value:
-        ev.touch(value, call.node_of(call.args[0]), "is passed to `len`")
+        ev.require_not_none(value, call.node_of(call.args[0]), Use.ARGUMENT, "len")
         if isinstance(value, (Seq, Map)) and not value.open:
             return ev.symbols.const(len(value.items))
         if type(value) is Const and isinstance(value.value, (str, bytes)):
@@ -192,17 +163,15 @@ def _length(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("range", "slice")
-def _range(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _range(ev: Interpreter, name: str, call: Call) -> Value | None:
     if name == "slice":
         return ev.symbols.term(name, call.args, call.node)
     return Range("builtins.range", call.args, call.node)
 
 
-@models("tuple", "list", "set", "frozenset", "iter", "reversed", "sorted")
-def _collect(ev: Evaluator, name: str, call: Call) -> Value | None:
-    kind = {"sorted": "list", "frozenset": "set", "iter": "iterator", "reversed": "iterator"}.get(
-        name, name
-    )
+@models(*_COLLECTED)
+def _collect(ev: Interpreter, name: str, call: Call) -> Value | None:
+    kind = _COLLECTED[name]
     if not call.args:
         return ev.seq(kind, [])
 
@@ -222,7 +191,7 @@ def _collect(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("zip", "enumerate")
-def _pair_up(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _pair_up(ev: Interpreter, name: str, call: Call) -> Value | None:
     sources = call.args if name == "zip" else call.args[:1]
     for source in sources:
         unpacking.prepare(ev, source, call.node_of(source))
@@ -233,37 +202,35 @@ def _pair_up(ev: Evaluator, name: str, call: Call) -> Value | None:
         if name == "enumerate":
             counts = map(ev.symbols.const, range(len(known[0])))
             known.insert(0, [operators.binary(ev, "Add", start, n, call.node) for n in counts])
-        return ev.seq("iterator", [ev.seq("tuple", list(row)) for row in zip(*known, strict=False)])
+        return ev.seq(ITERATOR, [ev.seq(TUPLE, list(row)) for row in zip(*known, strict=False)])
     row = [unpacking.typical(ev, source, call.node) for source in sources]
     if name == "enumerate":
-        row.insert(0, ev.symbols.term(call.node, (), "the index", "int", STATIC, MURKY))
-    return ev.seq("iterator", [ev.seq("tuple", row)], open=True)
+        row.insert(0, ev.symbols.term(call.node, (), "the index", "int", STATIC, UNTRACKED_INPUT))
+    return ev.seq(ITERATOR, [ev.seq(TUPLE, row)], open=True)
 
 
 @models("itertools.product")
-def _product(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _product(ev: Interpreter, name: str, call: Call) -> Value | None:
     repeat = getattr(call.kwargs.get("repeat"), "value", None) if call.kwargs else 1
     if type(repeat) is not int or repeat > _MAX_COMBINATIONS:
         return None
     sources = call.args * repeat
     columns = [unpacking.listed(ev, source, call.node) or [] for source in sources]
     if 0 < math.prod(map(len, columns)) <= _MAX_COMBINATIONS:
-        return ev.seq(
-            "iterator", [ev.seq("tuple", list(row)) for row in itertools.product(*columns)]
-        )
+        return ev.seq(ITERATOR, [ev.seq(TUPLE, list(row)) for row in itertools.product(*columns)])
     row = [unpacking.typical(ev, source, call.node) for source in sources]
-    return ev.seq("iterator", [ev.seq("tuple", row)], open=True)
+    return ev.seq(ITERATOR, [ev.seq(TUPLE, row)], open=True)
 
 
 @models("itertools.count", "itertools.cycle")
-def _endless(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _endless(ev: Interpreter, name: str, call: Call) -> Value | None:
     for value in call.args:
         containers.lose_track(ev, value, call.node)
-    return ev.seq("iterator", [ev.symbols.unknown(call.node)], open=True)
+    return ev.seq(ITERATOR, [ev.symbols.unknown(call.node)], open=True)
 
 
 @models("next")
-def _next(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _next(ev: Interpreter, name: str, call: Call) -> Value | None:
     source = call.get(0)
     if type(source) is not Seq:
         return ev.symbols.unknown(call.node)
@@ -273,7 +240,7 @@ def _next(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("dict")
-def _dict(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _dict(ev: Interpreter, name: str, call: Call) -> Value | None:
     base = call.get(0)
     made = Map(dict(base.items) if type(base) is Map else {}, ev.pc, ev.epoch)
     made.open = base is not None and (type(base) is not Map or base.open)
@@ -284,16 +251,20 @@ def _dict(ev: Evaluator, name: str, call: Call) -> Value | None:
 
 
 @models("str", "repr", "format", "print")
-def _text(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _text(ev: Interpreter, name: str, call: Call) -> Value | None:
     return ev.symbols.term(name, call.args, call.node, "str", STATIC)
 
 
 @models("round", "pow")
-def _number(ev: Evaluator, name: str, call: Call) -> Value | None:
+def _number(ev: Interpreter, name: str, call: Call) -> Value | None:
     if name == "pow" and len(call.args) == 2:
         return operators.binary(ev, "Pow", call.args[0], call.args[1], call.node)
     for value in call.args:
         ev.demand(value, call.node_of(value), name)
     return ev.symbols.term(
-        name, call.args, call.node, None, min(1, max(map(stage_of, call.args), default=0))
+        name,
+        call.args,
+        call.node,
+        None,
+        min(UNKNOWN, max(map(stage_of, call.args), default=STATIC)),
     )

@@ -9,25 +9,24 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kcheck.dialects.cute.caching.compiles import argument_lists, callables, is_compile
 from kcheck.dialects.cute.caching.dependencies import Dependencies
 from kcheck.dialects.cute.caching.keys import Key
+from kcheck.dialects.cute.state import CuteInterpreter, Role
+from kcheck.engine.closures import MethodKind
 from kcheck.engine.entries import Definition, all_definitions
 from kcheck.engine.facts import Fact
 from kcheck.engine.python.declarations import declaration
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
-
 _FAKE = re.compile(r"make_fake(?:_compact)?_tensor")
 _MAX_HELPERS = 3
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class OmittedFromKey(Fact):
     """`node` is the key, or the cache if it has one slot."""
 
@@ -57,7 +56,7 @@ def candidates(
     ]
 
 
-def check(ev: CuteEvaluator, definition: Definition) -> None:
+def check(ev: CuteInterpreter, definition: Definition) -> None:
     whole = Dependencies(ev.module, definition)
     for store in _stores(ev.module, definition.node):
         if not whole.outlives_call(store.cache) or not _is_looked_up(whole, store):
@@ -117,7 +116,9 @@ def _is_looked_up(flow: Dependencies, store: _Store) -> bool:
     )
 
 
-def _baked(ev: CuteEvaluator, flow: Dependencies, value: ast.expr, helpers: int) -> list[ast.expr]:
+def _baked(
+    ev: CuteInterpreter, flow: Dependencies, value: ast.expr, helpers: int
+) -> list[ast.expr]:
     """If `value` holds a compiled kernel: the expressions that were compiled into it."""
     found: list[ast.expr] = []
     for call in flow.values_of(value):
@@ -143,16 +144,16 @@ def _kernel_object(flow: Dependencies, entry: ast.expr) -> ast.expr:
 
 
 def _static_arguments(
-    ev: CuteEvaluator,
+    ev: CuteInterpreter,
     flow: Dependencies,
     callee: ast.expr,
     args: list[ast.expr],
     keywords: list[ast.keyword],
 ) -> Iterator[ast.expr]:
     for entry in callables(ev, flow, callee):
-        if entry.role != "jit":
+        if entry.role is not Role.JIT:
             continue
-        bound = entry.owner is not None and entry.binding != "staticmethod"
+        bound = entry.owner is not None and entry.binding is not MethodKind.STATIC
         positional = entry.outline.positional[bound:]
         given = _by_name(positional, args, keywords)
         for parameter in syntax.parameters(entry.node):
@@ -225,7 +226,9 @@ def _helper(flow: Dependencies, call: ast.Call) -> Definition | None:
     return next((d for d in definitions if (d.node.name, d.parents) == wanted), None)
 
 
-def _through(ev: CuteEvaluator, helper: Definition, call: ast.Call, helpers: int) -> list[ast.expr]:
+def _through(
+    ev: CuteInterpreter, helper: Definition, call: ast.Call, helpers: int
+) -> list[ast.expr]:
     """The arguments of a call that a helper compiles, as a whole, into the kernel it returns."""
     flow = Dependencies(ev.module, helper)
     baked = [

@@ -6,24 +6,21 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute.caching.dependencies import Dependencies, names_in
+from kcheck.dialects.cute.state import CuteInterpreter, Role
+from kcheck.engine.closures import Class, Function, Scope
 from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Fact
-from kcheck.engine.frames import Scope
 from kcheck.engine.python import names, objects
-from kcheck.engine.values import Class, External, Function, Value
+from kcheck.engine.values import External, Value
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 _COMPILES = re.compile(r"compile[\s\\]*[(\[]")
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class PlainEntry(Fact):
     """`node` is a call of `cute.compile`."""
 
@@ -37,7 +34,7 @@ def candidates(module: Module, definitions: list[Definition]) -> list[Definition
     return [d for d in definitions if _COMPILES.search(module.text_of(d.node))]
 
 
-def check(ev: CuteEvaluator, definition: Definition) -> None:
+def check(ev: CuteInterpreter, definition: Definition) -> None:
     """Find the undecorated functions that are compiled, unless a run has met them already."""
     whole = None
     for statement in syntax.statements(definition.node.body):
@@ -75,20 +72,20 @@ def _is_named_compile(call: ast.Call) -> bool:
     return bool(call.args) and "compile" in (syntax.last_name(_callee(call)) or "")
 
 
-def is_compile(ev: CuteEvaluator, flow: Dependencies, call: ast.Call) -> bool:
+def is_compile(ev: CuteInterpreter, flow: Dependencies, call: ast.Call) -> bool:
     callee = _resolve(ev, flow, _callee(call)) if _is_named_compile(call) else None
     return type(callee) is External and callee.name == "cutlass.cute.compile"
 
 
-def _resolve(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Value | None:
+def _resolve(ev: CuteInterpreter, flow: Dependencies, node: ast.expr) -> Value | None:
     """What a dotted name means, if it starts at a global or at an import."""
     if type(node) is ast.Attribute:
         owner = _resolve(ev, flow, node.value)
-        with ev.aside(Scope(ev.module)):
+        with ev.before_trace(Scope(ev.module)):
             return owner and objects.attribute(ev, owner, node.attr, node)
     if type(node) is not ast.Name:
         return None
-    with ev.aside(Scope(ev.module)):
+    with ev.before_trace(Scope(ev.module)):
         if node.id in flow.imports:
             names.run_import(ev, flow.imports[node.id])
         elif node.id == flow.receiver and flow.owner and len(flow.definition.parents) == 1:
@@ -98,12 +95,12 @@ def _resolve(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Value | N
         return ev.eval(node)
 
 
-def callables(ev: CuteEvaluator, flow: Dependencies, node: ast.expr) -> Iterator[Function]:
+def callables(ev: CuteInterpreter, flow: Dependencies, node: ast.expr) -> Iterator[Function]:
     """The functions that the first argument of `cute.compile` may be."""
     for assignment in flow.assignments.get(getattr(node, "id", ""), ()):
         if type(assignment.statement) is ast.FunctionDef:
             made = Function(assignment.statement, Scope(ev.module))
-            made.role = "jit" if assignment.statement.decorator_list else None
+            made.role = Role.JIT if assignment.statement.decorator_list else None
             yield made
     for value in flow.values_of(node):
         method = "__call__"

@@ -5,17 +5,16 @@ from __future__ import annotations
 import ast
 import re
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kcheck.device.buffers import Buffers
 from kcheck.dialects.cute import numeric
-from kcheck.engine.frames import Call, Region
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.arguments import Call
 from kcheck.engine.python import choices
+from kcheck.engine.regions import Region
 from kcheck.engine.values import RUNTIME, Staged, Value
 from kcheck.logic.bdd import Cond
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 _OPERATION = re.compile(r"cutlass\.cute\.nvgpu\.(?:(warp|warpgroup)\.Mma\w+|MmaUniversal)Op")
 _WRAPPERS = {"cutlass.cute.make_mma_atom", "cutlass.cute.make_tiled_mma"}
@@ -33,10 +32,10 @@ class _Setting(NamedTuple):
 class Accumulators:
     """A `warp` MMA always accumulates. A `warpgroup` one does once `ACCUMULATE` is set."""
 
-    def __init__(self, ev: CuteEvaluator, buffers: Buffers) -> None:
+    def __init__(self, ev: CuteInterpreter, buffers: Buffers, kinds: dict[object, str]) -> None:
         self.ev = ev
         self._buffers = buffers
-        self._kinds: dict[object, str] = ev.memo.setdefault(Accumulators, {})
+        self._kinds = kinds
         self._settings: dict[object, _Setting] = {}
 
     def kind(self, atom: Value) -> str | None:
@@ -56,7 +55,7 @@ class Accumulators:
             if name in _SLICES:
                 kind = self.kind(receiver)
             elif name == "set" and value and getattr(field, "name", "").endswith(_ACCUMULATE):
-                ev.effects += 1
+                ev.side_effects += 1
                 self._settings[_identity(receiver)] = _Setting(value, ev.pc, self._regions())
         elif name in _WRAPPERS and call.values:
             kind = self.kind(call.values[0])

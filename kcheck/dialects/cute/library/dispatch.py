@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 import ast
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from kcheck.api.table import Entry, Parameter, table
+from kcheck.api.table import Entry, Parameter
 from kcheck.dialects.cute import boundaries, numeric, tensors
-from kcheck.dialects.cute.facts import OnceOnly
+from kcheck.dialects.cute.facts import Effect, OnceOnly
 from kcheck.dialects.cute.library import operations
 from kcheck.dialects.cute.library.models import MODELS
 from kcheck.dialects.cute.regions import uncarried
+from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.dialects.cute.tensors import POINTER, TENSOR, VECTOR
-from kcheck.engine.facts import WrongType
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Instance
+from kcheck.engine.facts import TypeFault, Use, WrongType
 from kcheck.engine.python import containers
-from kcheck.engine.symbols import MURKY
+from kcheck.engine.state import Phase
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
     Const,
     External,
-    Instance,
-    Nothing,
+    NoneValue,
     Seq,
     Staged,
     Sym,
     Value,
 )
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
+from kcheck.logic.atoms import UNTRACKED_INPUT
 
 # Their functions emit an instruction whatever their arguments are.
 _DEVICE_MODULES = (
@@ -58,9 +57,13 @@ _STATIC_ARGUMENTS = {
 _STATIC_KEYWORDS = {"threads_in_group", "fastmath", "num_bits_per_copy", "mode"}
 
 
-def call(ev: CuteEvaluator, callee: Value, call: Call) -> Value | None:
+def call(ev: CuteInterpreter, callee: Value, call: Call) -> Value | None:
     if type(callee) is Sym:
-        return _cast(ev, None, call) if callee.kind == "dtype" else None
+        if callee.kind == "dtype":
+            return _cast(ev, None, call)
+        for listener in ev.listeners:
+            listener.unknown_called(callee, call)
+        return None
     if type(callee) is not External:
         is_launcher = isinstance(callee, Staged) and callee.type == boundaries.LAUNCHER
         return call_method(ev, callee, "launch", call) if is_launcher else None
@@ -69,38 +72,40 @@ def call(ev: CuteEvaluator, callee: Value, call: Call) -> Value | None:
         return _cast(ev, name, call)
     model = MODELS.get(name)
     if not name.startswith("cutlass."):
-        ev.on_host |= not ev.tracing and name.startswith("torch.")
+        if ev.phase is Phase.PLAIN and name.startswith("torch."):
+            ev.phase = Phase.HOST
+        for listener in ev.listeners:
+            listener.unknown_called(callee, call)
         return model(ev, name, call) if model else None
     found = model(ev, name, call) if model and not call.open else None
     if found is None:
-        found = _by_signature(ev, name, ev.entry(name), None, call)
-    ev.effects_on_buffers.call(name, None, call, found)
+        found = _by_signature(ev, name, ev.dsl.release.entry(name), None, call)
+    for listener in ev.listeners:
+        listener.library_called(name, None, call, found)
     return found
 
 
-def _cast(ev: CuteEvaluator, name: str | None, call: Call) -> Value:
+def _cast(ev: CuteInterpreter, name: str | None, call: Call) -> Value:
     value = call.args[0] if call.args else ev.symbols.unknown()
     if type(value) is Choice:
         return ev.spread(value, call.node, lambda arm: _cast(ev, name, Call(call.node, [arm], {})))
-    if type(value) is Nothing:
-        ev.touch(value, call.node_of(value), "is converted to a number")
+    if type(value) is NoneValue:
+        ev.require_not_none(value, call.node_of(value), Use.CONVERSION)
     elif (type(value) is Const and type(value.value) is str) or (
-        tensors.is_tensor(value) and not value.tag
+        tensors.is_tensor(value) and not value.declared_input
     ):
-        what = "a string" if type(value) is Const else "a tensor"
-        ev.record(
-            WrongType(call.node_of(value), f"is {what}, but is converted to a number"),
-            since=ev.frame.since,
-        )
+        fault = TypeFault.STRING_CONVERTED if type(value) is Const else TypeFault.TENSOR_CONVERTED
+        ev.record_since_entry(WrongType(call.node_of(value), fault))
     made = operations.derived(ev, name or numeric.NUMERIC, [value])
     if name and type(value) is Const and value.value in range(128):  # what every type holds exactly
         made.constant = ev.symbols.const(bool(value.value)) if name == numeric.BOOLEAN else value
-    ev.computed("cast", [value], made, call.node)
+    for listener in ev.listeners:
+        listener.computed("cast", [value], made, call.node)
     return made
 
 
 def _by_signature(
-    ev: CuteEvaluator, name: str, entry: Entry | None, receiver: Value | None, call: Call
+    ev: CuteInterpreter, name: str, entry: Entry | None, receiver: Value | None, call: Call
 ) -> Value:
     """The result of a call that has no model, from what the library declares."""
     values = [receiver, *call.values] if receiver else call.values
@@ -113,7 +118,7 @@ def _by_signature(
     returns = entry and (entry.name if entry.kind == "class" else entry.returns)
     if isinstance(returns, tuple):
         return ev.seq(
-            "tuple", [typed(ev, part, on_device, name, values, call.node) for part in returns]
+            TUPLE, [typed(ev, part, on_device, name, values, call.node) for part in returns]
         )
     if returns is None and (entry is None or entry.kind == "function"):
         scalars = [
@@ -128,9 +133,9 @@ def _by_signature(
                 or numeric.is_scalar(v.type)
             )
         ]
-        if scalars and (on_device or ev.is_math(name)):
+        if scalars and (on_device or ev.dsl.is_math(name)):
             given, is_test = scalars[0].type, numeric.short(name).startswith("is")
-            keeps_type = ev.is_math(name) and len(call.args) == 1 and not is_test
+            keeps_type = ev.dsl.is_math(name) and len(call.args) == 1 and not is_test
             keeps_type &= given in (numeric.FLOAT32, numeric.FLOAT)
             return operations.derived(ev, given if keeps_type else None, list(scalars))
         if (
@@ -142,10 +147,10 @@ def _by_signature(
     return typed(ev, returns, on_device, name, values, call.node)
 
 
-def _check_arguments(ev: CuteEvaluator, entry: Entry, call: Call) -> None:
+def _check_arguments(ev: CuteInterpreter, entry: Entry, call: Call) -> None:
     """Some must be static; and one that a plain `if` tests for None is meant to be something."""
     guarded = any(region.holds is not None for region in ev.regions)
-    for position, parameter, is_static in _watched(entry.name, ev.settings.release, guarded):
+    for position, parameter, is_static in ev.dsl.release.ask(_watched, (entry.name, guarded)):
         by_position = parameter.kind in ("positional", "positional-only")
         value = call.get(position if by_position else len(call.args), parameter.name)
         if value is None:
@@ -154,18 +159,19 @@ def _check_arguments(ev: CuteEvaluator, entry: Entry, call: Call) -> None:
             for part in value.items if type(value) is Seq else [value]:
                 ev.demand(part, call.node_of(value), numeric.short(entry.name))
         elif guarded and not parameter.has_default:
-            ev.touch_guarded(
-                value, call.node_of(value), f"is passed to `{numeric.short(entry.name)}`"
+            ev.require_not_none_in_dead_arm(
+                value, call.node_of(value), Use.ARGUMENT, numeric.short(entry.name)
             )
 
 
-@cache
-def _watched(name: str, release: str, guarded: bool) -> list[tuple[int, Parameter, bool]]:
+def _watched(
+    lookup: Callable[[str], Entry | None], subject: tuple[str, bool]
+) -> list[tuple[int, Parameter, bool]]:
     """The parameters to check, with their positions and whether they must be static."""
-    entry, static = table("cute").entry(name, release), _STATIC_ARGUMENTS.get(name, ())
-    assert entry
+    name, guarded = subject
+    entry, static = lookup(name), _STATIC_ARGUMENTS.get(name, ())
     found = []
-    for position, parameter in enumerate(entry.parameters or ()):
+    for position, parameter in enumerate((entry and entry.parameters) or ()):
         is_static = position in static or parameter.name in _STATIC_KEYWORDS
         if is_static or (guarded and not parameter.has_default):
             found.append((position, parameter, is_static))
@@ -173,7 +179,7 @@ def _watched(name: str, release: str, guarded: bool) -> list[tuple[int, Paramete
 
 
 def typed(
-    ev: CuteEvaluator,
+    ev: CuteInterpreter,
     returns: str | None,
     on_device: bool,
     name: str,
@@ -181,10 +187,10 @@ def typed(
     node: ast.AST,
 ) -> Value:
     """A value of the class that the library says it gives."""
-    entry = ev.entry(returns) if returns else None
+    entry = ev.dsl.release.entry(returns) if returns else None
     if entry is None or "enum" in entry.traits:
         kind = _PYTHON_TYPES.get(returns or "")
-        sources = 0 if values else MURKY
+        sources = 0 if values else UNTRACKED_INPUT
         return ev.symbols.term(
             name, values, node, kind if kind in ("bool", "str") else None, UNKNOWN, sources
         )
@@ -194,27 +200,29 @@ def typed(
         type = entry.name if numeric.is_dtype(entry.name) else numeric.NUMERIC
         if on_device:
             made = ev.runtime(type, node, "known only at run time")
-            ev.computed(name, values, made, node)
+            for listener in ev.listeners:
+                listener.computed(name, values, made, node)
             return made
         made = operations.derived(
             ev, type, [v for v in values if getattr(v, "type", None) != TENSOR]
         )
         made.stage = max(made.stage, UNKNOWN)
         return made
-    made = Staged(entry.name, UNKNOWN, None, MURKY, ev.epoch)
+    made = Staged(entry.name, UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
     if "protocol" in entry.traits:
         made.detail = object()  # its identity, which copies of the value keep
     return made
 
 
-def call_method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+def call_method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Value | None:
     found = _method(ev, receiver, name, call)
     if found is not None:
-        ev.effects_on_buffers.call(name, receiver, call, found)
+        for listener in ev.listeners:
+            listener.library_called(name, receiver, call, found)
     return found
 
 
-def _method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value | None:
+def _method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Value | None:
     if isinstance(receiver, Staged):
         if receiver.type == boundaries.LAUNCHER:
             return boundaries.launcher_method(ev, receiver, name, call)
@@ -227,15 +235,17 @@ def _method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value 
                 is_float = type(target) is External and "Float" in target.name
                 return operations.derived(ev, numeric.FLOAT if is_float else None, [receiver])
         if name in ("bit_length", "bit_count", "is_integer") and numeric.is_scalar(receiver.type):
-            ev.demand(receiver, getattr(getattr(call.node, "func", None), "value", call.node), name)
+            ev.demand(receiver, call.receiver_node, name)
         if name in _STEPPING_METHODS and receiver.detail is not None and ev.regions:
             loops = [
-                r for r in uncarried.left_behind(ev, receiver.detail, receiver.born) if r.is_loop
+                r
+                for r in uncarried.left_behind(ev, receiver.detail, receiver.created_at)
+                if r.is_loop
             ]
             if loops:
-                ev.record(OnceOnly(call.node, "state", loops[0]))
+                ev.record(OnceOnly(call.node, Effect.STATE, loops[0]))
         if name == "clone" and receiver.type and receiver.type not in _DEVICE_TYPES:
-            return receiver.but(born=ev.epoch, detail=object(), tag=None)
+            return receiver.but(created_at=ev.epoch, detail=object(), declared_input=None)
     if (found := tensors.call_method(ev, receiver, name, call)) is not None:
         return found
     entry = member(ev, receiver, name)
@@ -248,15 +258,15 @@ def _method(ev: CuteEvaluator, receiver: Value, name: str, call: Call) -> Value 
     )
 
 
-def member(ev: CuteEvaluator, owner: Value, name: str) -> Entry | None:
+def member(ev: CuteInterpreter, owner: Value, name: str) -> Entry | None:
     classes = owner.cls.foreign if type(owner) is Instance else [getattr(owner, "type", None)]
     for cls in classes:
-        if cls and (entry := ev.entry(f"{cls}.{name}")):
+        if cls and (entry := ev.dsl.release.entry(f"{cls}.{name}")):
             return entry
     return None
 
 
-def attribute(ev: CuteEvaluator, owner: Value, name: str, node: ast.AST) -> Value | None:
+def attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST) -> Value | None:
     if type(owner) is Sym:
         if name not in ("element_type", "width") or (name == "width" and owner.kind != "dtype"):
             return None
@@ -270,7 +280,12 @@ def attribute(ev: CuteEvaluator, owner: Value, name: str, node: ast.AST) -> Valu
     if isinstance(owner, Staged):
         if name == "launch" and owner.type == boundaries.LAUNCHER:
             return owner
-        if name == "dtype" and owner.type and numeric.is_dtype(owner.type) and not owner.tag:
+        if (
+            name == "dtype"
+            and owner.type
+            and numeric.is_dtype(owner.type)
+            and not owner.declared_input
+        ):
             return ev.external(owner.type)
         if (known := tensors.attribute(ev, owner, name, node)) is not None:
             return known
@@ -279,12 +294,12 @@ def attribute(ev: CuteEvaluator, owner: Value, name: str, node: ast.AST) -> Valu
         entry
         and entry.kind == "property"
         and isinstance(entry.returns, str)
-        and ev.entry(entry.returns)
+        and ev.dsl.release.entry(entry.returns)
     ):
-        key = (owner, name)
-        if key not in ev.memo:
-            ev.memo[key] = typed(ev, entry.returns, False, entry.name, [owner], node)
-            if isinstance(ev.memo[key], Staged):
-                ev.memo[key].born = getattr(owner, "born", 0)
-        return ev.memo[key]  # type: ignore[no-any-return]
+        read = ev.dsl.properties
+        if (owner, name) not in read:
+            made = read[owner, name] = typed(ev, entry.returns, False, entry.name, [owner], node)
+            if isinstance(made, Staged):
+                made.created_at = owner.created_at if isinstance(owner, (Staged, Instance)) else 0
+        return read[owner, name]
     return None

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from kcheck.device.buffers import Buffer, Buffers
 from kcheck.dialects.cute import numeric, tensors
 from kcheck.dialects.cute.library.accumulators import ATOM_METHODS, Accumulators
 from kcheck.dialects.cute.regions.uncarried import CuteRegion
+from kcheck.dialects.cute.state import CuteInterpreter, Role
 from kcheck.dialects.cute.tensors import POINTER
-from kcheck.engine.frames import Call, Region
-from kcheck.engine.python import containers, objects
-from kcheck.engine.values import UNKNOWN, Class, Instance, Nothing, Seq, Staged, Value
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Class, Function, Instance
+from kcheck.engine.facts import Fact
+from kcheck.engine.protocols import Listener
+from kcheck.engine.python import containers
+from kcheck.engine.regions import Region
+from kcheck.engine.values import UNKNOWN, NoneValue, Seq, Staged, Value
 
 
 class _Effect(NamedTuple):
@@ -73,34 +75,52 @@ class _Struct:
 
     def __init__(self, whole: Buffer, cls: Class) -> None:
         self.whole = whole
-        self.names = objects.fields(cls)
+        self.names = cls.fields
         self.fields: dict[str, Buffer] = {}
 
 
-class Effects:
-    """Told of every operation on a tensor during one entry point."""
+class Effects(Listener):
+    """Tells the buffers of every operation on a tensor."""
 
-    def __init__(self, ev: CuteEvaluator) -> None:
+    def __init__(self, ev: CuteInterpreter) -> None:
         self.ev = ev
-        self.buffers = Buffers(ev, _is_carried)
-        self._accumulators = Accumulators(ev, self.buffers)
+        self._atom_kinds: dict[object, str] = {}
+        self.begin()
 
-    def allocate(self, tensor: Staged, space: str, node: ast.AST) -> None:
-        """A new tensor or pointer in `register` or `shared` memory."""
+    def begin(self) -> None:
+        self.buffers = Buffers(self.ev, _is_carried)
+        self._accumulators = Accumulators(self.ev, self.buffers, self._atom_kinds)
+
+    def conclude(self) -> Sequence[Fact]:
+        return self.buffers.conclude()
+
+    def returned(self, function: Function, call: Call, result: Value, was_run: bool) -> None:
+        if not was_run and function.role is not Role.KERNEL:
+            self.buffers.skipped([function, *call.values], call.node)
+
+    def computed(
+        self, operator: str, operands: Sequence[Value], result: Staged, node: ast.AST
+    ) -> None:
+        if operator == "cast":
+            self.buffers.computed(operator, operands, result, node)
+
+    def converted(self, given: Value, result: Staged, node: ast.AST) -> None:
+        self.buffers.computed("cast", [given], result, node)
+
+    def allocated(self, tensor: Staged, is_shared: bool, node: ast.AST) -> None:
         if self.ev.tracing:
-            tensor.storage = self.buffers.allocate(node, space == "shared")
+            tensor.storage = self.buffers.allocate(node, is_shared)
 
-    def load(self, tensor: Staged, index: Value, node: ast.AST) -> None:
-        """One element is read."""
+    def loaded(self, tensor: Staged, index: Value, node: ast.AST) -> None:
         if tensor.storage and not tensor.storage.settled:
             self.buffers.read(tensor, node, type(getattr(node, "ctx", None)) is ast.Store)
 
-    def store(self, tensor: Staged, index: Value, node: ast.AST) -> None:
-        """A subscript is assigned."""
+    def stored(self, tensor: Staged, index: Value, value: Value, node: ast.AST) -> None:
         self.buffers.write(tensor, node)
 
-    def call(self, name: str, receiver: Value | None, call: Call, result: Value | None) -> None:
-        """A function of the library, by canonical name, or a method of `receiver` was called."""
+    def library_called(
+        self, name: str, receiver: Value | None, call: Call, result: Value | None
+    ) -> None:
         if name in _INSPECTIONS:
             return
         if "mma" in name or "Mma" in name or name in ATOM_METHODS:
@@ -115,30 +135,29 @@ class Effects:
         elif receiver and isinstance(result, Staged) and self._makes(name, receiver, call, result):
             return
         elif name == "cutlass.cute.arch.alloc_smem" and isinstance(result, Staged):
-            self.allocate(result, "shared", call.node)
+            self.allocated(result, True, call.node)
         else:
             for value in call.values:
                 if getattr(value, "storage", None) or type(value) is Seq or value.lazy:
                     self._lose(value, result, call.node)
 
-    def escape(self, tensor: Staged, node: ast.AST) -> None:
-        """A view goes to code that is not followed."""
+    def escaped(self, tensor: Staged, node: ast.AST) -> None:
         storage = tensor.storage
         if type(storage) is _Struct:
             storage.settled = storage.whole.settled = True
             for buffer in storage.fields.values():
                 self.buffers.release(buffer, node)
-        elif not storage.settled:
+        elif type(storage) is Buffer and not storage.settled:
             self.buffers.release(storage, node)
 
     def attribute(self, owner: Staged, name: str, node: ast.AST) -> Value | None:
         """An attribute of something with storage: a struct's field, or a way to its address."""
         struct = owner.storage
         if type(struct) is Buffer and name not in _METADATA:
-            self.escape(owner, node)
+            self.escaped(owner, node)
         if type(struct) is not _Struct or name not in struct.names:
             return None
-        made = Staged(None, UNKNOWN, None, owner.sources, owner.born)
+        made = Staged(None, UNKNOWN, None, owner.sources, owner.created_at)
         if not struct.settled:
             made.detail = _FIELD
             if name not in struct.fields:
@@ -157,7 +176,7 @@ class Effects:
             return made
         if name.startswith("make_fragment_") and self._accumulators.kind(receiver):
             made = tensors.tensor(self.ev, call.node, call.values)
-            self.call(name, receiver, call, made)
+            self.library_called(name, receiver, call, made)
             return made
         return None
 
@@ -175,7 +194,7 @@ class Effects:
         if not name.startswith("make_fragment_"):
             return False
         if self._accumulators.is_in_registers(receiver, name[-1]):
-            self.allocate(result, "register", call.node)
+            self.allocated(result, False, call.node)
             return True
         storage = getattr(first, "storage", None)
         if type(storage) is Buffer and storage.shared and self._accumulators.kind(receiver):
@@ -186,7 +205,7 @@ class Effects:
     def _apply(self, effect: _Effect, call: Call) -> None:
         buffers, node = self.buffers, call.node
         given = dict(zip(effect.parameters.split(), call.args, strict=False)) | call.kwargs
-        masked = any(type(given[n]) is not Nothing for n in ("pred", "mask") if n in given)
+        masked = any(type(given[n]) is not NoneValue for n in ("pred", "mask") if n in given)
         if masked:
             buffers.masked()
         if not masked and all(isinstance(given.get(name), Staged) for name in ("src", "dst")):

@@ -5,22 +5,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute import boundaries, numeric, tensors
-from kcheck.dialects.cute.facts import OnceOnly
+from kcheck.dialects.cute.facts import Effect, LibraryNeed, OnceOnly
 from kcheck.dialects.cute.library import operations
+from kcheck.dialects.cute.state import ROLES, CuteInterpreter
 from kcheck.dialects.cute.tensors import POINTER, TENSOR
-from kcheck.engine.frames import Call
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Function
+from kcheck.engine.facts import Need, Use
 from kcheck.engine.python import choices
-from kcheck.engine.symbols import MURKY, TYPE_TEST
+from kcheck.engine.state import Phase
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
     Const,
-    Function,
     Range,
     Seq,
     Staged,
@@ -28,11 +30,9 @@ from kcheck.engine.values import (
     Value,
     origin_of,
 )
+from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
 
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
-
-Model = Callable[["CuteEvaluator", str, Call], "Value | None"]
+Model = Callable[[CuteInterpreter, str, Call], "Value | None"]
 MODELS: dict[str, Model] = {}
 
 _VIEWS = (
@@ -54,80 +54,80 @@ def _models(*names: str) -> Callable[[Model], Model]:
 
 
 @_models("cutlass.const_expr")
-def _const_expr(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _const_expr(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if not call.args:
         return None
     value = call.args[0]
     if type(value) is Sym or type(value) is Const:
         return value
     at = call.node_of(value)
-    for part in value.items if type(value) is Seq and value.kind == "tuple" else [value]:
+    for part in value.items if type(value) is Seq and value.kind is TUPLE else [value]:
         ev.demand(part, at, "const_expr")
     return choices.each(ev, value, at, lambda arm: _as_python(ev, arm, at))
 
 
-def _as_python(ev: CuteEvaluator, value: Value, node: ast.AST) -> Value:
+def _as_python(ev: CuteInterpreter, value: Value, node: ast.AST) -> Value:
     if isinstance(value, Staged) and (value.stage == RUNTIME or numeric.is_scalar(value.type)):
-        return ev.symbols.term("const_expr", (value,), node, None, STATIC, MURKY)
+        return ev.symbols.term("const_expr", (value,), node, None, STATIC, UNTRACKED_INPUT)
     return value
 
 
 @_models("cutlass.range", "cutlass.range_dynamic", "cutlass.range_constexpr")
-def _range(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _range(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if name == "cutlass.range_constexpr":
         for bound in call.args:
             if type(bound) is not Const:
                 at = call.node_of(bound)
                 ev.demand(bound, at, "range_constexpr")
-                ev.touch(bound, at, "is a bound of a loop")
+                ev.require_not_none(bound, at, Use.LOOP_BOUND)
     for keyword, value in call.kwargs.items():
         if keyword in ("unroll", "unroll_full"):
-            ev.demand(value, call.node_of(value, keyword), "unroll")
+            ev.demand(value, call.node_of(value, keyword), LibraryNeed.UNROLL)
     return Range(name, call.args, call.node)
 
 
 @_models("builtins.range")
-def _python_range(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _python_range(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     """Only at the head of a rewritten `for` is it not Python's own."""
-    for bound in call.args if call.node is not ev.loop_head else ():
-        ev.demand(bound, call.node, "range")
+    for bound in call.args if call.node is not ev.dsl.loop_head else ():
+        ev.demand(bound, call.node, Need.RANGE)
     return None
 
 
 @_models("builtins.print")
-def _print(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _print(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     for argument in call.args if ev.tracing else ():
-        for value in ev.memo.get(argument) or [argument]:
+        for value in (type(argument) is Sym and argument.parts) or [argument]:
             if (
                 isinstance(value, Staged)
                 and value.stage == RUNTIME
                 and numeric.is_scalar(value.type)
             ):
                 ev.record(
-                    OnceOnly(call.node, "print", ev.regions[-1] if ev.regions else None, value)
+                    OnceOnly(call.node, Effect.PRINT, ev.regions[-1] if ev.regions else None, value)
                 )
                 return ev.none(call.node)
     return None
 
 
 @_models("cutlass.min", "cutlass.max")
-def _extreme(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _extreme(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if found := choices.by_stage(ev, call, partial(_extreme, ev, name)):
         return found
     values = [choices.summarise(ev, value, call.node) for value in call.args]
     if len(values) > 1 and any(isinstance(value, Staged) for value in values):
-        return ev.operate(numeric.short(name), values, call.node)
+        return ev.semantics.operate(numeric.short(name), values, call.node)
     return None
 
 
 @_models("cutlass.select_", "cutlass.and_", "cutlass.or_", "cutlass.not_", "where")
-def _logical(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _logical(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     first = call.get(0)
     return operations.derived(ev, None, [first]) if first and first.stage == RUNTIME else None
 
 
 @_models("ceil_div", "round_up", "assume")
-def _rounded(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _rounded(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if found := choices.by_stage(ev, call, partial(_rounded, ev, name)):
         return found
     values = [
@@ -148,43 +148,45 @@ def _rounded(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
 
 
 @_models("size", "cosize")
-def _size(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _size(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if name.endswith(".size") and call.args:
         return tensors.size(ev, call)
     return ev.symbols.term(name, call.values, call.node, "int")
 
 
 @_models("rank", "depth", "is_static", "is_congruent", "cutlass.is_dynamic_expression")
-def _structure(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _structure(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     value = call.get(0)
     if name.endswith(("is_static", "is_dynamic_expression")) and value:
         if (
             isinstance(value, Staged)
             and value.stage == RUNTIME
             and value.type != TENSOR
-            and not value.tag
+            and not value.declared_input
         ):
             return ev.symbols.const(name.endswith("expression"))
-        return ev.symbols.term(name, call.values, call.node, "bool", STATIC, MURKY | TYPE_TEST)
+        return ev.symbols.term(
+            name, call.values, call.node, "bool", STATIC, UNTRACKED_INPUT | TYPE_TEST
+        )
     return ev.symbols.term(
         name, call.values, call.node, "bool" if ".is_" in name else "int", STATIC
     )
 
 
 @_models("make_layout", "make_ordered_layout", "make_identity_layout")
-def _layout(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _layout(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     return tensors.layout(ev, tensors.shape_of(call.get(0, "shape")), call.values)
 
 
 @_models("make_identity_tensor")
-def _identity(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _identity(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     made = tensors.tensor(ev, call.node, call.values)
     made.shape, made.detail = tensors.shape_of(call.get(0, "shape")), tensors.COORDINATES
     return made
 
 
 @_models(*_VIEWS.split(), "recast_tensor", "make_tensor", "recast_ptr")
-def _view(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _view(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     base = call.get(1 if name.endswith("domain_offset") else 0)
     if type(base) is Choice and call.args:
         position = call.args.index(base)
@@ -201,7 +203,7 @@ def _view(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
         if base is not None and name.endswith(
             ("local_tile", "local_partition", "domain_offset", "recast_tensor")
         ):
-            ev.touch(base, call.node_of(base), f"is passed to `{numeric.short(name)}`")
+            ev.require_not_none(base, call.node_of(base), Use.ARGUMENT, numeric.short(name))
         return None
     made = tensors.view(ev, base, call.values, POINTER if name.endswith("ptr") else TENSOR)
     if name.endswith("make_tensor"):
@@ -213,14 +215,14 @@ def _view(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
 
 
 @_models("nvgpu.tcgen05.make_tmem_copy")
-def _tensor_memory_copy(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
-    made = Staged("cutlass.cute.TiledCopy", UNKNOWN, None, MURKY, ev.epoch)
+def _tensor_memory_copy(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
+    made = Staged("cutlass.cute.TiledCopy", UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
     made.detail = tensors.BY_ROWS
     return made
 
 
 @_models("make_rmem_tensor", "make_fragment", "make_rmem_tensor_like", "make_fragment_like")
-def _registers(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _registers(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     source = call.get(0, "layout_or_shape") or call.get(0, "src")
     dtype = call.get(1, "dtype")
     if name.endswith("make_fragment_like") and not dtype and not tensors.is_tensor(source):
@@ -234,54 +236,61 @@ def _registers(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     made.shape, made.element = tensors.shape_of(source), tensors.as_element(dtype)
     if dtype is None and isinstance(source, Staged):
         made.element = tensors.element_of(ev, source)
-    ev.effects_on_buffers.allocate(made, "register", call.node)
+    for listener in ev.listeners:
+        listener.allocated(made, False, call.node)
     return made
 
 
 @_models(
     "cutlass.utils.SmemAllocator.allocate_tensor", "cutlass.utils.SmemAllocator.allocate_array"
 )
-def _shared(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _shared(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     is_tensor = name.endswith("tensor")
     extent = call.get(1, "layout" if is_tensor else "num_elems")
     shape = tensors.shape_of(extent)
     if extent and shape and (origin := origin_of(shape)):
-        ev.demand(Staged(None, RUNTIME, origin, 0, ev.epoch), call.node_of(extent), "shared memory")
+        ev.demand(
+            Staged(None, RUNTIME, origin, 0, ev.epoch),
+            call.node_of(extent),
+            LibraryNeed.SHARED_MEMORY,
+        )
     made = tensors.tensor(ev, call.node, call.values, TENSOR if is_tensor else POINTER)
     made.element = tensors.as_element(call.get(0, "element_type"))
     made.shape = shape if is_tensor and not (shape and origin_of(shape)) else None
-    ev.effects_on_buffers.allocate(made, "shared", call.node)
+    for listener in ev.listeners:
+        listener.allocated(made, True, call.node)
     return made
 
 
 @_models(*_FAKES, "runtime.from_dlpack")
-def _host_tensor(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
-    ev.on_host |= not ev.tracing
+def _host_tensor(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
+    if ev.phase is Phase.PLAIN:
+        ev.phase = Phase.HOST
     made = tensors.tensor(ev, call.node, [])
-    made.sources = MURKY
+    made.sources = UNTRACKED_INPUT
     if not name.endswith("from_dlpack"):
         made.element = tensors.as_element(call.get(0, "dtype"))
         shape = call.get(1, "shape")
         if type(shape) is Seq and not shape.open:
-            made.shape = ev.seq("tuple", [_extent(ev, item, call.node) for item in shape.items])
+            made.shape = ev.seq(TUPLE, [_extent(ev, item, call.node) for item in shape.items])
     return made
 
 
-def _extent(ev: CuteEvaluator, item: Value, node: ast.AST) -> Value:
+def _extent(ev: CuteInterpreter, item: Value, node: ast.AST) -> Value:
     if getattr(item, "type", None) == "cutlass.cute.SymInt":
         return ev.runtime(numeric.NUMERIC, node, "this extent is symbolic")
     return item if type(item) is Const else ev.symbols.unknown(node)
 
 
 @_models("arch.elect_one")
-def _elect_one(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _elect_one(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     made = Staged(None, UNKNOWN, None, 0, ev.epoch)
     made.detail = name
     return made
 
 
 @_models("jit", "kernel", "experimental.jit", "experimental.kernel")
-def _wrap(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
+def _wrap(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     """`cute.jit(f)` as a call: `f` is traced, but with no decorator it is not rewritten."""
     function = call.get(0)
     if type(function) is not Function:
@@ -289,8 +298,7 @@ def _wrap(ev: CuteEvaluator, name: str, call: Call) -> Value | None:
     if function.role:
         return function
     wrapped = Function(function.node, function.scope)
-    wrapped.__dict__.update(function.__dict__, role=numeric.short(name))
-    ev.memo["wrapped", function.node] = call.node, ev.frame.module
+    wrapped.__dict__.update(function.__dict__, role=ROLES[name])
     return wrapped
 
 

@@ -3,45 +3,58 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute import numeric, tensors
 from kcheck.dialects.cute.facts import Refused, TernaryMismatch
 from kcheck.dialects.cute.numeric import BOOLEAN, type_of
 from kcheck.dialects.cute.regions import carrying, differences
-from kcheck.engine.facts import WrongType
+from kcheck.dialects.cute.rewriter.plans import Construct
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.facts import Need, TypeFault, WrongType
 from kcheck.engine.python import choices, expressions
 from kcheck.engine.python.choices import summarise
 from kcheck.engine.python.operators import ARITHMETIC, ORDERINGS, compare, operand_nodes
-from kcheck.engine.symbols import MURKY, UNFOLDED
-from kcheck.engine.values import RUNTIME, Const, Map, Nothing, Seq, Staged, Sym, Value, origin_of
+from kcheck.engine.values import (
+    RUNTIME,
+    SET,
+    STATIC,
+    Const,
+    Map,
+    NoneValue,
+    Seq,
+    Staged,
+    Sym,
+    Turn,
+    Value,
+    origin_of,
+)
+from kcheck.logic.atoms import UNFOLDED_CONSTANT, UNTRACKED_INPUT
 
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
-
-def derived(ev: CuteEvaluator, type: str | None, operands: list[Value]) -> Staged:
+def derived(ev: CuteInterpreter, type: str | None, operands: list[Value]) -> Staged:
     """A value computed from others. It is a runtime one if any of them is."""
-    stage = sources = 0
+    stage, sources = STATIC, 0
     origin = None
     for operand in operands:
         sources |= operand.sources
         own = operand.stage
         if own > stage:
             stage = own
-        if own == RUNTIME and (origin is None or origin.kind == "declared"):
+        if own == RUNTIME and (origin is None or origin.kind is Turn.DECLARED):
             origin = origin_of(operand)
     return Staged(type, stage, origin, sources, ev.epoch)
 
 
-def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
+def operate(
+    ev: CuteInterpreter, operator: str, operands: list[Value], node: ast.AST
+) -> Value | None:
     if operator == "select":
         return _select(ev, operands, node)
     if operator in ("In", "NotIn"):
         return _membership(ev, operands, node)
     if operator in ("And", "Or"):
-        if type(operands[1]) is Nothing or choices.kind_of(operands[1]) == "str":
-            ev.record(Refused(node, "operand"), since=ev.frame.since)
+        if type(operands[1]) is NoneValue or choices.kind_of(operands[1]) == "str":
+            ev.record_since_entry(Refused(node, Construct.BOOLEAN_OPERAND))
         operands = [summarise(ev, operand, node) for operand in operands]
     if operator == "Not":
         return derived(ev, BOOLEAN, operands)
@@ -69,21 +82,22 @@ def operate(ev: CuteEvaluator, operator: str, operands: list[Value], node: ast.A
                     compare(ev, operator, a, b, node) is ev.symbols.true
                 )
             elif not made.sources:
-                made.sources = MURKY | UNFOLDED
+                made.sources = UNTRACKED_INPUT | UNFOLDED_CONSTANT
         return made
     if has_text or operator in _BITWISE:
         _check_operands(ev, operator, operands, types, node)
-    if operator == "abs" and operands[0].stage == RUNTIME and not ev.has("runtime-abs"):
+    if operator == "abs" and operands[0].stage == RUNTIME and not ev.dsl.release.has("runtime-abs"):
         if types[0] == numeric.INT32:
-            ev.record(Refused(node, "abs"))
+            ev.record(Refused(node, Construct.ABS))
     if operator == "Pow" and type(operands[0]) is Const and operands[1].stage == RUNTIME:
         if numeric.is_scalar(types[1]):
-            ev.demand(operands[1], getattr(node, "right", node), "power")
+            ev.demand(operands[1], getattr(node, "right", node), Need.POWER)
     result = types[0]
     for other in types[1:]:
         result = numeric.promoted(operator, result, other)
     made = derived(ev, result, operands)
-    ev.computed(operator, operands, made, node)
+    for listener in ev.listeners:
+        listener.computed(operator, operands, made, node)
     return made
 
 
@@ -92,7 +106,11 @@ _BITWISE = {"BitAnd", "BitOr", "BitXor"}
 
 
 def _check_operands(
-    ev: CuteEvaluator, operator: str, operands: list[Value], types: list[str | None], node: ast.AST
+    ev: CuteInterpreter,
+    operator: str,
+    operands: list[Value],
+    types: list[str | None],
+    node: ast.AST,
 ) -> None:
     if operator not in ARITHMETIC or not any(map(numeric.is_scalar, types)):
         return
@@ -102,45 +120,45 @@ def _check_operands(
             problem = (
                 None
                 if operator == "Mod" and operand is operands[0]
-                else "is a string, but is used in arithmetic"
+                else TypeFault.STRING_IN_ARITHMETIC
             )
         elif operator in _BITWISE and name in numeric.TYPES and numeric.TYPES[name].is_float:
             problem = (
                 None
-                if operand.tag or type(operand) is Sym
-                else "is a floating-point value, but is used in a bitwise operation"
+                if operand.declared_input or type(operand) is Sym
+                else TypeFault.FLOAT_IN_BITWISE
             )
         if problem:
-            ev.record(WrongType(at, problem), since=ev.frame.since)
+            ev.record_since_entry(WrongType(at, problem))
 
 
-def run_boolean(ev: CuteEvaluator, node: ast.BoolOp) -> Value:
+def run_boolean(ev: CuteInterpreter, node: ast.BoolOp) -> Value:
     value = expressions.HANDLERS[ast.BoolOp](ev, node)
     if (
         type(node.op) is ast.And
         and getattr(node.values[-1], "value", 0) is None
         and ev.frame.rewritten
     ):
-        if not ev.has("static-and-none"):
-            ev.record(Refused(node, "and none"), ev.symbols.is_none(value))
+        if not ev.dsl.release.has("static-and-none"):
+            ev.record(Refused(node, Construct.AND_NONE), ev.symbols.is_none(value))
     return value
 
 
-def _membership(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:
+def _membership(ev: CuteInterpreter, operands: list[Value], node: ast.AST) -> Value | None:
     item, container = operands
     if not numeric.is_scalar(type_of(item)):
         return None
     if not ev.frame.rewritten:
-        if type(container) is Seq and container.kind != "set" and container.items:
-            ev.demand(item, node, "truth")
+        if type(container) is Seq and container.kind is not SET and container.items:
+            ev.demand(item, node, Need.TRUTH)
     elif type(container) is Map:
-        ev.record(Refused(node, "in dict", test=item))
-    elif type(container) is Seq and container.kind == "set" and not ev.has("in-set"):
-        ev.record(Refused(node, "in set", test=item))
+        ev.record(Refused(node, Construct.IN_DICT, test=item))
+    elif type(container) is Seq and container.kind is SET and not ev.dsl.release.has("in-set"):
+        ev.record(Refused(node, Construct.IN_SET, test=item))
     return derived(ev, BOOLEAN, [item])
 
 
-def _select(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | None:
+def _select(ev: CuteInterpreter, operands: list[Value], node: ast.AST) -> Value | None:
     test, then, otherwise = operands
     logic, agreed = ev.logic, True
     for when_a, a in ev.arms(then):
@@ -153,14 +171,14 @@ def _select(ev: CuteEvaluator, operands: list[Value], node: ast.AST) -> Value | 
                 ev.record(fact, logic.both(when_a, when_b))
     if not agreed:
         return None
-    if type(then) is Seq and not ev.has("tuple-ternary"):
-        ev.record(Refused(node, "tuple ternary"))
+    if type(then) is Seq and not ev.dsl.release.has("tuple-ternary"):
+        ev.record(Refused(node, Construct.TUPLE_TERNARY))
     then, otherwise = summarise(ev, then, node), summarise(ev, otherwise, node)
     for value in (then, otherwise):
         if isinstance(value, Staged) and value.storage:
             ev.escape(value, node)
     for value in (then, otherwise):
-        if type(value) is Nothing:
+        if type(value) is NoneValue:
             return value
         if type(value) is Seq:
             return carrying.promote(ev, value, origin_of(test), copy=True)

@@ -5,35 +5,41 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute.facts import JoinMismatch, Refused, Uncarriable
-from kcheck.dialects.cute.regions import carrying, closures, differences, uncarried
-from kcheck.dialects.cute.regions.plans import RegionPlan, Touch
-from kcheck.dialects.cute.regions.uncarried import CuteRegion, Escaped, Fresh, Gone, Lost
+from kcheck.dialects.cute.regions import captures, carrying, differences, uncarried
+from kcheck.dialects.cute.regions.carrying import Treatment
+from kcheck.dialects.cute.regions.uncarried import (
+    CuteRegion,
+    Escaped,
+    LostAssignment,
+    NotYetBound,
+    RegionLocal,
+)
+from kcheck.dialects.cute.rewriter.plans import Construct, How, RegionPlan, Touch
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.closures import Function, Instance, MethodKind
 from kcheck.engine.python import choices, containers, names, objects
+from kcheck.engine.python.poison import Poison
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import (
     RUNTIME,
     Arms,
     Const,
-    Function,
-    Instance,
-    Nothing,
+    NoneOrigin,
+    NoneValue,
     Origin,
     Seq,
     Staged,
     Sym,
-    Trap,
+    Turn,
     Value,
 )
-from kcheck.logic.bdd import FALSE, TRUE
+from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
 
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
-
-def _current(ev: CuteEvaluator, name: str, node: ast.AST) -> Value:
+def _current(ev: CuteInterpreter, name: str, node: ast.AST) -> Value:
     """What a carried name holds, taking one that is unbound for None, as the compiler does."""
     frame = ev.frame
     value = frame.env.get(name)
@@ -44,37 +50,41 @@ def _current(ev: CuteEvaluator, name: str, node: ast.AST) -> Value:
     ):
         value = scope.env.get(name) or ev.symbols.unknown(name)
         carriable = not any(carrying.obstacles(ev, value, False))
-        if carriable and name not in frame.nonlocals and not ev.has("nested-def-carries-captures"):
-            ev.record(Refused(node, "captured"))
+        if (
+            carriable
+            and name not in frame.nonlocals
+            and not ev.dsl.release.has("nested-def-carries-captures")
+        ):
+            ev.record(Refused(node, Construct.CAPTURED))
     if value is not None and not value.lazy:
         return value
     found: Arms = []
     for cond, arm in ev.arms(value or names.UNBOUND):
-        while isinstance(arm, (Lost, Escaped)):
+        while isinstance(arm, (LostAssignment, Escaped)):
             arm = ev.symbols.unknown(name)
-        if isinstance(arm, Trap):
-            arm = ev.none(node, f"`{name}` is not bound, so it enters this region as None")
-            arm.pc = frame.since
+        if isinstance(arm, Poison):
+            arm = ev.none(node, NoneOrigin.UNBOUND_NAME)
+            arm.pc = frame.entry_pc
         found.append((cond, arm))
     return ev.merge(found, node)
 
 
-def begin(ev: CuteEvaluator, kind: str, node: ast.stmt, plan: RegionPlan) -> CuteRegion:
+def begin(ev: CuteInterpreter, kind: RegionKind, node: ast.stmt, plan: RegionPlan) -> CuteRegion:
     frame = ev.frame
     region = CuteRegion(kind, node, frame, ev.pc, ev.epoch + 1)
     region.plan, region.sites = plan, frame.sites
     for name, (needs, touches) in plan.carried.items():
         touches = [touch for touch in touches if not touch.needs] or [
-            t for t in touches if ev.meets(t.needs)
+            t for t in touches if ev.dsl.meets(t.needs)
         ]
-        if not touches or not ev.meets(needs):
+        if not touches or not ev.dsl.meets(needs):
             continue
         value = _current(ev, name, node)
         write = rebind = None
         for touch in touches:
-            if touch.how != "invoked":
+            if touch.how is not How.INVOKED:
                 write = write or touch
-            if touch.how == "assigned":
+            if touch.how is How.ASSIGNED:
                 rebind = touch
                 break
         if rebind:
@@ -85,14 +95,14 @@ def begin(ev: CuteEvaluator, kind: str, node: ast.stmt, plan: RegionPlan) -> Cut
         region.expected[name] = carrying.snapshot(ev, value)
         uncarried.note_carried(ev, region, value)
     if plan.closures:
-        closures.check(ev, region, plan.closures)
+        captures.check(ev, region, plan.closures)
     ev.epoch += 1
     region.epoch = ev.epoch
     return region
 
 
 def _carry(
-    ev: CuteEvaluator,
+    ev: CuteInterpreter,
     region: CuteRegion,
     name: str,
     value: Value,
@@ -105,9 +115,6 @@ def _carry(
     for obstacle in carrying.obstacles(ev, value, write is not None):
         blocked = True
         if not any(name in outer.blocked for outer in ev.regions if outer.frame is frame):  # type: ignore[attr-defined]
-            code = (
-                "TypeError" if obstacle.what == "a data type" else "TYPE_DYNAMIC_EXPR_UNSUPPORTED"
-            )
             bound_at = frame.sites.get(name) or _parameter(ev, name)
             fact = Uncarriable(
                 touch.node,
@@ -117,35 +124,38 @@ def _carry(
                 obstacle.what,
                 name + obstacle.path,
                 bound_at,
-                code,
+                hoistable=not (write or value.lazy or ev.symbols.tested_for_none(value)),
+                resolves=partial(_resolves, ev, value),
             )
-            fact.hoistable = not (write or value.lazy or ev.symbols.tested_for_none(value))
-            fact.resolves = partial(_resolves, ev, value)
-            region.refused.append(ev.record(fact, obstacle.when))
+            ev.record(fact, obstacle.when)
     if blocked:
         region.blocked.add(name)
         return value
     if type(value) is Sym and name in region.rebinds and not value.kind:
         return ev.symbols.unknown(name)
     verb = "assigned" if name in region.rebinds else "written" if write else "has a method called"
-    cause = Origin(frame.module, region.node, f"this `{region.kind}` is a runtime region", "region")
+    cause = Origin(
+        frame.module, region.node, f"this `{region.kind}` is a runtime region", Turn.REGION
+    )
     origin = Origin(
         frame.module,
         touch.node,
         f"{verb} here, so the region carries it as a runtime value",
-        "carried",
+        Turn.CARRIED,
         cause,
         region,
     )
 
     def promote(arm: Value) -> Value:
-        left_out = not write and type(arm) is Instance and carrying.treatment(ev, arm) == "frozen"
+        left_out = (
+            not write and type(arm) is Instance and carrying.treatment(ev, arm) is Treatment.FROZEN
+        )
         return arm if left_out else carrying.promote(ev, arm, origin)
 
     return choices.each(ev, value, touch.node, promote) if value.lazy else promote(value)
 
 
-def _resolves(ev: CuteEvaluator, value: Value, path: list[str]) -> bool:
+def _resolves(ev: CuteInterpreter, value: Value, path: list[str]) -> bool:
     """Whether an attribute chain surely leads to a method, with no code run on the way."""
     for name in path[:-1]:
         if type(value) is not Instance or name not in value.fields:
@@ -153,11 +163,11 @@ def _resolves(ev: CuteEvaluator, value: Value, path: list[str]) -> bool:
         value = value.fields[name]
     if type(value) is Instance:
         method = objects.find(ev, value.cls.mro, path[-1])
-        return type(method) is Function and method.binding != "property"
+        return type(method) is Function and method.binding is not MethodKind.PROPERTY
     return isinstance(value, (Staged, Const)) or choices.kind_of(value) == "str"
 
 
-def _parameter(ev: CuteEvaluator, name: str) -> ast.AST | None:
+def _parameter(ev: CuteInterpreter, name: str) -> ast.AST | None:
     function = ev.frame.function
     return (
         next((a for a in syntax.parameters(function.node) if a.arg == name), None)
@@ -167,7 +177,7 @@ def _parameter(ev: CuteEvaluator, name: str) -> ast.AST | None:
 
 
 def trace(
-    ev: CuteEvaluator,
+    ev: CuteInterpreter,
     region: CuteRegion,
     body: list[ast.stmt],
     start: Callable[[], None] | None = None,
@@ -181,14 +191,14 @@ def trace(
     if region.arm:
         for name, site in plan.locals[0].items():
             if name not in env and name not in region.entering:
-                env[name] = Gone(name, region, site)
+                env[name] = RegionLocal(name, region, site)
     for name, site in plan.locals[region.arm].items():
         if name not in region.entering:
             old = env.get(name)
             if old is None:
-                env[name] = Fresh(name, region, site)
-            elif not isinstance(old, Trap):
-                env[name] = Lost(name, region, site, region.sites.get(name), None, old)
+                env[name] = NotYetBound(name, region, site)
+            elif not isinstance(old, Poison):
+                env[name] = LostAssignment(name, region, site, region.sites.get(name), None, old)
     env.update(region.entering)
     saved = frame.base, frame.loops, frame.returns, ev.repeating
     frame.base, frame.loops, frame.returns = ev.pc, [], []
@@ -206,7 +216,7 @@ def trace(
     frame.env, frame.sites = region.outer, region.sites
 
 
-def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
+def _compare(ev: CuteInterpreter, region: CuteRegion) -> None:
     """Each carried value must leave a body with the type that it entered with."""
     frame = ev.frame
     for name, expected in region.expected.items():
@@ -224,7 +234,8 @@ def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
                 if not when or not ev.logic.both(when, ev.pc):
                     continue
                 found = differences.difference(ev, before, after)
-                if after is entered and (resize := _resized(before, after)):
+                resize = _resized(before, after) if after is entered else FALSE
+                if resize:
                     found, when = (
                         differences.Difference(
                             differences.describe(before) or "", "a list of another length"
@@ -241,16 +252,18 @@ def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
                         found.after,
                         bound_at,
                         found.after_type,
+                        unbound=type(before) is NoneValue and before.node is region.node,
+                        starts_as_none=found.starts_as_none,
+                        resized=bool(resize) or found.is_list,
                     )
-                    fact.unbound = type(before) is Nothing and before.node is region.node
-                    since = (
+                    cause_reached = (
                         before.pc
-                        if type(before) is Nothing
+                        if type(before) is NoneValue
                         else None
                         if when == TRUE
-                        else frame.since
+                        else frame.entry_pc
                     )
-                    ev.record(fact, when, since)
+                    ev.record(fact, when, cause_reached)
                     region.blocked.add(name)
         if name in region.rebinds:
             after = ev.merge(arms, site)
@@ -259,19 +272,20 @@ def _compare(ev: CuteEvaluator, region: CuteRegion) -> None:
                 region.leaving[name] = carrying.settle(ev, region.leaving.get(name, entered), after)
 
 
-def _resized(before: Value, after: Value) -> int:
+def _resized(before: Value, after: Value) -> Cond:
     """When a list has a new length."""
     if type(before) is not Seq or type(after) is not Seq or not after.resized:
         return FALSE
-    return after.resized[2] if after.resized[3] != (before.resized or (0, 0, 0, 0))[3] else FALSE
+    grown_before = before.resized.net_growth if before.resized else 0
+    return after.resized.when if after.resized.net_growth != grown_before else FALSE
 
 
-def _is_unbound(ev: CuteEvaluator, value: Value) -> bool:
-    kinds = Gone, names.Unbound
+def _is_unbound(ev: CuteInterpreter, value: Value) -> bool:
+    kinds = RegionLocal, names.Unbound
     return isinstance(value, kinds) or all(isinstance(arm, kinds) for _, arm in ev.arms(value))
 
 
-def end(ev: CuteEvaluator, region: CuteRegion) -> None:
+def end(ev: CuteInterpreter, region: CuteRegion) -> None:
     frame = ev.frame
     for name, value in region.entering.items():
         if name in region.rebinds and name in region.blocked:
@@ -283,11 +297,11 @@ def end(ev: CuteEvaluator, region: CuteRegion) -> None:
         if name in region.entering:
             continue
         old = frame.env.get(name, names.UNBOUND)
-        trap: Trap
+        poison: Poison
         if _is_unbound(ev, old):
-            trap = Gone(name, region, site)
+            poison = RegionLocal(name, region, site)
         elif isinstance(site, ast.For):
             continue
         else:
-            trap = Lost(name, region, site, frame.sites.get(name), old, old)
-        frame.env[name] = trap if ev.pc == frame.base else names.updated(ev.pc, trap, old)
+            poison = LostAssignment(name, region, site, frame.sites.get(name), old, old)
+        frame.env[name] = poison if ev.pc == frame.base else names.updated(ev.pc, poison, old)

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from enum import auto
+from typing import NamedTuple
 
 from kcheck.dialects.cute import numeric
+from kcheck.dialects.cute.facts import Kind, Uncarried
+from kcheck.dialects.cute.rewriter.annotations import is_postponed
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.closures import Class, Field, Function, Instance, Member
 from kcheck.engine.python import choices, objects
 from kcheck.engine.values import (
+    LIST,
     RUNTIME,
+    SET,
     STATIC,
+    TUPLE,
     UNKNOWN,
     Choice,
-    Class,
     External,
-    Function,
-    Instance,
     Map,
-    Member,
     Namespace,
     Origin,
     Partial,
@@ -29,54 +32,65 @@ from kcheck.engine.values import (
     Value,
 )
 from kcheck.logic.bdd import Cond
+from kcheck.logic.tags import Tag
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module
 from kcheck.semantic.syntax import last_name
-
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
 
 LAUNCHER = "launcher"
 _PROTOCOL = "__extract_mlir_values__"
-_ADDS_PROTOCOL = re.compile(rf"{_PROTOCOL}(?:[\s\\]*=(?!=)|[\"'])")
+_TAKEN_APART = {"protocol", "ir-value"}
+_LIBRARY_KINDS = {"module": Uncarried(Kind.MODULE), "function": Uncarried(Kind.FUNCTION)}
 _ABSTRACT = {"abc.ABC", "typing.Protocol"}
 MAX_DEPTH = 4
 
 
+class Treatment(Tag):
+    """How the compiler takes an object apart, to carry it."""
+
+    PROTOCOL = auto()
+    """By the object's own methods."""
+    FROZEN = auto()
+    """Field by field, but only if the region writes to it."""
+    FIELDS = auto()
+    PLAIN = auto()
+    """It cannot."""
+    UNKNOWN = auto()
+
+
 class Obstacle(NamedTuple):
     when: Cond
-    what: str
+    what: Uncarried
     path: str = ""
 
 
-def treatment(ev: CuteEvaluator, instance: Instance) -> str:
-    """`protocol`, `frozen`, `fields`, `plain`, or `unknown`."""
-    key = treatment, instance.cls, not instance.tag, not instance.seed
-    found: str = ev.memo.get(key) or ev.memo.setdefault(key, _treatment(ev, instance))
-    return found
-
-
-def _treatment(ev: CuteEvaluator, instance: Instance) -> str:
+def treatment(ev: CuteInterpreter, instance: Instance) -> Treatment:
     cls = instance.cls
     if any(_PROTOCOL in owner.bindings for owner in cls.mro):
-        return "protocol"
+        return Treatment.PROTOCOL
     frozen = cls.frozen
     for base in cls.foreign:
         if base in ("typing.NamedTuple", "types.SimpleNamespace"):
             continue
         if base in _ABSTRACT:
-            if instance.tag:  # annotated with an interface, so its class is another
-                return "unknown"
+            if instance.declared_input:  # annotated with an interface, so its class is another
+                return Treatment.UNKNOWN
             continue
-        entry = ev.entry(base)
-        if entry is None or entry.traits & {"protocol", "ir-value"}:
-            return "protocol" if entry else "unknown"
+        entry = ev.dsl.release.entry(base)
+        if entry is None or entry.traits & _TAKEN_APART:
+            return Treatment.PROTOCOL if entry else Treatment.UNKNOWN
         frozen |= "frozen" in entry.traits
     if frozen:
-        return "frozen"
-    if instance.seed and _may_gain_protocol(cls):
-        return "unknown"
-    if cls.opaque or any(_is_patched(ev, owner) for owner in cls.mro):
-        return "unknown"
-    return "fields" if objects.is_record(cls) or "types.SimpleNamespace" in cls.foreign else "plain"
+        return Treatment.FROZEN
+    if instance.stands_for and _may_gain_protocol(cls):
+        return Treatment.UNKNOWN
+    if cls.opaque or any(_adds_protocol(c.scope.module, c.scope.module.tree) for c in cls.mro):
+        return Treatment.UNKNOWN
+    return (
+        Treatment.FIELDS
+        if objects.is_record(cls) or "types.SimpleNamespace" in cls.foreign
+        else Treatment.PLAIN
+    )
 
 
 def _may_gain_protocol(cls: Class) -> bool:
@@ -95,31 +109,52 @@ def _may_gain_protocol(cls: Class) -> bool:
     )
 
 
-def _is_patched(ev: CuteEvaluator, cls: Class) -> bool:
-    """Whether code in the class's module gives the protocol to classes after they are made."""
-    module = cls.scope.module
-    if (_PROTOCOL, module) not in ev.memo:
-        ev.memo[_PROTOCOL, module] = bool(_ADDS_PROTOCOL.search(module.source.text))
-    return bool(ev.memo[_PROTOCOL, module])
+@syntax.remembered
+def _adds_protocol(module: Module, tree: ast.Module) -> bool:
+    """Whether code in a module gives the protocol to classes after they are made."""
+    for node in ast.walk(tree) if _PROTOCOL in module.source.text else ():
+        match node:
+            case ast.Attribute(_, name, ast.Store()) | ast.keyword(name) if name == _PROTOCOL:
+                return True
+            case ast.Call(ast.Name("hasattr" | "getattr" | "print")):
+                continue
+            case ast.Call(_, parts) | ast.Dict(parts) | ast.Tuple(parts) | ast.List(parts):
+                if any(type(part) is ast.Constant and part.value == _PROTOCOL for part in parts):
+                    return True
+            case ast.Subscript(_, ast.Constant(name), ast.Store()) if name == _PROTOCOL:
+                return True
+    return False
 
 
-def carried_fields(ev: CuteEvaluator, instance: Instance) -> list[tuple[str, Value]]:
-    declared, values = objects.fields(instance.cls), instance.fields
+def carried_fields(ev: CuteInterpreter, instance: Instance) -> list[tuple[str, Value]]:
+    declared, values = instance.cls.fields, instance.fields
     marked = objects.static_fields(ev, instance.cls) if instance.cls.dataclass else ()
     found = []
     for name, field in declared.items():
-        if name in marked and not ev.overlooks_static(field):
+        if name in marked and not _overlooks_static(ev, field):
             continue
         if name in values:
             found.append((name, values[name]))
-        elif instance.seed:
+        elif instance.stands_for:
             found.append((name, objects.unset_field(ev, instance, name, field.node.target, None)))
     if not values.keys() <= declared.keys():
         found += [(name, value) for name, value in values.items() if name not in declared]
     return found
 
 
-def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) -> Iterator[Obstacle]:
+def _overlooks_static(ev: CuteInterpreter, field: Field) -> bool:
+    """Whether the release does not see that a field is annotated `Constexpr`."""
+    if not is_postponed(field.owner.scope, field.node.annotation):
+        return False
+    if ev.dsl.release.has("resolves-string-fields"):
+        return False
+    ev.dsl.ignored_static_fields[ast.unparse(field.node.target)] = field
+    return True
+
+
+def obstacles(
+    ev: CuteInterpreter, value: Value, written: bool, depth: int = 0
+) -> Iterator[Obstacle]:
     """Why a region cannot carry `value`. A frozen dataclass is left out unless `written`."""
     if value.lazy:
         for cond, arm in ev.arms(value):
@@ -131,19 +166,21 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
     what = None
     if type(value) is Instance:
         how = treatment(ev, value)
-        if how == "plain":
-            what = f"an instance of the plain class `{value.cls.node.name}`"
-        elif how == "fields" and value.cls.dataclass and (extra := _extra_attribute(value)):
-            what = f"a dataclass with the attribute `{extra}`, which is not a field"
+        if how is Treatment.PLAIN:
+            what = Uncarried(Kind.PLAIN_INSTANCE, value.cls.node.name)
+        elif how is Treatment.FIELDS and value.cls.dataclass and (extra := _extra_attribute(value)):
+            what = Uncarried(Kind.EXTRA_ATTRIBUTE, extra)
         elif (
-            how == "fields"
+            how is Treatment.FIELDS
             and "typing.NamedTuple" in value.cls.foreign
-            and not ev.has("namedtuple-carried")
+            and not ev.dsl.release.has("namedtuple-carried")
         ):
-            what = "a named tuple"
-        elif how == "fields" or (how == "frozen" and written and not value.cls.foreign):
+            what = Uncarried(Kind.NAMED_TUPLE)
+        elif how is Treatment.FIELDS or (
+            how is Treatment.FROZEN and written and not value.cls.foreign
+        ):
             members = [(f".{name}", field) for name, field in carried_fields(ev, value)]
-    elif type(value) is Seq and value.kind in ("tuple", "list"):
+    elif type(value) is Seq and value.kind in (TUPLE, LIST):
         members = [(f"[{i}]", item) for i, item in enumerate(value.items) if not value.shared]
     elif type(value) is Map:
         members = [
@@ -152,7 +189,7 @@ def obstacles(ev: CuteEvaluator, value: Value, written: bool, depth: int = 0) ->
             if not value.open
         ]
     else:
-        what = _describe_uncarriable(ev, value)
+        what = _uncarried(ev, value)
     if what:
         yield Obstacle(ev.logic.negate(ev.symbols.tested_for_none(value)), what)
     for path, member in members if depth < MAX_DEPTH else ():
@@ -166,38 +203,40 @@ def is_int_enum(member: Member) -> bool:
 
 
 def _extra_attribute(instance: Instance) -> str | None:
-    declared = objects.fields(instance.cls)
+    declared = instance.cls.fields
     extras = (n for n, value in instance.fields.items() if n not in declared and not value.lazy)
     return None if instance.cls.foreign else next(extras, None)
 
 
-def _describe_uncarriable(ev: CuteEvaluator, value: Value) -> str | None:
+def _uncarried(ev: CuteInterpreter, value: Value) -> Uncarried | None:
     if isinstance(value, Staged):
         if value.type == LAUNCHER:
-            return "a kernel call"
-        return ev.plain_library_class(value.type) if value.type else None
+            return Uncarried(Kind.KERNEL_CALL)
+        return ev.dsl.plain_library_class(value.type) if value.type else None
     kind = choices.kind_of(value)
     if kind == "str":
-        return "a string"
+        return Uncarried(Kind.STRING)
     if kind == "dtype" or (type(value) is External and numeric.is_dtype(value.name)):
-        return "a data type"
+        return Uncarried(Kind.DATA_TYPE)
     if type(value) is Member:
-        return None if is_int_enum(value) else f"a member of the enum `{value.cls.node.name}`"
-    if type(value) is External and (entry := ev.entry(value.name)):
+        return None if is_int_enum(value) else Uncarried(Kind.ENUM_MEMBER, value.cls.node.name)
+    if type(value) is External and (entry := ev.dsl.release.entry(value.name)):
         if entry.kind == "member":
-            return ev.plain_library_class(value.name.rpartition(".")[0])
-        return f"a {entry.kind}" if entry.kind in ("module", "function") else None
-    if type(value) is Seq and value.kind == "set":
-        return "a set"
+            return ev.dsl.plain_library_class(value.name.rpartition(".")[0])
+        return _LIBRARY_KINDS.get(entry.kind)
+    if type(value) is Seq and value.kind is SET:
+        return Uncarried(Kind.SET)
     if type(value) is Class:
-        return "a class" if not any(_PROTOCOL in c.bindings for c in value.mro) else None
+        return (
+            Uncarried(Kind.CLASS) if not any(_PROTOCOL in c.bindings for c in value.mro) else None
+        )
     if type(value) is Namespace:
-        return "a module"
-    return "a function" if isinstance(value, (Function, Partial)) else None
+        return Uncarried(Kind.MODULE)
+    return Uncarried(Kind.FUNCTION) if isinstance(value, (Function, Partial)) else None
 
 
 def promote(
-    ev: CuteEvaluator, value: Value, origin: Origin | None, copy: bool = False, depth: int = 0
+    ev: CuteInterpreter, value: Value, origin: Origin | None, copy: bool = False, depth: int = 0
 ) -> Value:
     """The value on the other side: Python numbers in it have become runtime values.
 
@@ -219,13 +258,13 @@ def promote(
             numeric.type_of(value) or numeric.NUMERIC, RUNTIME, origin, value.sources, ev.epoch
         )
         if type(value) is Sym and value.nullable:
-            made.tag = value
+            made.declared_input = value
         return made
     if depth >= MAX_DEPTH:
         return value
-    if type(value) is Seq and not value.shared and value.kind in ("tuple", "list"):
+    if type(value) is Seq and not value.shared and value.kind in (TUPLE, LIST):
         items = [promote(ev, item, origin, copy, depth + 1) for item in value.items]
-        if copy or value.kind == "tuple":
+        if copy or value.kind is TUPLE:
             return ev.seq(value.kind, items, value.open) if items != value.items else value
         if ev.pc != value.pc:  # in other specialisations it stays as it was
             items = [
@@ -241,10 +280,10 @@ def promote(
 
 
 def _promote_fields(
-    ev: CuteEvaluator, instance: Instance, origin: Origin | None, copy: bool, depth: int
+    ev: CuteInterpreter, instance: Instance, origin: Origin | None, copy: bool, depth: int
 ) -> Instance:
     how = treatment(ev, instance)
-    if how in ("fields", "frozen"):
+    if how in (Treatment.FIELDS, Treatment.FROZEN):
         changes = {
             name: new
             for name, old in carried_fields(ev, instance)
@@ -256,29 +295,29 @@ def _promote_fields(
             for name, old in instance.fields.items()
             if isinstance(old, Staged) and old.stage == STATIC
         }
-    if changes and (copy or how == "frozen" or "typing.NamedTuple" in instance.cls.foreign):
+    if changes and (copy or how is Treatment.FROZEN or "typing.NamedTuple" in instance.cls.foreign):
         instance = objects.copy_of(ev, instance)
     for name, value in changes.items():
         objects.set_field(ev, instance, name, value, ast.Name(name))
     return instance
 
 
-def snapshot(ev: CuteEvaluator, value: Value) -> Value:
+def snapshot(ev: CuteInterpreter, value: Value) -> Value:
     """A copy that later changes to a container do not reach."""
-    if type(value) is Seq and value.kind == "list":
-        copy = ev.seq("list", list(value.items), value.open)
+    if type(value) is Seq and value.kind is LIST:
+        copy = ev.seq(LIST, list(value.items), value.open)
         copy.resized = value.resized
         return copy
     if type(value) is Map:
         mapping = Map(dict(value.items), ev.pc, ev.epoch)
         mapping.open = value.open
         return mapping
-    if type(value) is Instance and treatment(ev, value) == "fields":
+    if type(value) is Instance and treatment(ev, value) is Treatment.FIELDS:
         return objects.copy_of(ev, value)
     return value
 
 
-def settle(ev: CuteEvaluator, before: Value, after: Value) -> Value:
+def settle(ev: CuteInterpreter, before: Value, after: Value) -> Value:
     """What a rebound name holds after a region: the type from either side, and nothing else."""
     if type(before) is Sym or (isinstance(before, Staged) and before.type is None):
         after = choices.summarise(ev, after, ast.Pass())

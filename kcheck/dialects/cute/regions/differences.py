@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kcheck.dialects.cute import numeric, tensors
-from kcheck.dialects.cute.regions.carrying import MAX_DEPTH, carried_fields, treatment
+from kcheck.dialects.cute.regions.carrying import MAX_DEPTH, Treatment, carried_fields, treatment
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.closures import Instance
 from kcheck.engine.values import (
+    LIST,
     RUNTIME,
+    TUPLE,
     Const,
-    Instance,
     Map,
-    Nothing,
+    NoneValue,
     Seq,
     Staged,
     Sym,
@@ -19,20 +22,19 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.bdd import TRUE
 
-if TYPE_CHECKING:
-    from kcheck.dialects.cute.driver import CuteEvaluator
-
 
 class Difference(NamedTuple):
     before: str
     after: str
     path: str = ""
     after_type: str | None = None
+    starts_as_none: bool = False
+    is_list: bool = False
 
 
 def describe(value: Value) -> str | None:
     """The type of a value that is surely not None, for a message."""
-    if type(value) is Seq and value.kind in ("tuple", "list"):
+    if type(value) is Seq and value.kind in (TUPLE, LIST):
         return f"a {value.kind}" + ("" if value.open else f" of {len(value.items)}")
     if type(value) is Instance:
         return f"`{value.cls.node.name}`"
@@ -49,20 +51,22 @@ def describe(value: Value) -> str | None:
     )
 
 
-def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -> Difference | None:
+def difference(
+    ev: CuteInterpreter, before: Value, after: Value, depth: int = 0
+) -> Difference | None:
     """How two values, neither a choice, surely differ in type or structure."""
     if before is after:
         return None
-    if Nothing in (type(before), type(after)):
-        other = after if type(before) is Nothing else before
+    if NoneValue in (type(before), type(after)):
+        other = after if type(before) is NoneValue else before
         if (
-            (other.tag and other.tag.free)
+            (other.declared_input and other.declared_input.free)
             or ev.symbols.tested_for_none(other)
             or not (text := describe(other))
         ):
             return None
         return (
-            Difference("None", text, "", numeric.type_of(other))
+            Difference("None", text, "", numeric.type_of(other), starts_as_none=True)
             if other is after
             else Difference(text, "None")
         )
@@ -70,7 +74,7 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
     members: list[tuple[str, Value, Value]] = []
     differ = numeric.surely_differ(a, b)
     if type(before) is Seq and type(after) is Seq:
-        differ = {before.kind, after.kind} == {"tuple", "list"}
+        differ = {before.kind, after.kind} == {TUPLE, LIST}
         if not before.open and not after.open:
             differ |= len(before.items) != len(after.items)
             members = [
@@ -87,7 +91,10 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
     elif type(before) is Instance and type(after) is Instance:
         families = _family(ev, before, a), _family(ev, after, b)
         differ = None not in families and families[0] != families[1]
-        if before.cls is after.cls and treatment(ev, before) in ("fields", "frozen"):
+        if before.cls is after.cls and treatment(ev, before) in (
+            Treatment.FIELDS,
+            Treatment.FROZEN,
+        ):
             members = [
                 (f".{n}", v, after.fields[n])
                 for n, v in carried_fields(ev, before)
@@ -96,15 +103,19 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
     elif isinstance(before, Staged) and isinstance(after, Staged) and a == b == tensors.TENSOR:
         sizes = [tensors.count(value.shape) if value.shape else None for value in (before, after)]
         if None not in sizes and sizes[0] != sizes[1]:
-            return Difference(*(f"a tensor of size {size}" for size in sizes))
+            return Difference(f"a tensor of size {sizes[0]}", f"a tensor of size {sizes[1]}")
         elements = [getattr(value.element, "name", None) for value in (before, after)]
         if numeric.surely_differ(*elements):
-            return Difference(*(f"a tensor of `{numeric.short(name or '')}`" for name in elements))
-    elif not (before.tag or after.tag):
+            first, second = (f"a tensor of `{numeric.short(name or '')}`" for name in elements)
+            return Difference(first, second)
+    elif not (before.declared_input or after.declared_input):
         families = _family(ev, before, a), _family(ev, after, b)
         differ |= None not in families and families[0] != families[1]
     if differ:
-        return Difference(describe(before) or "a value", describe(after) or "another", "", b)
+        is_list = type(after) is Seq and after.kind is LIST
+        return Difference(
+            describe(before) or "a value", describe(after) or "another", "", b, is_list=is_list
+        )
     for path, x, y in members if depth < MAX_DEPTH else ():
         if y.lazy or x.lazy:
             (when_x, x), (when_y, y) = ev.arms(x)[0], ev.arms(y)[0]
@@ -115,12 +126,12 @@ def difference(ev: CuteEvaluator, before: Value, after: Value, depth: int = 0) -
     return None
 
 
-def _family(ev: CuteEvaluator, value: Value, name: str | None) -> object:
+def _family(ev: CuteInterpreter, value: Value, name: str | None) -> object:
     """Something that is equal for all values that a region could take for one another."""
     if type(value) is Instance:
         return (
             value.cls.node
-            if not value.seed and treatment(ev, value) in ("fields", "frozen")
+            if not value.stands_for and treatment(ev, value) in (Treatment.FIELDS, Treatment.FROZEN)
             else None
         )
     if type(value) is Map:

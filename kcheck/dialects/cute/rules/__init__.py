@@ -14,11 +14,10 @@ from kcheck.dialects.cute.rules import (
     strings,
     unsupported,
 )
-from kcheck.dialects.cute.rules.registry import CHECKS, RULES
+from kcheck.dialects.cute.rules.registry import CHECKS
 
 __all__ = [
     "CHECKS",
-    "RULES",
     "caching",
     "carried",
     "decorators",

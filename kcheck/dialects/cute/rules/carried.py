@@ -4,9 +4,10 @@ import ast
 
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.cute import numeric
-from kcheck.dialects.cute.facts import JoinMismatch, TernaryMismatch, Uncarriable
-from kcheck.dialects.cute.regions.plans import is_const_expr
-from kcheck.dialects.cute.rules.registry import CHECKS, describe, make_static
+from kcheck.dialects.cute.facts import JoinMismatch, Kind, TernaryMismatch, Uncarriable
+from kcheck.dialects.cute.rewriter.plans import How, is_const_expr
+from kcheck.dialects.cute.rules.registry import CHECKS, describe, in_words, make_static
+from kcheck.engine.regions import RegionKind
 from kcheck.rules.finding import Finding, Mark, region_mark
 from kcheck.semantic import syntax
 from kcheck.semantic.syntax import quoted
@@ -96,12 +97,13 @@ TERNARY = describe(
 @CHECKS.on(Uncarriable)
 def _uncarriable(fact: Uncarriable) -> Finding:
     module, region, name = fact.frame.module, fact.region, fact.name
-    holder = f"`{fact.path}` is {fact.what}"
+    holder = f"`{fact.path}` is {in_words(fact.what)}"
+    code = "TypeError" if fact.what.kind is Kind.DATA_TYPE else "TYPE_DYNAMIC_EXPR_UNSUPPORTED"
     marks = [Mark(module, fact.bound_at, holder), region_mark(region)]
-    fix = make_static(region) if region.kind == "if" else None
+    fix = make_static(region) if region.kind is RegionKind.IF else None
     remedy = fix.title if fix else None
     carries = f"makes this runtime `{region.kind}` carry `{name}`, which it cannot"
-    if all(touch.how == "invoked" for touch in fact.touches):
+    if all(touch.how is How.INVOKED for touch in fact.touches):
         assert isinstance(fact.node, ast.Call)
         method = ast.unparse(fact.node.func)
         alias = _alias(method)
@@ -112,7 +114,7 @@ def _uncarriable(fact: Uncarriable) -> Finding:
             marks,
             remedy
             or f"write `{alias} = {method}` before the `{region.kind}` and call `{alias}(...)`",
-            fact.code,
+            code,
             fix or _hoist(fact),
             [] if fact.bound_at else [holder],
             at=(module, fact.node.func),
@@ -136,7 +138,7 @@ def _uncarriable(fact: Uncarriable) -> Finding:
         remedy
         or "keep what changes at run time in a local number or tensor, "
         "and choose Python objects under `const_expr`",
-        fact.code,
+        code,
         fix,
         [] if fact.bound_at else [holder],
         cause=(region.node, name),
@@ -188,11 +190,11 @@ def _may_be_absent(fact: Uncarriable, calls: list[ast.expr], body: list[ast.stmt
 @CHECKS.on(JoinMismatch)
 def _join(fact: JoinMismatch) -> Finding:
     module, region = fact.frame.module, fact.region
-    fix = make_static(region) if region.kind == "if" else None
+    fix = make_static(region) if region.kind is RegionKind.IF else None
     remedy = f"give `{fact.path}` the same type and structure before and inside the `{region.kind}`"
     if fix:
         remedy = fix.title
-    elif "list" in fact.after:
+    elif fact.resized:
         fix = make_static(region)
         remedy = "change the list's length only in a loop over `range_constexpr`"
     elif fact.path == fact.name and fact.after_type in numeric.TYPES:
@@ -213,7 +215,7 @@ def _join(fact: JoinMismatch) -> Finding:
         "TYPE_UNSTABLE_JOIN" if fact.path == fact.name else "CONTAINER_STRUCTURE_CHANGED",
         fix,
         cause=(fact.bound_at or region.node, fact.name),
-        per_specialisation=fact.before == "None",
+        per_specialisation=fact.starts_as_none,
         calls=isinstance(fact.bound_at, ast.arg),
     )
 

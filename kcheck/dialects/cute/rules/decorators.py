@@ -3,6 +3,7 @@
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.cute.facts import BadDecorator
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
+from kcheck.engine.closures import MethodKind
 from kcheck.rules.finding import Finding
 
 MISPLACED = describe(
@@ -29,7 +30,7 @@ MISPLACED = describe(
 @CHECKS.on(BadDecorator)
 def _misplaced(fact: BadDecorator) -> Finding:
     span, role = fact.frame.module.span(fact.node), fact.function.role
-    if fact.problem == "bare name":
+    if fact.is_bare_name:
         return Finding(
             MISPLACED,
             f"this release recognises `@cute.{role}`, but not a bare name for it",
@@ -38,7 +39,7 @@ def _misplaced(fact: BadDecorator) -> Finding:
     fix = Fix(
         "make it the innermost decorator",
         (Edit("sink", span),),
-        safe=fact.function.binding != "method",
+        safe=fact.function.binding is not MethodKind.INSTANCE,
     )
     return Finding(
         MISPLACED,

@@ -1,8 +1,8 @@
 """Calling a kernel only prepares a launch."""
 
 from kcheck.dialects.cute.caching.compiles import PlainEntry
-from kcheck.dialects.cute.facts import BadKernelArgument, KernelCall
-from kcheck.dialects.cute.rules.registry import CHECKS, describe
+from kcheck.dialects.cute.facts import BadKernelArgument, KernelCall, Kind
+from kcheck.dialects.cute.rules.registry import CHECKS, describe, in_words
 from kcheck.dialects.cute.rules.specialisations import MISMATCH
 from kcheck.dialects.cute.rules.static import MISSING_JIT
 from kcheck.rules.finding import Finding, Mark
@@ -41,7 +41,7 @@ OUTSIDE_JIT = describe(
 @CHECKS.on(KernelCall)
 def _launched(fact: KernelCall) -> Finding | None:
     name = fact.kernel.name
-    if fact.on_host and fact.launch:
+    if fact.on_host and fact.launched:
         return Finding(
             OUTSIDE_JIT,
             f"`{name}` is launched with no `@cute.jit` function among the callers",
@@ -50,7 +50,7 @@ def _launched(fact: KernelCall) -> Finding | None:
             code="LAUNCH_OUTSIDE_JIT",
             calls=True,
         )
-    if fact.traced and not fact.launch and not fact.escaped:
+    if fact.traced and not fact.launched and not fact.escaped:
         return Finding(
             NEVER_LAUNCHED,
             f"`{name}` is called but never launched",
@@ -79,7 +79,7 @@ def _compiled(fact: PlainEntry) -> Finding:
 @CHECKS.on(BadKernelArgument)
 def _argument(fact: BadKernelArgument) -> Finding:
     parameter = quoted(fact.parameter)
-    if fact.what == "a runtime value":
+    if fact.what.kind is Kind.RUNTIME_VALUE:
         return Finding(
             MISMATCH,
             f"{parameter} takes a Python number, but {quoted(fact.node)} is a runtime value",
@@ -90,10 +90,11 @@ def _argument(fact: BadKernelArgument) -> Finding:
         )
     return Finding(
         MISMATCH,
-        f"{parameter} is a runtime parameter of `{fact.kernel.name}`, but it is given {fact.what}",
+        f"{parameter} is a runtime parameter of `{fact.kernel.name}`, "
+        f"but it is given {in_words(fact.what)}",
         "passed here",
         [Mark(fact.kernel.module, fact.parameter, "not annotated `Constexpr`")],
         f"annotate {parameter} as "
-        + ("`Optional`" if fact.what == "None" else "`cutlass.Constexpr`"),
+        + ("`Optional`" if fact.what.kind is Kind.NONE else "`cutlass.Constexpr`"),
         "ARG_UNSUPPORTED_TYPE",
     )

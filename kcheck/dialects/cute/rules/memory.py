@@ -2,13 +2,19 @@
 
 import ast
 
-from kcheck.device.accesses import UninitializedRead, callers
+from kcheck.device.accesses import UninitializedRead
 from kcheck.dialects.cute import numeric
 from kcheck.dialects.cute.overflow import LateWidening
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
+from kcheck.dialects.cute.state import Role
 from kcheck.rules import uninitialized
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.semantic.syntax import quoted
+
+_FLAGS_OF_CALLER = Doubt(
+    "note", "a caller that was not seen sets the flags of the read and the write"
+)
 
 UNINITIALIZED = describe(
     "uninitialized-read",
@@ -59,10 +65,9 @@ LATE_WIDENING = describe(
 @CHECKS.on(UninitializedRead)
 def _uninitialized(fact: UninitializedRead) -> Finding:
     finding = uninitialized.finding(UNINITIALIZED, fact, "NAME.fill(0)")
-    in_kernel = any(f.function and f.function.role == "kernel" for f in callers(fact.frame))
-    if fact.why == "flag" and fact.reach != fact.since and not in_kernel:
-        # The flags around the read and the write come from a caller that was not seen.
-        finding.severity = "note"
+    in_kernel = any(f.function and f.function.role is Role.KERNEL for f in fact.frame.outwards())
+    if fact.why == "flag" and fact.is_guarded and not in_kernel:
+        finding.doubts = [_FLAGS_OF_CALLER]
     return finding
 
 

@@ -5,8 +5,11 @@ import ast
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.cute.launches import DroppedStream, NoWait
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.semantic.modules import Module
+
+_TWO_FLAGS = Doubt("note", "the flags of the launch and of the wait are likely to be set together")
 
 DROPPED_STREAM = describe(
     "dropped-stream",
@@ -98,6 +101,5 @@ def _wait(fact: NoWait) -> Finding:
         "a dependent launch",
         [Mark(kernel.module, kernel.node, said)],
         "call `cute.arch.griddepcontrol_wait()` before the kernel first touches global memory",
-        # Two flags, one for the launch and one for the wait, are likely to be set together.
-        severity="note" if fact.waits_otherwise and fact.by_flag else None,
+        doubts=[_TWO_FLAGS] if fact.waits_otherwise and fact.by_flag else [],
     )

@@ -1,35 +1,41 @@
-"""Where the CuTe rules are entered, and the fixes that several of them offer."""
+"""Where the CuTe rules are entered, and the words and fixes that several of them share."""
 
 import ast
-from textwrap import dedent
 
-from kcheck.diagnostics.model import Edit, Fix, Severity
-from kcheck.diagnostics.rule import Rule
-from kcheck.dialects.cute.regions.plans import is_const_expr
-from kcheck.engine.frames import Region
+from kcheck.diagnostics.model import Edit, Fix
+from kcheck.dialects.cute.facts import Kind, Uncarried
+from kcheck.dialects.cute.rewriter.plans import is_const_expr
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import STATIC, Value
-from kcheck.rules.finding import Checks
+from kcheck.rules.checks import Checks
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
-CHECKS = Checks()
-RULES: list[Rule] = []
+CHECKS = Checks("cute")
+describe = CHECKS.describe
 _WRAPPED = "${cutlass.const_expr}($0)"
 
 
-def describe(
-    name: str,
-    summary: str,
-    why: str,
-    bad: str,
-    good: str,
-    severity: Severity = "error",
-    releases: str = "all",
-    fixable: bool = False,
-) -> Rule:
-    why, bad, good = (dedent(text).strip() for text in (why, bad, good))
-    RULES.append(rule := Rule(name, "cute", severity, summary, why, bad, good, releases, fixable))
-    return rule
+_KINDS = {
+    Kind.PLAIN_INSTANCE: "an instance of the plain class `{}`",
+    Kind.ENUM_MEMBER: "a member of the enum `{}`",
+    Kind.EXTRA_ATTRIBUTE: "a dataclass with the attribute `{}`, which is not a field",
+    Kind.NAMED_TUPLE: "a named tuple",
+    Kind.KERNEL_CALL: "a kernel call",
+    Kind.STRING: "a string",
+    Kind.DATA_TYPE: "a data type",
+    Kind.SET: "a set",
+    Kind.CLASS: "a class",
+    Kind.MODULE: "a module",
+    Kind.FUNCTION: "a function",
+    Kind.STRUCT: "a `cute.struct`",
+    Kind.NONE: "None",
+    Kind.RUNTIME_VALUE: "a runtime value",
+}
+
+
+def in_words(what: Uncarried) -> str:
+    return _KINDS[what.kind].format(what.name)
 
 
 def wrap_test(module: Module, node: ast.AST, test: Value | None) -> Fix | None:
@@ -69,6 +75,6 @@ def unroll_loop(module: Module, node: ast.AST, bounds: list[Value]) -> Fix | Non
 def make_static(region: Region) -> Fix | None:
     """Turn a region into plain Python, if nothing about it needs the device."""
     module = region.frame.module
-    if region.kind == "for":
+    if region.kind is RegionKind.FOR:
         return unroll_loop(module, region.node, list(region.bounds))
     return wrap_test(module, region.node, region.test)

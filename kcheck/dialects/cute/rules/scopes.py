@@ -2,6 +2,7 @@
 
 from kcheck.dialects.cute.facts import Capture, EscapedRead, RegionLocalRead
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, make_static
+from kcheck.engine.regions import RegionKind
 from kcheck.rules.finding import Finding, Mark, region_mark
 from kcheck.semantic.syntax import quoted
 
@@ -105,7 +106,7 @@ CAPTURE = describe(
 @CHECKS.on(RegionLocalRead)
 def _local(fact: RegionLocalRead) -> Finding:
     region, name = fact.region, fact.name
-    fix = make_static(region) if region.kind == "if" else None
+    fix = make_static(region) if region.kind is RegionKind.IF else None
     marks = [region_mark(region), Mark(region.frame.module, fact.bound_at, "bound only inside it")]
     remedy = (
         fix.title
@@ -146,7 +147,7 @@ def _escaped(fact: EscapedRead) -> Finding:
             Mark(fact.module, fact.stored_at, "stored here, and not carried out"),
         ],
         "compute it before the block"
-        if fact.region.kind == "with"
+        if fact.region.kind is RegionKind.WITH
         else f"keep it in a local name that is bound before the `{fact.region.kind}` "
         "and assigned in it",
         "INTERNAL",

@@ -1,6 +1,6 @@
 """Code that compiles and does something else than it says, because each body is traced once."""
 
-from kcheck.dialects.cute.facts import LostWrite, OnceOnly, StaleCapture
+from kcheck.dialects.cute.facts import Effect, LostWrite, OnceOnly, StaleCapture
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
 from kcheck.engine.values import origin_of
 from kcheck.rules.finding import Finding, Mark, origin_marks, region_mark
@@ -96,14 +96,14 @@ STALE = describe(
 _UNROLL = "loop over `range_constexpr`, or keep the state in a local number"
 # For each effect: what goes wrong, and the remedy.
 _EFFECTS = {
-    "counter": ("{} is stepped once while tracing, not once per iteration", _UNROLL),
-    "next": ("{} runs once while tracing, however often the device gets here", _UNROLL),
-    "grow": ("{} runs once while tracing, not once per iteration", _UNROLL),
-    "global": (
+    Effect.COUNTER: ("{} is stepped once while tracing, not once per iteration", _UNROLL),
+    Effect.NEXT: ("{} runs once while tracing, however often the device gets here", _UNROLL),
+    Effect.GROW: ("{} runs once while tracing, not once per iteration", _UNROLL),
+    Effect.GLOBAL: (
         "{} is written while tracing, whichever way the device goes",
         "keep the value in a local name",
     ),
-    "branch": (
+    Effect.BRANCH: (
         "{} is written while tracing, whichever way the device goes",
         "keep the value in a local name",
     ),
@@ -132,7 +132,7 @@ def _lost(fact: LostWrite) -> Finding:
 
 @CHECKS.on(OnceOnly)
 def _once(fact: OnceOnly) -> Finding:
-    if fact.effect == "print":
+    if fact.effect is Effect.PRINT:
         return Finding(
             EFFECT,
             "`print` runs while tracing, and shows `?` for a runtime value",
@@ -142,7 +142,7 @@ def _once(fact: OnceOnly) -> Finding:
         )
     assert fact.region
     marks = [region_mark(fact.region)]
-    if fact.effect == "state":
+    if fact.effect is Effect.STATE:
         return Finding(
             STATE,
             f"{quoted(fact.node)} changes an object "

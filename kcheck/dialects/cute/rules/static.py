@@ -4,11 +4,12 @@ import ast
 
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.cute import tensors
-from kcheck.dialects.cute.facts import PythonRange, TensorTruth
+from kcheck.dialects.cute.facts import LibraryNeed, PythonRange, TensorTruth
 from kcheck.dialects.cute.rules.decorating import further_change
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, unroll_loop, wrap_test
-from kcheck.engine.facts import Demand, Fact
-from kcheck.engine.values import Origin, origin_of
+from kcheck.dialects.cute.state import Role
+from kcheck.engine.facts import Demand, Fact, Need, Needer
+from kcheck.engine.values import Origin, Turn, origin_of
 from kcheck.rules.finding import Finding, Mark, only_declared, origin_marks, span_of
 from kcheck.semantic.syntax import quoted
 
@@ -76,37 +77,51 @@ TRUTH = describe(
 _CONSTANT = "PHASE_REQUIRES_CONSTANT"
 _BOOL = "PHASE_DYNAMIC_TO_STATIC_BOOL"
 _INDEX = "PHASE_DYNAMIC_INDEX"
+_PYTHON_RANGE = "PHASE_DYNAMIC_RANGE_ITERATED_BY_PYTHON"
 # For each use: what needs the value, the compiler's code, and what to do if the value must vary.
-_USES = {
+_USES: dict[Needer, tuple[str, str, str]] = {
     "const_expr": ("`const_expr`", _CONSTANT, "remove `const_expr` to test it at run time"),
     "range_constexpr": ("`range_constexpr`", "ARG_NON_CONSTANT", "loop over `range` instead"),
-    "assert": ("`assert`", "ASSERT_DYNAMIC_CONDITION", "check it on the host, before the launch"),
-    "index": ("a subscript of a Python sequence", _INDEX, "keep the items in a register tensor"),
-    "key": ("a key of a dictionary", "KeyError", "choose with a runtime `if`"),
-    "repeat": ("repeating a sequence", _INDEX, "size it by a `Constexpr`"),
-    "range": ("Python's `range`", _INDEX, "write a `for` statement directly over `range`"),
-    "filter": ("a comprehension's filter", _BOOL, "write a loop with a runtime `if`"),
-    "match": ("`match`", _BOOL, "write `if` and `elif`"),
-    "unroll": ("`unroll=`", _CONSTANT, "pass a `Constexpr`"),
-    "mode": ("`mode=`", "ValueError", "pass a `Constexpr`"),
-    "shared memory": (
+    Need.ASSERT: (
+        "`assert`",
+        "ASSERT_DYNAMIC_CONDITION",
+        "check it on the host, before the launch",
+    ),
+    Need.INDEX: ("a subscript of a Python sequence", _INDEX, "keep the items in a register tensor"),
+    Need.KEY: ("a key of a dictionary", "KeyError", "choose with a runtime `if`"),
+    Need.REPEAT: ("repeating a sequence", _INDEX, "size it by a `Constexpr`"),
+    Need.RANGE: ("Python's `range`", _INDEX, "write a `for` statement directly over `range`"),
+    Need.FILTER: ("a comprehension's filter", _BOOL, "write a loop with a runtime `if`"),
+    Need.MATCH: ("`match`", _BOOL, "write `if` and `elif`"),
+    LibraryNeed.UNROLL: ("`unroll=`", _CONSTANT, "pass a `Constexpr`"),
+    LibraryNeed.MODE: ("`mode=`", "ValueError", "pass a `Constexpr`"),
+    LibraryNeed.SHARED_MEMORY: (
         "the size of shared memory",
         "NotImplementedError",
         "size it by a `Constexpr`",
     ),
-    "whole tensor": ("loading or filling a whole tensor", "ValueError", "size it by a `Constexpr`"),
-    "power": (
+    LibraryNeed.WHOLE_TENSOR: (
+        "loading or filling a whole tensor",
+        "ValueError",
+        "size it by a `Constexpr`",
+    ),
+    Need.POWER: (
         "the exponent of a Python number",
         "TypeError",
         "shift, or convert the base with `Float32(...)`",
     ),
     "divmod": ("`divmod`", "TypeError", "use `//` and `%`"),
-    "kernel": ("a kernel's `Constexpr` parameter", "INTERNAL", ""),
+    LibraryNeed.KERNEL_PARAMETER: ("a kernel's `Constexpr` parameter", "INTERNAL", ""),
     "int": ("`int()`", _CONSTANT, "convert it with `Int32(...)`"),
     "float": ("`float()`", _CONSTANT, "convert it with `Float32(...)`"),
     "bool": ("`bool()`", _CONSTANT, "convert it with `Boolean(...)`"),
 }
-_REWRITTEN_USES = {"truth": "a test", "range": "`range`", "min": "`min`", "max": "`max`"}
+_REWRITTEN_USES: dict[Needer, str] = {
+    Need.TRUTH: "a test",
+    Need.RANGE: "`range`",
+    "min": "`min`",
+    "max": "`max`",
+}
 
 
 @CHECKS.on(Demand)
@@ -114,21 +129,31 @@ def _demand(fact: Demand) -> Finding | None:
     origin = origin_of(fact.value)
     steps = origin.steps() if origin else []
     turn = next(
-        (s for s in reversed(steps) if s.kind in ("argument", "parameter", "carried")), None
+        (
+            s
+            for s in reversed(steps)
+            if s.kind in (Turn.STATIC_ARGUMENT, Turn.PARAMETER, Turn.CARRIED)
+        ),
+        None,
     )
     if fact.use == "const_expr" and tensors.is_tensor(fact.value):
         return _truth(fact)
     if (
         not fact.frame.rewritten
         and fact.use in _REWRITTEN_USES
-        and not (turn and turn.kind == "argument")
+        and not (turn and turn.kind is Turn.STATIC_ARGUMENT)
     ):
         if _in_statement(fact):
-            return _missing_jit(fact, f"{_REWRITTEN_USES[fact.use]} on a runtime value", origin)
+            return _missing_jit(
+                fact,
+                f"{_REWRITTEN_USES[fact.use]} on a runtime value",
+                origin,
+                _BOOL if fact.use is Need.TRUTH else _INDEX,
+            )
     needer, code, remedy = _USES.get(fact.use) or (f"`{fact.use}`", _CONSTANT, "")
-    if fact.use == "truth":
+    if fact.use is Need.TRUTH:
         needer, code = "a test in plain Python", _BOOL
-    if fact.use.startswith("math."):
+    if isinstance(fact.use, str) and fact.use.startswith("math."):
         remedy = "use the function from `cute.math`"
     finding = Finding(
         REQUIRED,
@@ -137,15 +162,15 @@ def _demand(fact: Demand) -> Finding | None:
         origin_marks(origin),
         remedy or None,
         code,
-        severity=only_declared(fact.value),
+        doubts=only_declared(fact.value),
         calls=True,
     )
-    if fact.use == "whole tensor":
+    if fact.use is LibraryNeed.WHOLE_TENSOR:
         finding.message = f"{needer} needs its size at compile time, but that is a runtime value"
     _advise(finding, fact, steps)
-    if argument := next((s for s in steps if s.kind == "argument"), None):
+    if argument := next((s for s in steps if s.kind is Turn.STATIC_ARGUMENT), None):
         finding.message = (
-            f"`{argument.message}` needs a compile-time value, "
+            f"`{argument.parameter}` needs a compile-time value, "
             f"but {quoted(argument.node)} is a runtime value"
         )
         finding.at, finding.label, finding.calls = (
@@ -159,7 +184,7 @@ def _demand(fact: Demand) -> Finding | None:
         ]
         if finding.help == remedy or not finding.help:
             finding.help = (
-                f"pass a compile-time value, or make `{argument.message}` a runtime parameter"
+                f"pass a compile-time value, or make `{argument.parameter}` a runtime parameter"
             )
             finding.fix = None
     return finding
@@ -168,21 +193,21 @@ def _demand(fact: Demand) -> Finding | None:
 def _in_statement(fact: Demand) -> bool:
     """Whether rewriting would cure it: a `range` in a comprehension stays Python's."""
     function = fact.frame.function
-    if fact.use != "range" or not function:
+    if fact.use is not Need.RANGE or not function:
         return True
     return any(type(node) is ast.For and node.iter is fact.node for node in ast.walk(function.node))
 
 
 def _advise(finding: Finding, fact: Demand, steps: list[Origin]) -> None:
     """Where the value could have stayed static, the remedy is there, and it is one cause."""
-    step = next((s for s in steps if s.kind in ("parameter", "carried", "index")), None)
+    step = next((s for s in steps if s.kind in (Turn.PARAMETER, Turn.CARRIED, Turn.INDEX)), None)
     region = step.region if step else None
-    if step and step.kind == "parameter":
+    if step and step.kind is Turn.PARAMETER:
         finding.help, finding.cause = (
             f"annotate {quoted(step.node)} as `cutlass.Constexpr`",
             step.node,
         )
-    elif step and region and step.kind == "index":
+    elif step and region and step.kind is Turn.INDEX:
         if fix := unroll_loop(step.module, region.node, list(region.bounds)):
             finding.help, finding.fix, finding.cause = fix.title, fix, step.node
     elif step and region:
@@ -204,7 +229,7 @@ def _advise(finding: Finding, fact: Demand, steps: list[Origin]) -> None:
                 finding.fix = Fix("loop over `range`", (edit,), safe=False)
 
 
-def _missing_jit(fact: Fact, what: str, origin: Origin | None) -> Finding | None:
+def _missing_jit(fact: Fact, what: str, origin: Origin | None, code: str) -> Finding | None:
     function = fact.frame.function
     if function is None:
         return None
@@ -224,9 +249,9 @@ def _missing_jit(fact: Fact, what: str, origin: Origin | None) -> Finding | None
         "Python needs the value itself" if origin else "only rewritten code can loop over this",
         [*origin_marks(origin), Mark(function.module, node, said)],
         remedy,
-        _BOOL if "test" in what else _INDEX if origin else "PHASE_DYNAMIC_RANGE_ITERATED_BY_PYTHON",
+        code,
         fix,
-        severity=only_declared(fact.value) if isinstance(fact, Demand) else None,
+        doubts=only_declared(fact.value) if isinstance(fact, Demand) else [],
         cause=node,
         calls=True,
     )
@@ -235,13 +260,13 @@ def _missing_jit(fact: Fact, what: str, origin: Origin | None) -> Finding | None
 @CHECKS.on(PythonRange)
 def _python_range(fact: PythonRange) -> Finding | None:
     if not fact.frame.rewritten:
-        return _missing_jit(fact, f"a loop over `{fact.maker}`", None)
+        return _missing_jit(fact, f"a loop over `{fact.maker}`", None, _PYTHON_RANGE)
     return Finding(
         REQUIRED,
         f"only a `for` statement can loop over `{fact.maker}`",
         "Python iterates over this",
         help="use Python's `range`, with static bounds",
-        code="PHASE_DYNAMIC_RANGE_ITERATED_BY_PYTHON",
+        code=_PYTHON_RANGE,
     )
 
 
@@ -254,9 +279,9 @@ def _truth(fact: TensorTruth | Demand) -> Finding:
         "tested here",
         help="select with `cute.where`" if is_vector else f"write `const_expr({text} is not None)`",
         code="TYPE_TRUTH_OF_DSL_OBJECT",
-        severity=only_declared(fact.value)
-        if not fact.frame.function or fact.frame.function.role != "kernel"
-        else None,
+        doubts=only_declared(fact.value)
+        if not fact.frame.function or fact.frame.function.role is not Role.KERNEL
+        else [],
     )
 
 

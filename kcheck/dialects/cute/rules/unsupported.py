@@ -3,6 +3,7 @@
 import ast
 
 from kcheck.dialects.cute.facts import Refused, RuntimeExit
+from kcheck.dialects.cute.rewriter.plans import Construct
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, wrap_test
 from kcheck.engine.values import origin_of
 from kcheck.rules.finding import Finding, Mark, origin_marks
@@ -62,68 +63,72 @@ UNSUPPORTED = describe(
 
 # For each construct: the message, the compiler's code, and the remedy.
 _CONSTRUCTS = {
-    "global": (
+    Construct.GLOBAL: (
         "`global` is not allowed in traced code",
         "UNSUP_GLOBAL",
         "change the variable in a plain function",
     ),
-    "nonlocal": (
+    Construct.NONLOCAL: (
         "`nonlocal` may not name a variable from outside the traced function",
         "UNSUP_NONLOCAL",
         "pass the value in and return the new one",
     ),
-    "eval": (
+    Construct.EVAL: (
         "`eval` and `exec` are not allowed in traced code",
         None,
         "call it in a plain function",
     ),
-    "else": (
+    Construct.LOOP_ELSE: (
         "a runtime loop cannot have an `else`",
         "UNSUP_LOOP_ELSE",
         "move these statements after the loop",
     ),
-    "in dict": (
+    Construct.IN_DICT: (
         "a runtime value cannot be looked for in a dictionary",
         "UNSUP_IN_OPERATOR",
         "test against a tuple of the keys",
     ),
-    "in set": (
+    Construct.IN_SET: (
         "a runtime value cannot be looked for in a set",
         "UNSUP_IN_OPERATOR",
         "test against a tuple",
     ),
-    "tensor loop": (
+    Construct.TENSOR_LOOP: (
         "looping over a tensor never ends",
         None,
         "loop over `range(cute.size(...))` and subscript it",
     ),
-    "abs": ("`abs` does not take a runtime integer", None, "write `max(x, -x)`"),
-    "wide loop": (
+    Construct.ABS: ("`abs` does not take a runtime integer", None, "write `max(x, -x)`"),
+    Construct.WIDE_LOOP: (
         "a runtime loop cannot have an `Int64` bound",
         None,
         "convert the bound with `Int32(...)`",
     ),
-    "tuple ternary": (
+    Construct.TUPLE_TERNARY: (
         "the arms of a runtime conditional cannot be tuples",
         None,
         "choose each member on its own",
     ),
-    "operand": (
+    Construct.BOOLEAN_OPERAND: (
         "`and` and `or` cannot combine this value with a runtime one",
         None,
         "write a conditional expression",
     ),
-    "walrus": (
+    Construct.WALRUS: (
         "the test of a runtime `while` cannot bind a new name",
         None,
         "bind it before the loop",
     ),
-    "captured": (
+    Construct.CAPTURED: (
         "a region in a nested function cannot carry a name of the function around it",
         None,
         "pass it as an argument",
     ),
-    "and none": ("`and` cannot give None in traced code", None, "write a conditional expression"),
+    Construct.AND_NONE: (
+        "`and` cannot give None in traced code",
+        None,
+        "write a conditional expression",
+    ),
 }
 
 
@@ -134,7 +139,7 @@ def _keyword(node: ast.AST) -> str:
 @CHECKS.on(Refused)
 def _refused(fact: Refused) -> Finding:
     module, construct = fact.frame.module, fact.construct
-    if fact.what == "underscore":
+    if fact.what is Construct.UNDERSCORE:
         return Finding(
             UNDERSCORE,
             "`_` cannot be read in traced code",
@@ -142,9 +147,9 @@ def _refused(fact: Refused) -> Finding:
             help="give it a name",
             code="UNSUP_READ_UNDERSCORE",
         )
-    if fact.what != "exit":
+    if fact.what is not Construct.EXIT:
         message, code, remedy = _CONSTRUCTS[fact.what]
-        at = (module, construct) if fact.what == "else" and construct else None
+        at = (module, construct) if fact.what is Construct.LOOP_ELSE and construct else None
         return Finding(
             UNSUPPORTED,
             message,

@@ -8,18 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang.arithmetic import Sample, picks_a_thread
 from kcheck.dialects.tilelang.facts import DivergentExchange
 from kcheck.dialects.tilelang.passes.races import guards_of
 from kcheck.dialects.tilelang.passes.splitting import pieces
 from kcheck.dialects.tilelang.program import Block, Statement
+from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import OPAQUE, SHARED, Expr, Load, Memory, inputs_of, number
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Value
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 _WARP = 32
 _MAX_THREADS = 1024
@@ -29,19 +27,21 @@ _MAX_PAIRS = 64
 Pair = tuple[Statement, Load, Statement, Load]
 
 
-def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
+def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
     for branch, thread, pair in islice(_candidates(ev, statements), _MAX_PAIRS):
         write, written, read, _ = pair
         if _meet(thread, *pair):
-            ev.report(DivergentExchange(read.node, written.memory, branch, write), read, write.when)
+            report(
+                ev, DivergentExchange(read.node, written.memory, branch, write), read, write.when
+            )
 
 
 def _candidates(
-    ev: TileEvaluator, statements: Sequence[Statement]
+    ev: TileInterpreter, statements: Sequence[Statement]
 ) -> Iterator[tuple[Block, Expr, Pair]]:
     for statement in statements:
         block = statement.inner
-        if not block or block.kind != "if" or not block.test:
+        if not block or block.kind is not RegionKind.IF or not block.test:
             continue
         threads = [s for s in inputs_of(block.test) if isinstance(s, Expr) and s.op == "thread"]
         if len(threads) != 1 or any(outer.is_parallel for outer in block.outwards()):

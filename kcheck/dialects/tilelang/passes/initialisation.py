@@ -24,12 +24,12 @@ from kcheck.dialects.tilelang.values import (
     parts,
     unbound,
 )
-from kcheck.engine.frames import Region
-from kcheck.engine.values import Const, Value
-from kcheck.logic.bdd import members
+from kcheck.engine.regions import Region, RegionKind
+from kcheck.engine.values import Value
+from kcheck.logic.atoms import Test
 
 if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
+    from kcheck.dialects.tilelang.state import TileInterpreter
 
 _MAX_DEPTH = 8
 
@@ -49,7 +49,7 @@ class _Formulas(Formulas):
 class TileBuffers(Buffers):
     formulas: _Formulas
 
-    def __init__(self, ev: TileEvaluator) -> None:
+    def __init__(self, ev: TileInterpreter) -> None:
         super().__init__(ev)
         self.formulas = _Formulas(lambda value, loop: False)
 
@@ -85,7 +85,7 @@ class TileBuffers(Buffers):
     def _lets_in(self, guard: Guard, outer: Path) -> bool:
         if self.formulas.runs_at_once((*outer, guard), len(outer)):
             return True
-        if guard.kind != "if" or guard.test is None:
+        if guard.kind is not RegionKind.IF or guard.test is None:
             return False
         loops, test = loops_of(outer), unbound(guard.test)
         indices = {loop.test for loop in loops if len(loop.bounds) < 3}
@@ -119,10 +119,10 @@ def _in_step(buffer: Buffer, accesses: Iterable[Access]) -> Iterator[None]:
 
 
 def _is_uniform(guard: Guard) -> bool:
-    if guard.kind == "with":
+    if guard.kind is RegionKind.WITH:
         is_launch = isinstance(guard.region, Block) and guard.region.construct == "Kernel"
         return is_launch and "cluster_dims" not in getattr(guard.region, "options", ())
-    return guard.kind == "for" or all(
+    return guard.kind is RegionKind.FOR or all(
         source.space == GLOBAL if isinstance(source, Memory) else _is_shared_variable(source)
         for source in (inputs_of(guard.test) if guard.test else [OPAQUE])
     )
@@ -160,37 +160,33 @@ def _is_one_sum(read: UninitializedRead, memory: Memory) -> bool:
     return True
 
 
-def unset_reads(ev: TileEvaluator) -> Iterator[UnsetRead]:
+def unset_reads(ev: TileInterpreter) -> Iterator[UnsetRead]:
     caller, ev.frame.caller = ev.frame.caller, None  # the kernel is over, if not its factory
-    reads = ev.buffers.conclude()
+    reads = ev.dsl.buffers.conclude()
     ev.frame.caller = caller
     for read in reads:
         assert isinstance(read, UninitializedRead)
-        memory, by_extern = ev.memories[read.buffer], read.node in ev.extern_calls
+        memory, by_extern = ev.dsl.memories[read.buffer], read.node in ev.dsl.extern_calls
         if by_extern and (len(memory.mentions) > 1 or read.why != "never"):
             continue  # it is used afterwards, so the call may have written it by reference
-        is_doubtful = read.when != read.reach and not _is_plain_flag(ev, read)
-        clears = read.node in ev.additive and _is_one_sum(read, memory)
-        fact = UnsetRead(read.node, read, memory, clears, by_extern, is_doubtful)
-        fact.frame, fact.regions = read.frame, read.regions
-        fact.when, fact.reach, fact.since = read.when, read.reach, read.since
-        yield fact
+        is_doubtful = read.when != read.use_reached and not _is_plain_flag(ev, read)
+        clears = read.node in ev.dsl.additive and _is_one_sum(read, memory)
+        yield UnsetRead(read.node, read, memory, clears, by_extern, is_doubtful, site=read.site)
 
 
-def _is_plain_flag(ev: TileEvaluator, read: UninitializedRead) -> bool:
+def _is_plain_flag(ev: TileInterpreter, read: UninitializedRead) -> bool:
     """Whether only a factory's switches decide on the write, and no variable stands in for them.
 
     Sizes are related in ways that the code seldom states.
     """
     logic = ev.logic
-    for index in members(logic.support[logic.simplify(read.when, read.reach)]):
-        subject, test, operand = ev.symbols.atoms[index]
-        is_size = type(operand) is Const and type(operand.value) in (int, float)
-        if not subject.free or test == "<" or is_size:
+    for atom in ev.symbols.atoms.within(logic.simplify(read.when, read.use_reached)):
+        is_size = type(atom.operand) in (int, float)
+        if not atom.subject.free or atom.test is Test.BELOW or is_size:
             return False
     return not any(
         source is OPAQUE or (isinstance(source, Memory) and source.space != GLOBAL)
         for region in read.regions
-        if region.kind == "if" and region.test
+        if region.kind is RegionKind.IF and region.test
         for source in inputs_of(region.test)
     )

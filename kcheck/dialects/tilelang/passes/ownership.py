@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang.arithmetic import picks_a_thread
 from kcheck.dialects.tilelang.facts import WholeBufferAtomic, WrongLoop
 from kcheck.dialects.tilelang.program import Access, Block, Statement
+from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import (
     FRAGMENT,
     LOCAL,
@@ -24,17 +24,15 @@ from kcheck.dialects.tilelang.values import (
     number,
     unbound,
 )
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Const, Value
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 _SPREAD_FROM = 32
 """The compiler gives each thread a copy of a smaller fragment."""
 Touch = tuple[Statement, Access]
 
 
-def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
+def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
     fragments: dict[Memory, list[Touch]] = defaultdict(list)
     for statement in statements:
         parallel = _parallel_around(statement)
@@ -47,7 +45,7 @@ def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
             if parallel and isinstance(access.target, Load) and not _by_tile(access):
                 _check_in_parallel(ev, statement, access.target)
     for memory, touches in fragments.items():
-        if not memory.escaped and not ev.has_unknown_layouts:
+        if not memory.escaped and not ev.dsl.has_unknown_layouts:
             _check_serial(ev, memory, touches)
 
 
@@ -59,18 +57,18 @@ def _by_tile(access: Access) -> bool:
     return access.operation is not None and access.operation.is_tile
 
 
-def _check_nesting(ev: TileEvaluator, statement: Statement, parallel: Block) -> None:
+def _check_nesting(ev: TileInterpreter, statement: Statement, parallel: Block) -> None:
     inner, operation = statement.inner, statement.operation
     if isinstance(operation, Operation) and operation.is_tile:
-        ev.report(WrongLoop(statement.node, "tile", parallel), statement)
+        report(ev, WrongLoop(statement.node, "tile", parallel), statement)
     elif inner and inner.construct == "Pipelined" and number(inner.options.get("num_stages")):
-        ev.report(WrongLoop(statement.node, "pipelined", parallel), statement)
+        report(ev, WrongLoop(statement.node, "pipelined", parallel), statement)
     elif inner and inner.is_parallel:
         if statement.block is not parallel:
-            ev.report(WrongLoop(statement.node, "nested", parallel), statement)
+            report(ev, WrongLoop(statement.node, "nested", parallel), statement)
         for other in parallel.body if statement.block is parallel else ():
             if other is not statement and (other.target or other.kind in ("block", "evaluate")):
-                ev.report(WrongLoop(statement.node, "nested", parallel), statement, other.when)
+                report(ev, WrongLoop(statement.node, "nested", parallel), statement, other.when)
 
 
 def _spelled_indices(value: Value) -> Iterator[Expr]:
@@ -82,21 +80,21 @@ def _spelled_indices(value: Value) -> Iterator[Expr]:
             yield from _spelled_indices(operand)
 
 
-def _check_in_parallel(ev: TileEvaluator, statement: Statement, element: Load) -> None:
+def _check_in_parallel(ev: TileInterpreter, statement: Statement, element: Load) -> None:
     memory = element.memory
     if memory.space not in (LOCAL, FRAGMENT):
         return
     for index in (i for operand in element.operands for i in _spelled_indices(operand)):
         if index.block.is_parallel and memory.space == LOCAL:
-            if ev.has("checks-parallel-locals"):
-                ev.report(WrongLoop(statement.node, "local", index.block, memory), statement)
+            if ev.dsl.release.has("checks-parallel-locals"):
+                report(ev, WrongLoop(statement.node, "local", index.block, memory), statement)
         elif index.block.is_parallel and _is_dynamic(index.extent):
-            ev.report(WrongLoop(statement.node, "dynamic", index.block, memory), statement)
+            report(ev, WrongLoop(statement.node, "dynamic", index.block, memory), statement)
     constants = [number(operand) for operand in element.operands]
     if memory.space == FRAGMENT and None not in constants and any(constants):
         loop = _parallel_around(statement)
-        if loop and not memory.escaped and not ev.has_unknown_layouts:
-            ev.report(WrongLoop(statement.node, "constant", loop, memory), statement)
+        if loop and not memory.escaped and not ev.dsl.has_unknown_layouts:
+            report(ev, WrongLoop(statement.node, "constant", loop, memory), statement)
 
 
 def _is_dynamic(extent: Value | None) -> bool:
@@ -107,7 +105,7 @@ def _loops_of(index: Value) -> list[Block]:
     return [s.block for s in inputs_of(index) if isinstance(s, Expr) and s.op == "index"]
 
 
-def _check_serial(ev: TileEvaluator, memory: Memory, touches: list[Touch]) -> None:
+def _check_serial(ev: TileInterpreter, memory: Memory, touches: list[Touch]) -> None:
     """A fragment that is spread over threads is walked by a loop that each thread runs whole.
 
     Only a store does that. Any other access that needs every element in every thread, such as a
@@ -143,8 +141,8 @@ def _check_serial(ev: TileEvaluator, memory: Memory, touches: list[Touch]) -> No
             replicated = True
     for statement, loop in inner_walks if product else ():
         assert product
-        ev.report(
-            WrongLoop(statement.node, "product", loop, memory, product), statement, product.when
+        report(
+            ev, WrongLoop(statement.node, "product", loop, memory, product), statement, product.when
         )
     for statement, access, loop in walks if spread and (product or not replicated) else ():
         assert spread and isinstance(access.target, Load)
@@ -152,8 +150,11 @@ def _check_serial(ev: TileEvaluator, memory: Memory, touches: list[Touch]) -> No
         is_constant = access.writes and not inputs_of(statement.values[0])
         is_large = size >= _SPREAD_FROM if size else len(access.target.operands) > 1
         if is_large and not is_constant:
-            ev.report(
-                WrongLoop(statement.node, "serial", loop, memory, spread), statement, spread.when
+            report(
+                ev,
+                WrongLoop(statement.node, "serial", loop, memory, spread),
+                statement,
+                spread.when,
             )
 
 
@@ -171,7 +172,7 @@ def _is_whole(loop: Block, element: Load, parallel: Block) -> bool:
     )
 
 
-def _check_atomic(ev: TileEvaluator, statement: Statement, in_parallel: bool) -> bool:
+def _check_atomic(ev: TileInterpreter, statement: Statement, in_parallel: bool) -> bool:
     """With a whole buffer, an atomic is one operation of the block, not one of each thread."""
     for _, _, atomic in statement.accesses:
         if not atomic or not atomic.is_tile or not atomic.op.startswith("atomic_"):
@@ -183,7 +184,7 @@ def _check_atomic(ev: TileEvaluator, statement: Statement, in_parallel: bool) ->
             continue
         if why := _misuse(statement, atomic, target, value, in_parallel):
             at = atomic.node if atomic.frame is statement.frame else statement.node
-            ev.report(WholeBufferAtomic(at, target.memory, why, value), statement)
+            report(ev, WholeBufferAtomic(at, target.memory, why, value), statement)
             return True
     return False
 
@@ -196,7 +197,9 @@ def _misuse(
     if in_parallel:
         return "parallel"
     blocks = list(statement.block.outwards())
-    tests = [b.test for b in blocks if b.kind == "if" and b.test and differs_by_thread(b.test)]
+    tests = [
+        b.test for b in blocks if b.kind is RegionKind.IF and b.test and differs_by_thread(b.test)
+    ]
     if any(picks_a_thread(test) for test in tests):
         return None
     if differs_by_thread(value):

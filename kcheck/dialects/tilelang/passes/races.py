@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from math import prod
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang.arithmetic import Sample, conjuncts
 from kcheck.dialects.tilelang.facts import Race
 from kcheck.dialects.tilelang.program import Statement
+from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import (
     FRAGMENT,
     GLOBAL,
@@ -23,10 +23,8 @@ from kcheck.dialects.tilelang.values import (
     number,
     unbound,
 )
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Choice, Value
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 Guard = tuple[Value, bool]
 """A runtime test, and the outcome that lets a statement run."""
@@ -38,9 +36,13 @@ def guards_of(statement: Statement, within: Statement | None = None) -> list[Gua
     for outer in statement.around():
         block = outer.inner
         assert block
-        if block.kind == "if" and block.test:
+        if block.kind is RegionKind.IF and block.test:
             found.append((block.test, not inner.arm))
-        elif block.kind == "while" or block.construct in ("", "If") or block.left_in is not None:
+        elif (
+            block.kind is RegionKind.WHILE
+            or block.construct in ("", "If")
+            or block.left_in is not None
+        ):
             return None
         if outer is within:
             break
@@ -48,7 +50,7 @@ def guards_of(statement: Statement, within: Statement | None = None) -> list[Gua
     return found
 
 
-def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
+def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
     for statement in statements:
         target = statement.target
         if not statement.stored or not isinstance(target, Load) or target.is_region:
@@ -62,7 +64,7 @@ def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
 
 
 def _examine(
-    ev: TileEvaluator, store: Statement, target: Load, loop: Statement, indices: list[Expr]
+    ev: TileInterpreter, store: Statement, target: Load, loop: Statement, indices: list[Expr]
 ) -> None:
     guards, value = guards_of(store, loop), store.values[0]
     private = {inner.stored for inner in loop.walk()}
@@ -70,12 +72,16 @@ def _examine(
         return
     updates = target.memory.space != FRAGMENT and _updates(target, value)
     if updates and not guards and _is_crowded(target, indices):
-        ev.report(
-            Race(target.node, target.memory, indices[-1].block, indices[-1], True, False), store
+        report(
+            ev, Race(target.node, target.memory, indices[-1].block, indices[-1], True, False), store
         )
         return
     for block in store.block.outwards():
-        if block.kind == "for" and not block.is_parallel and loop.inner in [*block.outwards()]:
+        if (
+            block.kind is RegionKind.FOR
+            and not block.is_parallel
+            and loop.inner in [*block.outwards()]
+        ):
             assert block.statement
             if any(inputs_of(bound).intersection(indices) for bound in block.statement.values):
                 return
@@ -98,7 +104,7 @@ def _examine(
             accumulates = target.memory in inputs_of(value)
             serial = accumulates and target.memory.space == FRAGMENT and not _spreads(loop, index)
             fact = Race(target.node, target.memory, index.block, index, accumulates, serial)
-            ev.report(fact, store)
+            report(ev, fact, store)
             return
 
 

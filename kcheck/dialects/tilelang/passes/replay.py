@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kcheck.dialects.tilelang.arithmetic import always_holds
 from kcheck.dialects.tilelang.facts import Refused, Repeated
-from kcheck.dialects.tilelang.functions import KEEP_BINDS
+from kcheck.dialects.tilelang.jit_options import KEEP_BINDS
 from kcheck.dialects.tilelang.passes.splitting import kept_binds, pieces, written_in
 from kcheck.dialects.tilelang.program import Block, Statement
+from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import (
     GLOBAL,
     SHARED,
@@ -23,13 +24,12 @@ from kcheck.dialects.tilelang.values import (
     is_unknown,
     parts,
 )
-from kcheck.engine.values import RUNTIME, Function, Value
+from kcheck.engine.closures import Function
+from kcheck.engine.regions import RegionKind
+from kcheck.engine.values import RUNTIME, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 IN_IF, IN_PIPELINE, IN_TEST = "replays-binds-in-if", "replays-binds-in-pipeline", "replays-if-tests"
 _MAX_USES = 32
@@ -50,7 +50,7 @@ class Use(NamedTuple):
     through: tuple[Bound, ...] = ()
 
 
-def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
+def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
     holders = [s for s in statements if any(map(effects_of, _roots(s)))]
     by_effect: dict[Expr, list[Statement]] = {}
     for statement in holders:
@@ -58,8 +58,8 @@ def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
             by_effect.setdefault(effect, []).append(statement)
     if not holders:
         return
-    in_ifs = _pasted_in_ifs(ev, holders) if _applies(ev, IN_IF) and not ev.keeps_binds else {}
-    for effect in sorted(by_effect, key=lambda e: (e.born, *_position(e.node))):
+    in_ifs = _pasted_in_ifs(ev, holders) if _applies(ev, IN_IF) and not ev.dsl.keeps_binds else {}
+    for effect in sorted(by_effect, key=lambda e: (e.created_at, *_position(e.node))):
         holders = by_effect[effect]
         uses = _uses(ev, holders, effect, {})
         if not uses:
@@ -73,8 +73,8 @@ def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
             how, when = fault
             statement = uses[0].statement
             at = effect.node if effect.frame is statement.frame else statement.node
-            ev.report(Repeated(at, effect, how, [u.statement for u in uses]), statement, when)
-        elif effect.op not in ("atomic_max", "atomic_min") or ev.has(IN_IF):
+            report(ev, Repeated(at, effect, how, [u.statement for u in uses]), statement, when)
+        elif effect.op not in ("atomic_max", "atomic_min") or ev.dsl.release.has(IN_IF):
             _replayed(ev, holders, effect, uses[0].statement, in_ifs)
 
 
@@ -82,12 +82,12 @@ def _position(node: ast.AST) -> tuple[int, int]:
     return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
 
 
-def _applies(ev: TileEvaluator, capability: str) -> bool:
-    return ev.has(capability) or ev.may_have(capability)
+def _applies(ev: TileInterpreter, capability: str) -> bool:
+    return ev.dsl.release.has(capability) or ev.dsl.may_have(capability)
 
 
 def _replayed(
-    ev: TileEvaluator, holders: list[Statement], effect: Expr, home: Statement, in_ifs: Pasted
+    ev: TileInterpreter, holders: list[Statement], effect: Expr, home: Statement, in_ifs: Pasted
 ) -> None:
     """`home` is the statement that the call is written in."""
     bind, block = home.target if home.kind == "bind" else None, home.block
@@ -115,10 +115,10 @@ def _replayed(
             bind if isinstance(bind, Bound) else None,
             block,
             capability,
-            not ev.has(capability),
+            not ev.dsl.release.has(capability),
             capability == IN_PIPELINE and _is_specialised(ev.module),
         )
-        ev.report(fact, home, fault[1])
+        report(ev, fact, home, fault[1])
 
 
 def _is_specialised(module: Module) -> bool:
@@ -132,7 +132,7 @@ def _roots(statement: Statement) -> list[Value]:
     return [*statement.values, stored] if stored else list(statement.values)
 
 
-def _uses(ev: TileEvaluator, holders: list[Statement], effect: Expr, pasted: Pasted) -> list[Use]:
+def _uses(ev: TileInterpreter, holders: list[Statement], effect: Expr, pasted: Pasted) -> list[Use]:
     logic, found = ev.logic, list[Use]()
 
     def visit(value: Value, use: Use, skippable: bool) -> None:
@@ -173,7 +173,7 @@ def _is_clamp(value: Expr) -> bool:
     return value.op in ("Mod", "BitAnd", "clamp")
 
 
-def _miscount(ev: TileEvaluator, home: Block, uses: list[Use]) -> tuple[str, Cond] | None:
+def _miscount(ev: TileInterpreter, home: Block, uses: list[Use]) -> tuple[str, Cond] | None:
     """How and when the copies fail to run exactly once each time that `home` runs."""
     logic = ev.logic
     once = twice = FALSE
@@ -188,8 +188,8 @@ def _miscount(ev: TileEvaluator, home: Block, uses: list[Use]) -> tuple[str, Con
         statement = use.statement
         if use.is_checked:
             return "index", use.when
-        kind = statement.inner.kind if statement.inner else ""
-        if kind == "for" or (kind == "while" and use.through):
+        kind = statement.inner.kind if statement.inner else None
+        if kind is RegionKind.FOR or (kind is RegionKind.WHILE and use.through):
             return "bound", use.when
         runs = logic.both(use.when, branch(use)) if use.is_skippable else use.when
         inner = statement
@@ -199,7 +199,7 @@ def _miscount(ev: TileEvaluator, home: Block, uses: list[Use]) -> tuple[str, Con
                 break
             if block.is_loop:
                 return "loop", use.when
-            if block.kind == "if" and block.test and not always_holds(block.test):
+            if block.kind is RegionKind.IF and block.test and not always_holds(block.test):
                 taken = branch(block)
                 runs = logic.both(runs, logic.negate(taken) if inner.arm else taken)
             inner = outer
@@ -228,10 +228,15 @@ def _binds_in(value: Value, wanted: list[Bound]) -> Iterator[Bound]:
                 yield from _binds_in(operand, wanted)
 
 
-def _pasted_in_ifs(ev: TileEvaluator, holders: list[Statement]) -> Pasted:
+def _pasted_in_ifs(ev: TileInterpreter, holders: list[Statement]) -> Pasted:
     pasted: dict[Value, Cond] = {}
     for block in {statement.block for statement in holders if statement.kind == "bind"}:
-        if block.kind != "if" or block.has_else or not block.test or always_holds(block.test):
+        if (
+            block.kind is not RegionKind.IF
+            or block.has_else
+            or not block.test
+            or always_holds(block.test)
+        ):
             continue
         kept, acts = kept_binds(ev, block), FALSE
         for statement in block.body:
@@ -249,7 +254,7 @@ def _adds_to(block: Block, statement: Statement) -> bool:
     return statement.kind != "bind" or statement is not block.body[0]
 
 
-def _pasted_in_pipeline(ev: TileEvaluator, loop: Block) -> Pasted:
+def _pasted_in_pipeline(ev: TileInterpreter, loop: Block) -> Pasted:
     logic, stages = ev.logic, loop.options.get("num_stages")
     if stages is None or stages.stage == RUNTIME or is_unknown(stages):
         return {}
@@ -269,7 +274,7 @@ def _pasted_in_pipeline(ev: TileEvaluator, loop: Block) -> Pasted:
     return pasted
 
 
-def _per_statement(ev: TileEvaluator, loop: Block, uses: list[Use]) -> tuple[str, Cond] | None:
+def _per_statement(ev: TileInterpreter, loop: Block, uses: list[Use]) -> tuple[str, Cond] | None:
     logic, once, twice = ev.logic, FALSE, FALSE
     for piece in pieces(ev, loop):
         inside, runs = {s for part in piece for s in part.walk()}, FALSE
@@ -280,9 +285,9 @@ def _per_statement(ev: TileEvaluator, loop: Block, uses: list[Use]) -> tuple[str
     return ("statements", twice) if twice else None
 
 
-def _after_barrier(ev: TileEvaluator, block: Block) -> Statement | None:
+def _after_barrier(ev: TileInterpreter, block: Block) -> Statement | None:
     """The statement of an `if` before which the compiler puts a barrier, and the test again."""
-    if block.kind != "if" or block.has_else or not block.statement:
+    if block.kind is not RegionKind.IF or block.has_else or not block.statement:
         return None
     siblings = block.statement.block.body
     earlier = siblings[: siblings.index(block.statement)][-1:]

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang.program import Block, Statement
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import OPAQUE, Memory, Operation, is_unknown, unbound
+from kcheck.engine.regions import RegionKind
 from kcheck.logic.bdd import FALSE, Cond, Logic
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 
 class Written:
@@ -38,7 +36,7 @@ class Written:
         return found
 
 
-def written_in(ev: TileEvaluator, block: Block) -> Written:
+def written_in(ev: TileInterpreter, block: Block) -> Written:
     written = Written(ev.logic)
     for statement in block.walk():
         if statement.kind == "unknown":
@@ -50,7 +48,7 @@ def written_in(ev: TileEvaluator, block: Block) -> Written:
     return written
 
 
-def kept_binds(ev: TileEvaluator, block: Block) -> dict[Statement, Cond]:
+def kept_binds(ev: TileInterpreter, block: Block) -> dict[Statement, Cond]:
     """For each statement of an `if`, when it is or follows a bind that stays where it is."""
     written, kept, found = written_in(ev, block), FALSE, {}
     for statement in block.body:
@@ -60,15 +58,15 @@ def kept_binds(ev: TileEvaluator, block: Block) -> dict[Statement, Cond]:
     return found
 
 
-def pieces(ev: TileEvaluator, block: Block) -> Iterator[list[Statement]]:
+def pieces(ev: TileInterpreter, block: Block) -> Iterator[list[Statement]]:
     """The runs of a body's statements that stay together. Binds that are pasted are in none."""
-    kept = kept_binds(ev, block) if block.kind == "if" else {}
+    kept = kept_binds(ev, block) if block.kind is RegionKind.IF else {}
     for position, statement in enumerate(block.body):
         inner = statement.inner
         if kept.get(statement):
             yield block.body[position:]
             return
-        if inner and inner.kind == "if" and not inner.has_else:
+        if inner and inner.kind is RegionKind.IF and not inner.has_else:
             yield from pieces(ev, inner)
         elif statement.kind != "bind":
             yield [statement]

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from kcheck.dialects.tilelang.facts import TooManyColumns
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.scalars import bits_of
+from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import Buffer, number
-
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.driver import TileEvaluator
 
 LIMIT = 512
 _SMALLEST = 32
@@ -49,25 +46,27 @@ def _width(buffer: Buffer) -> int | None:
     return -(-shape[1] * bits // 32)
 
 
-def check(ev: TileEvaluator, statements: Sequence[Statement]) -> None:
+def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
     launches: dict[Block | None, list[tuple[Buffer, Statement, int]]] = {}
-    for buffer, statement in ev.tensor_memory:
+    for buffer, statement in ev.dsl.tensor_memory:
         if (width := _width(buffer)) is None:
             continue
         if width > LIMIT:
-            ev.report(
-                TooManyColumns(statement.node, width, [(buffer.memory, width)], False), statement
+            report(
+                ev,
+                TooManyColumns(statement.node, width, [(buffer.memory, width)], False),
+                statement,
             )
         else:
             launch = next((b for b in statement.block.outwards() if b.construct == "Kernel"), None)
             launches.setdefault(launch, []).append((buffer, statement, width))
-    for allocations in () if ev.frees_tensor_memory else launches.values():
-        packs = ev.has("packs-tensor-memory")
+    for allocations in () if ev.dsl.frees_tensor_memory else launches.values():
+        packs = ev.dsl.release.has("packs-tensor-memory")
         for when in dict.fromkeys(statement.when for _, statement, _ in allocations):
             together = [entry for entry in allocations if ev.logic.implies(when, entry[1].when)]
             widths = [width for _, _, width in together]
             total = packed(widths) if packs else sum(map(allocated, widths))
             if total > LIMIT:
                 last, buffers = together[-1][1], [(b.memory, width) for b, _, width in together]
-                ev.report(TooManyColumns(last.node, total, buffers, not packs), last, when)
+                report(ev, TooManyColumns(last.node, total, buffers, not packs), last, when)
                 break

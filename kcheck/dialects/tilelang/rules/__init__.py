@@ -9,11 +9,10 @@ from kcheck.dialects.tilelang.rules import (
     uninitialized,
     unsupported,
 )
-from kcheck.dialects.tilelang.rules.registry import CHECKS, RULES
+from kcheck.dialects.tilelang.rules.registry import CHECKS
 
 __all__ = [
     "CHECKS",
-    "RULES",
     "effects",
     "limits",
     "ownership",

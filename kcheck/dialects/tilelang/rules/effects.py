@@ -2,13 +2,14 @@
 
 import ast
 
-from kcheck.diagnostics.model import Edit, Fix, Severity
+from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.tilelang import capabilities
 from kcheck.dialects.tilelang.facts import Repeated
 from kcheck.dialects.tilelang.operations import DRAWS, SHUFFLES
 from kcheck.dialects.tilelang.rules.registry import CHECKS, block_mark, describe, sibling
 from kcheck.dialects.tilelang.scalars import dtype_name
 from kcheck.dialects.tilelang.values import Bound, Expr, Operation, memory_of
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.semantic import syntax
 
@@ -73,16 +74,23 @@ _CAUSES = {
 }
 
 
-def _severity(fact: Repeated) -> Severity:
+_MAY_GIVE_THE_SAME = Doubt("warning", "the call may give the same result each time")
+_LIKELY_THE_SAME = Doubt("note", "the call probably gives the same result each time")
+_SPECIALISED = Doubt("note", "the module compiles only for architectures that are not affected")
+_ON_OLDER_RELEASES = Doubt("warning", "")
+
+
+def _doubts(fact: Repeated) -> list[Doubt]:
     op = fact.effect.op
     is_sure = op in DRAWS or (op.startswith("atomic_") and op != "atomic_load")
     if not fact.capability:
-        return "error" if is_sure else "note"
+        return [] if is_sure else [_LIKELY_THE_SAME]
     if fact.is_specialised:
-        return "note"
+        return [_SPECIALISED]
     if fact.is_assumed:
-        return "warning" if is_sure or (op in SHUFFLES and fact.how == "condition") else "note"
-    return "error" if is_sure and fact.how != "statements" else "warning"
+        matters = is_sure or (op in SHUFFLES and fact.how == "condition")
+        return [_ON_OLDER_RELEASES if matters else _LIKELY_THE_SAME]
+    return [] if is_sure and fact.how != "statements" else [_MAY_GIVE_THE_SAME]
 
 
 @CHECKS.on(Repeated)
@@ -112,7 +120,7 @@ def _repeated(fact: Repeated) -> Finding:
         "keep the result in a `T.alloc_var`",
         fix=_into_variable(fact.bind, effect) if fact.bind else None,
         notes=notes,
-        severity=_severity(fact),
+        doubts=_doubts(fact),
         calls=True,
     )
 

@@ -3,6 +3,7 @@
 from kcheck.dialects.tilelang.facts import ThreadOnCpu, TooManyColumns
 from kcheck.dialects.tilelang.passes import tmem
 from kcheck.dialects.tilelang.rules.registry import CHECKS, allocation_mark, block_mark, describe
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding
 
 CPU_THREAD = describe(
@@ -42,6 +43,8 @@ TENSOR_MEMORY = describe(
     """,
 )
 
+_NOT_CHECKED = Doubt("warning", "this release does not check the total")
+
 
 @CHECKS.on(ThreadOnCpu)
 def _thread(fact: ThreadOnCpu) -> Finding:
@@ -67,6 +70,6 @@ def _columns(fact: TooManyColumns) -> Finding:
         said(fact.buffers[-1][1]),
         [allocation_mark(memory, said(width)) for memory, width in fact.buffers],
         "use fewer or narrower buffers, or free one early with `T.deallocate_tmem`",
-        severity="warning" if fact.is_silent else None,
+        doubts=[_NOT_CHECKED] if fact.is_silent else [],
         calls=True,
     )

@@ -5,6 +5,7 @@ import ast
 from kcheck.dialects.tilelang.facts import DivergentExchange, Race, WholeBufferAtomic, WrongLoop
 from kcheck.dialects.tilelang.rules.registry import CHECKS, allocation_mark, block_mark, describe
 from kcheck.dialects.tilelang.values import FRAGMENT, GLOBAL
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.semantic.syntax import quoted
 
@@ -136,6 +137,12 @@ _ATOMICS = {
     "previous": "which cannot return a previous value",
 }
 
+_MAY_BE_SERIAL = Doubt("note", "the layout may give all those iterations to one thread")
+
+_BY_LAYOUT = Doubt("warning", "it depends on the layout that the compiler infers")
+
+_MAY_BE_MEANT = Doubt("warning", "updating the whole buffer may be meant")
+
 
 @CHECKS.on(Race)
 def _race(fact: Race) -> Finding:
@@ -153,7 +160,7 @@ def _race(fact: Race) -> Finding:
         "use an atomic or a `T.reduce_*`, or a serial loop for that index"
         if fact.accumulates
         else "let one iteration store it, or use a serial loop for that index",
-        severity="note" if fact.may_be_serial else "warning" if is_fragment else None,
+        doubts=[_MAY_BE_SERIAL] if fact.may_be_serial else [_BY_LAYOUT] if is_fragment else [],
         calls=True,
     )
 
@@ -171,7 +178,7 @@ def _wrong_loop(fact: WrongLoop) -> Finding:
         message.format(fact.memory),
         marks=marks,
         help=remedy,
-        severity="warning" if fact.what == "serial" else None,
+        doubts=[_BY_LAYOUT] if fact.what == "serial" else [],
         cause=(fact.loop.node, fact.memory.origin.node) if fact.memory else None,
         calls=True,
     )
@@ -186,7 +193,7 @@ def _whole_buffer(fact: WholeBufferAtomic) -> Finding:
         "the destination has no index",
         [allocation_mark(memory, "allocated here")] * (memory.space != GLOBAL),
         f"name an element, as in `{memory.name or 'buffer'}[0]`",
-        severity="warning" if fact.why in ("branch", "count") else None,
+        doubts=[_MAY_BE_MEANT] if fact.why in ("branch", "count") else [],
         calls=True,
     )
 

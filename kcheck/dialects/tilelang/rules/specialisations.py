@@ -4,6 +4,7 @@ from functools import partial
 
 from kcheck.dialects.tilelang.rules.registry import CHECKS, describe
 from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
+from kcheck.engine.values import NoneOrigin
 from kcheck.rules import specialisations
 from kcheck.rules.finding import Finding, holds
 
@@ -68,9 +69,10 @@ CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
 def _none_used(fact: NoneUsed) -> Finding | None:
     """A caller that passes None usually knows the factory's flags better than the code states."""
     finding, source = specialisations.none_used(NONE_USED, fact), fact.source
-    if finding and source and fact.reach != source.pc:
+    if finding and source and fact.use_reached != source.pc:
         is_own = (
-            holds(fact.frame, source.module, source.node) and source.reason != "None by default"
+            holds(fact.frame, source.module, source.node)
+            and source.reason is not NoneOrigin.DEFAULT
         )
-        finding.severity = None if is_own else "note"
+        finding.doubts = [] if is_own else [specialisations.CALLERS_RELATE]
     return finding

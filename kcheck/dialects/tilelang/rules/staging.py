@@ -10,8 +10,10 @@ from kcheck.dialects.tilelang.facts import (
     TraceTimeRead,
 )
 from kcheck.dialects.tilelang.rules.registry import CHECKS, block_mark, describe
-from kcheck.engine.facts import Demand
+from kcheck.engine.facts import Demand, Need, Needer
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import origin_of
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark, origin_marks
 from kcheck.semantic.syntax import quoted
 
@@ -129,18 +131,25 @@ POSTPONED = describe(
 )
 
 
-def _variable(name: str, kind: str) -> str:
+def _variable(name: str, kind: RegionKind) -> str:
     return f"make `{name}` a `T.alloc_var` before the `{kind}`"
+
+
+_MAY_REUSE_NAME = Doubt("warning", "starting from the old value in each iteration may be meant")
+
+_MAY_BE_EQUAL = Doubt("warning", "the two variables may have the same value")
 
 
 @CHECKS.on(ExpiredRead)
 def _expired(fact: ExpiredRead) -> Finding:
     block, name = fact.block, fact.name
-    place = {"if": "arm of the runtime `if`", "with": "launch"}.get(block.kind, "device loop")
+    place = {RegionKind.IF: "arm of the runtime `if`", RegionKind.WITH: "launch"}.get(
+        block.kind, "device loop"
+    )
     remedy = _variable(name, block.kind)
     if fact.is_buffer:
         remedy = f"allocate `{name}` before the `{block.kind}`"
-    elif block.kind == "with" or isinstance(fact.bound_at, ast.For):
+    elif block.kind is RegionKind.WITH or isinstance(fact.bound_at, ast.For):
         remedy = f"bind `{name}` again here, or give the two values different names"
     return Finding(
         LOCAL,
@@ -180,7 +189,7 @@ def _not_carried(fact: NotCarried) -> Finding:
             Mark(fact.frame.module, fact.read_at, "always the value from before the loop"),
         ],
         _variable(name, loop.kind),
-        severity=None if fact.is_static or loop.kind == "while" else "warning",
+        doubts=[] if fact.is_static or loop.kind is RegionKind.WHILE else [_MAY_REUSE_NAME],
     )
 
 
@@ -198,15 +207,20 @@ def _discarded(fact: Discarded) -> Finding:
 
 _IN_MACRO = "make this function a `@T.macro`, or use `T.if_then_else`"
 # By `Demand.use`: what needs the value, and the remedy.
-_NEEDS = {
-    "truth": ("plain Python tests it", _IN_MACRO),
-    "assert": ("a plain `assert` tests it", "use `T.device_assert`"),
-    "filter": ("a comprehension filters by it", "use a loop with an `if`"),
-    "index": ("it indexes a Python sequence", "keep the items in a buffer, or loop over them"),
-    "key": ("it is the key of a Python dictionary", "keep the items in a buffer"),
-    "range": ("Python counts up to it", "use a `for` statement in a kernel or a `@T.macro`"),
-    "in": ("`in` compares the expression object, and never finds it", "join `==` tests with `or`"),
-    "**": ("`**` needs a number", "use `T.pow`, or multiply"),
+_NEEDS: dict[Needer, tuple[str, str | None]] = {
+    Need.REPEAT: ("it repeats a Python sequence", None),
+    Need.MATCH: ("`match` needs its value", None),
+    Need.TRUTH: ("plain Python tests it", _IN_MACRO),
+    Need.ASSERT: ("a plain `assert` tests it", "use `T.device_assert`"),
+    Need.FILTER: ("a comprehension filters by it", "use a loop with an `if`"),
+    Need.INDEX: ("it indexes a Python sequence", "keep the items in a buffer, or loop over them"),
+    Need.KEY: ("it is the key of a Python dictionary", "keep the items in a buffer"),
+    Need.RANGE: ("Python counts up to it", "use a `for` statement in a kernel or a `@T.macro`"),
+    Need.MEMBERSHIP: (
+        "`in` compares the expression object, and never finds it",
+        "join `==` tests with `or`",
+    ),
+    Need.POWER: ("`**` needs a number", "use `T.pow`, or multiply"),
     "divmod": ("`divmod` needs a number", "use `//` and `%`"),
     "any": ("`any` tests it", "join the tests with `or`"),
     "all": ("`all` tests it", "join the tests with `and`"),
@@ -221,7 +235,7 @@ _NEEDS = {
 @CHECKS.on(Demand)
 def _demand(fact: Demand) -> Finding:
     need, remedy = _NEEDS.get(fact.use, (f"`{fact.use}` needs its value", None))
-    is_whole = fact.use in ("**", "any", "all")
+    is_whole = fact.use in (Need.POWER, "any", "all")
     subject = "an operand" if is_whole or not isinstance(fact.node, ast.expr) else quoted(fact.node)
     return Finding(
         STATIC,
@@ -244,6 +258,6 @@ def _annotation(fact: LostAnnotation) -> Finding:
         [Mark(fact.frame.module, fact.postponed_by, "annotations are kept as text")],
         "remove `from __future__ import annotations`" if fact.postponed_by else "remove the quotes",
         None if fact.has_global else "NameError",
-        severity="warning" if fact.has_global else None,
+        doubts=[_MAY_BE_EQUAL] if fact.has_global else [],
         cause=(fact.frame.function and fact.frame.function.node, name),
     )

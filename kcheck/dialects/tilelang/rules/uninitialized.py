@@ -3,7 +3,9 @@
 from kcheck.dialects.tilelang.facts import UnsetRead
 from kcheck.dialects.tilelang.rules.registry import CHECKS, describe, sibling
 from kcheck.dialects.tilelang.values import REDUCER, VAR
+from kcheck.logic.feasibility import Weakness
 from kcheck.rules import uninitialized
+from kcheck.rules.doubts import OF_WEAKNESS, Doubt
 from kcheck.rules.finding import Finding
 
 UNINITIALIZED = describe(
@@ -32,6 +34,12 @@ UNINITIALIZED = describe(
     fixable=True,
 )
 
+_ZEROED = Doubt(
+    "warning", "the generated CUDA zeroes such a variable, but only once, even in a loop"
+)
+
+_BY_REFERENCE = Doubt("warning", "the external function may take it by reference, to write it")
+
 
 @CHECKS.on(UnsetRead)
 def _unset(fact: UnsetRead) -> Finding:
@@ -48,9 +56,8 @@ def _unset(fact: UnsetRead) -> Finding:
         finding.help = "start the reducer with `T.reducer_init` first"
     if memory.space == VAR:
         finding.help = "give it a value with `init=`"
-        finding.notes = ["the generated CUDA zeroes such a variable, but only once, even in a loop"]
     if memory.space == VAR or fact.by_extern:
-        finding.severity = "warning"
+        finding.doubts = [_ZEROED if memory.space == VAR else _BY_REFERENCE]
     if fact.is_doubtful:
-        finding.severity = "note"
+        finding.doubts = [OF_WEAKNESS[Weakness.TIED_TESTS]]
     return finding

@@ -4,20 +4,62 @@ Where releases differ, an entry has a `Needs`.
 """
 
 import ast
+from enum import auto
 from typing import NamedTuple
 
+from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
 
 Needs = tuple[str, bool] | None
 """A capability and whether the release must have it; None for any release."""
 
 
+class Construct(Tag):
+    """Python that the compiler refuses."""
+
+    EXIT = auto()
+    LOOP_ELSE = auto()
+    UNDERSCORE = auto()
+    GLOBAL = auto()
+    NONLOCAL = auto()
+    EVAL = auto()
+    TENSOR_LOOP = auto()
+    IN_DICT = auto()
+    IN_SET = auto()
+    ABS = auto()
+    WIDE_LOOP = auto()
+    AND_NONE = auto()
+    TUPLE_TERNARY = auto()
+    BOOLEAN_OPERAND = auto()
+    WALRUS = auto()
+    CAPTURED = auto()
+
+
+class Flow(Tag):
+    """Who runs a statement that holds others."""
+
+    RUNTIME_IF = auto()
+    RUNTIME_LOOP = auto()
+    STATIC_LOOP = auto()
+    """A loop that is marked to be unrolled."""
+    PYTHON_LOOP = auto()
+    """A loop over anything but a call that is spelled as a range."""
+
+
+class How(Tag):
+    ASSIGNED = auto()
+    STORED = auto()
+    """Through an attribute or a subscript."""
+    CALLED = auto()
+    INVOKED = auto()
+    """A method is called on it."""
+
+
 class Touch(NamedTuple):
     """A mention that makes a region carry a name."""
 
     name: str
-    how: str
-    """`invoked`, `assigned`, `stored` (through an attribute or subscript), or `called`."""
+    how: How
     node: ast.AST
     needs: Needs = None
 
@@ -37,7 +79,7 @@ class RegionPlan(NamedTuple):
 class Refusal(NamedTuple):
     """Something that the compiler refuses without tracing it."""
 
-    what: str
+    what: Construct
     node: ast.AST
     region: ast.AST | None = None
     needs: Needs = None
@@ -59,16 +101,23 @@ class Plan:
         self.folds: bool | None = None
         """The answer that it was made with, if the question of folding came up."""
 
+    def include(self, other: "Plan") -> None:
+        self.regions.update(other.regions)
+        self.python_ifs.update(other.python_ifs)
+        self.folded.update(other.folded)
+        self.locals.update(other.locals)
+        self.bound.update(other.bound)
+        self.tested.update(other.tested)
+
 
 def is_const_expr(node: ast.expr) -> bool:
     return type(node) is ast.Call and syntax.last_name(node.func) == "const_expr"
 
 
-def loop_kind(node: ast.For | ast.While) -> str:
-    """`runtime`, `static`, or `python` for a loop over anything but a call spelled as a range."""
+def loop_kind(node: ast.For | ast.While) -> Flow:
     if isinstance(node, ast.While):
-        return "static" if is_const_expr(node.test) else "runtime"
+        return Flow.STATIC_LOOP if is_const_expr(node.test) else Flow.RUNTIME_LOOP
     name = syntax.last_name(node.iter.func) if type(node.iter) is ast.Call else None
     if name == "range_constexpr":
-        return "static"
-    return "runtime" if name in ("range", "range_dynamic") else "python"
+        return Flow.STATIC_LOOP
+    return Flow.RUNTIME_LOOP if name in ("range", "range_dynamic") else Flow.PYTHON_LOOP

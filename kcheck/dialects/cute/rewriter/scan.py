@@ -4,7 +4,10 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from kcheck.dialects.cute.regions.plans import (
+from kcheck.dialects.cute.rewriter.plans import (
+    Construct,
+    Flow,
+    How,
     Needs,
     Plan,
     Refusal,
@@ -90,7 +93,7 @@ class _Scanner:
         self._touches: list[Touch] = []
         self._bindings: list[tuple[str, ast.AST]] = []
         self._locals: dict[str, ast.AST] = {}
-        self._around: list[tuple[str, ast.AST]] = []
+        self._around: list[tuple[Flow, ast.AST]] = []
         """The loops and regions of the current function that enclose the current statement."""
         self._exits: list[ast.stmt] = []
         self._functions: list[ast.FunctionDef] = []
@@ -101,7 +104,7 @@ class _Scanner:
         starred = {arg.arg for arg in (node.args.vararg, node.args.kwarg) if arg}
         self._known = self._known | dict.fromkeys(own.keys() - starred)
         # The compiler takes a `return` in a nested function for an exit of a tuple loop around it.
-        loop = [entry for entry in self._around[-1:] if entry[0] == "python"]
+        loop = [entry for entry in self._around[-1:] if entry[0] is Flow.PYTHON_LOOP]
         self._locals, self._around, self._bindings = dict(own), loop, []
         self._functions.append(node)
         self.plan.tested[node] = set()
@@ -143,7 +146,7 @@ class _Scanner:
                 kind = type(node)
             if kind is ast.Name:
                 if node.id == "_" and type(node.ctx) is ast.Load:
-                    self.plan.refusals.append(Refusal("underscore", node))
+                    self.plan.refusals.append(Refusal(Construct.UNDERSCORE, node))
             elif kind in _LEAVES:
                 pass
             elif kind is ast.Call:
@@ -166,7 +169,7 @@ class _Scanner:
                     self._target(node.target, node)
                 elif kind is ast.comprehension:
                     self._touches += [
-                        Touch(n, "assigned", node.target) for n in target_names(node.target)
+                        Touch(n, How.ASSIGNED, node.target) for n in target_names(node.target)
                     ]
                 pending += children(node)
 
@@ -177,17 +180,19 @@ class _Scanner:
         if type(node.func) is ast.Name:
             if root in self._closures and not needs:
                 seen = _UNLESS_HIDDEN if root in self._hidden_closures else None
-                self._touches.append(Touch(root, "called", node, seen))
+                self._touches.append(Touch(root, How.CALLED, node, seen))
             elif root in ("eval", "exec") and root not in self._known:
-                self.plan.refusals.append(Refusal("eval", node, None, ("eval-allowed", False)))
+                self.plan.refusals.append(
+                    Refusal(Construct.EVAL, node, None, ("eval-allowed", False))
+                )
         elif root in self._known and root != "self":
             if root in "self":
                 needs = needs or ("self-substring-exempt", False)
-            self._touches.append(Touch(root, "invoked", node, needs))
+            self._touches.append(Touch(root, How.INVOKED, node, needs))
 
     def _target(self, target: ast.AST, statement: ast.AST) -> None:
         if type(target) is ast.Name:
-            self._touches.append(Touch(target.id, "assigned", target))
+            self._touches.append(Touch(target.id, How.ASSIGNED, target))
             self._bind(target.id, statement)
         elif isinstance(target, (ast.Tuple, ast.List)):
             for element in target.elts:
@@ -199,7 +204,7 @@ class _Scanner:
             base = target.value
             for part in (base,) if type(base) is ast.Name else ast.walk(base):
                 if type(part) is ast.Name:
-                    self._touches.append(Touch(part.id, "stored", target))
+                    self._touches.append(Touch(part.id, How.STORED, target))
 
     def _bind(self, name: str, node: ast.AST) -> None:
         self._locals.setdefault(name, node)
@@ -252,7 +257,7 @@ class _Scanner:
         self._hidden_closures.discard(node.name)
 
     def _global(self, node: ast.Global) -> None:
-        self.plan.refusals.append(Refusal("global", node, None, ("global-allowed", False)))
+        self.plan.refusals.append(Refusal(Construct.GLOBAL, node, None, ("global-allowed", False)))
 
     def _nonlocal(self, node: ast.Nonlocal) -> None:
         inside = {
@@ -265,14 +270,14 @@ class _Scanner:
         }
         if not inside.issuperset(node.names):
             needs = ("outer-nonlocal-allowed", False)
-            self.plan.refusals.append(Refusal("nonlocal", node, None, needs))
+            self.plan.refusals.append(Refusal(Construct.NONLOCAL, node, None, needs))
 
     def _return(self, node: ast.Return | ast.Raise) -> None:
         self._other(node)
         self._exits.append(node)
         for kind, construct in reversed(self._around):
-            if kind in ("if", "runtime"):
-                self.plan.refusals.append(Refusal("exit", node, construct))
+            if kind in (Flow.RUNTIME_IF, Flow.RUNTIME_LOOP):
+                self.plan.refusals.append(Refusal(Construct.EXIT, node, construct))
                 return
 
     _raise = _return
@@ -280,8 +285,8 @@ class _Scanner:
     def _break(self, node: ast.Break | ast.Continue) -> None:
         self._exits.append(node)
         for kind, construct in reversed(self._around):
-            if kind in ("if", "runtime"):
-                self.plan.refusals.append(Refusal("exit", node, construct))
+            if kind in (Flow.RUNTIME_IF, Flow.RUNTIME_LOOP):
+                self.plan.refusals.append(Refusal(Construct.EXIT, node, construct))
             return
 
     _continue = _break
@@ -296,7 +301,7 @@ class _Scanner:
                 self._folding -= 1
                 return
         if not is_const_expr(test) and not self._leaves_python_loop(node):
-            self._region("if", node, test, [node.body, node.orelse])
+            self._region(Flow.RUNTIME_IF, node, test, [node.body, node.orelse])
             return
         self._expression(test)
         before = dict(self._known) if node.orelse else self._known
@@ -310,31 +315,31 @@ class _Scanner:
                     self._known[name] = needs
 
     def _leaves_python_loop(self, node: ast.If) -> bool:
-        kind = self._around[-1][0] if self._around else ""
-        if kind not in ("static", "python"):
+        kind = self._around[-1][0] if self._around else None
+        if kind not in (Flow.STATIC_LOOP, Flow.PYTHON_LOOP):
             return False
         body = node.body + node.orelse
         found, capability = _exit_within(body, (ast.Break, ast.Continue)), "static-loop-exit"
-        if not found and kind == "python":
+        if not found and kind is Flow.PYTHON_LOOP:
             found, capability = _exit_within(body, (ast.Return, ast.Raise)), "python-loop-return"
         if found:
             self.plan.python_ifs[node] = found
-            self.plan.refusals.append(Refusal("exit", found, node, (capability, False)))
+            self.plan.refusals.append(Refusal(Construct.EXIT, found, node, (capability, False)))
         return bool(found)
 
     def _for(self, node: ast.For | ast.While) -> None:
         kind = loop_kind(node)
         head = node.iter if isinstance(node, ast.For) else node.test
-        if kind == "runtime" and self._is_left_to_python(node):
-            kind = "static"
-        if kind == "runtime":
+        if kind is Flow.RUNTIME_LOOP and self._is_left_to_python(node):
+            kind = Flow.STATIC_LOOP
+        if kind is Flow.RUNTIME_LOOP:
             if node.orelse:
                 needs = None if isinstance(node, ast.For) else ("while-else-allowed", False)
-                self.plan.refusals.append(Refusal("else", node.orelse[0], node, needs))
+                self.plan.refusals.append(Refusal(Construct.LOOP_ELSE, node.orelse[0], node, needs))
             self._region(kind, node, head, [node.body])
             return
         self._expression(head)
-        before = dict(self._known) if kind == "python" else self._known
+        before = dict(self._known) if kind is Flow.PYTHON_LOOP else self._known
         marks = len(self._touches), len(self._bindings), len(self._exits)
         if isinstance(node, ast.For):
             self._target(node.target, node)
@@ -342,7 +347,7 @@ class _Scanner:
         closures = set(self._closures)
         self._block(node.body)
         self._around.pop()
-        if kind == "python":
+        if kind is Flow.PYTHON_LOOP:
             self.plan.regions[node] = self._plan(before, self._closures, [{}], *marks)
             self._known = dict.fromkeys(self._known, _UNLESS_HIDDEN) | before
             self._hidden_closures |= self._closures - closures
@@ -352,15 +357,19 @@ class _Scanner:
 
     def _is_left_to_python(self, node: ast.For | ast.While) -> bool:
         """Within a loop over a tuple, a loop that has an exit is not made a region."""
-        outer = next((kind for kind, _ in reversed(self._around) if kind != "static"), "")
+        outer = next(
+            (kind for kind, _ in reversed(self._around) if kind is not Flow.STATIC_LOOP), None
+        )
         exits = (ast.Break, ast.Continue, ast.Return, ast.Raise)
-        if outer != "python" or not (found := _exit_within(node.body, exits)):
+        if outer is not Flow.PYTHON_LOOP or not (found := _exit_within(node.body, exits)):
             return False
-        self.plan.refusals.append(Refusal("exit", found, node, ("python-loop-inner-exit", False)))
+        self.plan.refusals.append(
+            Refusal(Construct.EXIT, found, node, ("python-loop-inner-exit", False))
+        )
         return True
 
     def _region(
-        self, kind: str, node: ast.stmt, head: ast.expr, bodies: list[list[ast.stmt]]
+        self, kind: Flow, node: ast.stmt, head: ast.expr, bodies: list[list[ast.stmt]]
     ) -> None:
         known, closures, outer_locals = self._known, self._closures, self._locals
         marks = len(self._touches), len(self._bindings), len(self._exits)
@@ -374,7 +383,7 @@ class _Scanner:
         for name, site in self._bindings[marks[1] :]:
             if name not in known:
                 self.plan.refusals.append(
-                    Refusal("walrus", site, None, ("test-outside-region", True))
+                    Refusal(Construct.WALRUS, site, None, ("test-outside-region", True))
                 )
         self._around.append((kind, node))
         each_locals = []
@@ -409,7 +418,7 @@ class _Scanner:
         called = []
         for touch in self._touches[touches:]:
             name = touch.name
-            if touch.how == "called":
+            if touch.how is How.CALLED:
                 if name in closures:
                     called.append(touch)
             elif name in carried:

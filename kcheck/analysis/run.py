@@ -1,0 +1,59 @@
+"""One run of a DSL's driver over a module, for one release."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from kcheck.diagnostics.model import Diagnostic
+from kcheck.dialects.driver import Driver
+from kcheck.dialects.release import Release
+from kcheck.engine.entries import Definition
+from kcheck.engine.stack import with_stack_room
+from kcheck.rules.doubts import SEVERITIES
+from kcheck.rules.finding import span_of
+from kcheck.semantic.modules import Module
+
+
+@dataclass
+class Run:
+    release: Release
+    diagnostics: dict[Hashable, Diagnostic] = field(default_factory=dict)
+    """By cause."""
+    functions: int = 0
+    incomplete: int = 0
+
+    def collect(self, driver: Driver) -> None:
+        """Take in the entry point that has just been run. The gravest report of a cause stays."""
+        for key, diagnostic in driver.checks.run(driver.ev):
+            earlier = self.diagnostics.get(key)
+            if not earlier or _rank(diagnostic) < _rank(earlier):
+                self.diagnostics[key] = diagnostic
+
+
+@with_stack_room
+def run_driver(driver: Driver) -> Run:
+    run = Run(driver.release)
+    driver.collect = lambda: run.collect(driver)
+    driver.trace_all()
+    driver.check_untraced()
+    run.diagnostics = {key: driver.revised(found) for key, found in run.diagnostics.items()}
+    run.functions = len(driver.staged)
+    run.incomplete = sum(definition.node in driver.incomplete for definition in driver.staged)
+    for definition, error in driver.crashes:
+        run.diagnostics[definition.node] = _internal_error(driver.module, definition, error)
+    driver.ev.dismantle()
+    return run
+
+
+def _rank(diagnostic: Diagnostic) -> int:
+    return SEVERITIES.index(diagnostic.severity)
+
+
+def _internal_error(module: Module, definition: Definition, error: Exception) -> Diagnostic:
+    return Diagnostic(
+        "internal-error",
+        "error",
+        f"kcheck failed while analysing `{definition.name}`: {type(error).__name__}: {error}",
+        span_of(module, definition.node),
+        help="this is a fault in kcheck; please report it, with this function",
+        function=definition.name,
+    )

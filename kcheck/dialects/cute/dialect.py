@@ -1,0 +1,44 @@
+"""CuTe DSL's entry in the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.cute.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+from kcheck.dialects.dialect import Dialect
+
+if TYPE_CHECKING:
+    from kcheck.api.library import Library
+    from kcheck.diagnostics.rule import Rule
+    from kcheck.dialects.driver import Driver
+    from kcheck.options import Options
+    from kcheck.semantic.modules import Module
+    from kcheck.semantic.project import Project
+
+
+class Cute(Dialect):
+    name = "cute"
+    title = "CuTe DSL"
+    package = "cutlass"
+    distribution = DISTRIBUTION
+    releases = RELEASES
+    capabilities = CAPABILITIES
+
+    def library(self) -> Library:
+        from kcheck.dialects.cute.api import LIBRARY
+
+        return LIBRARY
+
+    def rules(self) -> Sequence[Rule]:
+        from kcheck.dialects.cute.api import RULES
+        from kcheck.dialects.cute.rules import CHECKS
+
+        return [*CHECKS.rules, *RULES]
+
+    def driver(
+        self, project: Project, module: Module, options: Options, version: str
+    ) -> Driver | None:
+        from kcheck.dialects.cute.driver import CuteDriver
+
+        return CuteDriver(project, module, options, version)

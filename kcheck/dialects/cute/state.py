@@ -1,0 +1,117 @@
+"""What the CuTe dialect keeps beside the interpreter's own state."""
+
+import ast
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kcheck.api.table import Entry
+from kcheck.dialects.cute import numeric
+from kcheck.dialects.cute.facts import KernelCall, Kind, Uncarried
+from kcheck.dialects.cute.rewriter.plans import Needs, Plan
+from kcheck.dialects.release import Release
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Field, Frame
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.regions import Region
+from kcheck.engine.values import Mutable, Value
+from kcheck.logic.tags import Tag
+from kcheck.options import Options
+from kcheck.semantic.modules import Module
+
+
+class Role(Tag):
+    JIT = "jit"
+    KERNEL = "kernel"
+
+
+ROLES = {f"cutlass.cute.{prefix}{role}": role for prefix in ("", "experimental.") for role in Role}
+
+
+class Decorator(NamedTuple):
+    node: ast.expr
+    name: str
+
+
+class Launcher:
+    """What becomes of the result of a kernel call."""
+
+    launch: Call | None = None
+    launched_in: Frame | None = None
+    escaped = False
+    """It went to code that is not followed."""
+
+    def __init__(self, call: KernelCall) -> None:
+        self.call = call
+
+
+class CuteState:
+    def __init__(self, release: Release, options: Options) -> None:
+        self.release = release
+        self._own_decorators = {
+            Role.JIT: options.jit_decorators,
+            Role.KERNEL: options.kernel_decorators,
+        }
+        self.decorators: dict[ast.AST, Decorator] = {}
+        """The one that gives each function its role."""
+        self.plan = Plan()
+        """The plans of all the functions entered so far, in one."""
+        self.tests: dict[ast.AST, Value] = {}
+        """The latest value of the test of each plain `if`."""
+        self.unsettled_tests: dict[ast.AST, Module] = {}
+        """The tests that some trace did not find static."""
+        self.entry_points: set[ast.AST] = set()
+        """The jit functions that host code was seen to call or compile."""
+        self.next_frontend_entries: set[ast.AST] = set()
+        self.properties: dict[tuple[Value, str], Value] = {}
+        """The properties of the library's objects that have been read."""
+        self.advanced_in: dict[Mutable, Region | None] = {}
+        """For an iterator, the runtime branch in which it was last advanced."""
+        self.begin()
+
+    def begin(self) -> None:
+        """Another entry point is about to be run."""
+        self.loop_head: ast.AST | None = None
+        """What the latest rewritten `for` loops over."""
+        self.next_frontend = False
+        self.launchers: dict[KernelCall, Launcher] = {}
+        self.ignored_static_fields: dict[str, Field] = {}
+        """Those whose `Constexpr` is a string, which the release does not evaluate."""
+
+    def meets(self, needs: Needs) -> bool:
+        return needs is None or self.release.has(needs[0]) == needs[1]
+
+    def role_of(self, decorator: str) -> Role | None:
+        if role := ROLES.get(decorator):
+            return role
+        for role, own in self._own_decorators.items() if decorator else ():
+            if any(
+                f".{a}".endswith(f".{b}")
+                for name in own
+                for a, b in ((name, decorator), (decorator, name))
+            ):
+                return role
+        return None
+
+    def is_math(self, name: str) -> bool:
+        return self.release.ask(_is_math, name)
+
+    def plain_library_class(self, name: str) -> Uncarried | None:
+        """What an instance of the class is, if a region cannot carry it."""
+        return self.release.ask(_plain_class, name)
+
+
+CuteInterpreter = Interpreter[CuteState]
+
+
+def _is_math(lookup: Callable[[str], Entry | None], name: str) -> bool:
+    entry = lookup(f"cutlass.cute.math.{numeric.short(name)}")
+    return entry is not None and entry.name == name
+
+
+def _plain_class(lookup: Callable[[str], Entry | None], name: str) -> Uncarried | None:
+    entry = lookup(name)
+    if entry is None or entry.kind != "class" or entry.traits - {"enum"}:
+        return None
+    if any(base == "abc.ABC" or base.startswith(("builtins.", "typing.")) for base in entry.bases):
+        return None
+    return Uncarried(Kind.ENUM_MEMBER if entry.traits else Kind.PLAIN_INSTANCE, numeric.short(name))

@@ -1,0 +1,52 @@
+"""All that the rest of kcheck knows of a DSL."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.capability import Capability
+from kcheck.releases import Target
+
+if TYPE_CHECKING:
+    from kcheck.api.library import Library
+    from kcheck.diagnostics.rule import Rule
+    from kcheck.dialects.driver import Driver
+    from kcheck.options import Options
+    from kcheck.semantic.modules import Module
+    from kcheck.semantic.project import Project
+
+
+class Dialect(ABC):
+    """A run that is answered from the cache loads this, so the methods import what they need."""
+
+    name: str
+    """As in `--target NAME==VERSION`."""
+    title: str
+    package: str
+    """The top-level package that it is imported from."""
+    distribution: str
+    releases: tuple[str, ...]
+    """Those that kcheck knows, oldest first."""
+    capabilities: Mapping[str, Capability]
+
+    @property
+    def newest(self) -> Target:
+        return Target(self.name, self.releases[-1:], assumed=True)
+
+    def target(self, options: Options) -> Target:
+        return next((t for t in options.targets if t.dialect == self.name), self.newest)
+
+    @abstractmethod
+    def library(self) -> Library:
+        """What the check of names and keywords needs to know."""
+
+    @abstractmethod
+    def rules(self) -> Sequence[Rule]: ...
+
+    @abstractmethod
+    def driver(
+        self, project: Project, module: Module, options: Options, version: str
+    ) -> Driver | None:
+        """What analyses a module for one release. None if the module cannot use the DSL."""

@@ -1,0 +1,71 @@
+"""The analysis of one module, for one release of one DSL."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Generic, NamedTuple
+
+from typing_extensions import TypeVar
+
+from kcheck.diagnostics.model import Diagnostic
+from kcheck.dialects.release import Release
+from kcheck.engine.entries import Entries
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.regions import Region
+from kcheck.engine.values import Value
+from kcheck.rules.checks import Checks
+
+_State = TypeVar("_State", covariant=True, default=object)
+
+Compound = ast.If | ast.For | ast.While | ast.With
+
+
+class Carried(NamedTuple):
+    name: str
+    value: Value
+    mention: ast.AST
+    """What makes the region carry it."""
+    reason: str
+
+
+class Treatment(NamedTuple):
+    """What the DSL made of a block, for `kcheck reveal`."""
+
+    runtime: bool
+    reason: str
+    test: Value | None = None
+    """The value whose history completes the reason."""
+    carried: Iterable[Carried] = ()
+    confined: Iterable[str] = ()
+
+
+class Driver(Entries[_State], ABC, Generic[_State]):
+    """Gives an interpreter its DSL, and chooses the entry points."""
+
+    checks: Checks
+
+    def __init__(self, ev: Interpreter[_State], release: Release) -> None:
+        super().__init__(ev)
+        self.release = release
+
+    @abstractmethod
+    def trace_all(self) -> None:
+        """Run every DSL function of the module, from its callers where it has any."""
+
+    def check_untraced(self) -> None:
+        """Record the faults that no trace shows."""
+
+    def revised(self, diagnostic: Diagnostic) -> Diagnostic:
+        """A diagnostic, in the light of all the module's entry points."""
+        return diagnostic
+
+    @abstractmethod
+    def treatment(
+        self, node: Compound, region: Region | None, test: Value | None
+    ) -> Treatment | None:
+        """Asked when a block has been run, with the region that it opened and the latest value of
+        its test. None passes it over."""
+
+    def type_name(self, value: Value) -> str | None:
+        """What `kcheck reveal` calls a value's type, if not by its usual name."""
+        return None

@@ -1,0 +1,47 @@
+"""TileLang's entry in the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.dialect import Dialect
+from kcheck.dialects.tilelang.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+
+if TYPE_CHECKING:
+    from kcheck.api.library import Library
+    from kcheck.diagnostics.rule import Rule
+    from kcheck.dialects.driver import Driver
+    from kcheck.options import Options
+    from kcheck.semantic.modules import Module
+    from kcheck.semantic.project import Project
+
+
+class TileLang(Dialect):
+    name = "tilelang"
+    title = "TileLang"
+    package = "tilelang"
+    distribution = DISTRIBUTION
+    releases = RELEASES
+    capabilities = CAPABILITIES
+
+    def library(self) -> Library:
+        from kcheck.dialects.tilelang.api import LIBRARY
+
+        return LIBRARY
+
+    def rules(self) -> Sequence[Rule]:
+        from kcheck.dialects.tilelang.api import RULES
+        from kcheck.dialects.tilelang.rules import CHECKS
+
+        return [*CHECKS.rules, *RULES]
+
+    def driver(
+        self, project: Project, module: Module, options: Options, version: str
+    ) -> Driver | None:
+        words = "tilelang", "prim_func", "macro", "inline"
+        if not any(word in module.source.text for word in words):
+            return None  # it names nothing that could be a decorator of TileLang's
+        from kcheck.dialects.tilelang.driver import TileDriver
+
+        return TileDriver(project, module, options, version, self.target(options).assumed)

@@ -1,0 +1,59 @@
+"""Uses of a value that fail if it is None."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from kcheck.engine.facts import NoneUsed, Use
+from kcheck.engine.regions import Region
+from kcheck.engine.values import NoneValue, Staged, Sym, Value
+from kcheck.logic.atoms import UNTRACKED_INPUT
+
+if TYPE_CHECKING:
+    from kcheck.engine.python.interpreter import Interpreter
+
+
+def require_not_none(
+    ev: Interpreter, value: Value, node: ast.AST, use: Use, name: str = ""
+) -> None:
+    """Record a fault where `value` is None. An input that only may be is assumed not to be."""
+    logic, absent = ev.logic, ev.symbols.tested_for_none(value)
+    if not absent and isinstance(value, (Sym, Staged)):
+        return
+    if ev.regions and require_not_none_in_dead_arm(ev, value, node, use, name):
+        return
+    if type(value) is NoneValue:
+        ev.record(NoneUsed(node, use, name, value), cause_reached=value.pc)
+    elif absent and logic.implies(ev.pc, absent):
+        # What a caller tested may be another value that this one cannot be told from.
+        if not (value.sources & UNTRACKED_INPUT and logic.implies(ev.frame.entry_pc, absent)):
+            ev.record(NoneUsed(node, use, name, None))
+    elif logic.both(ev.pc, absent):
+        ev.assume(logic.negate(absent))
+
+
+def require_not_none_in_dead_arm(
+    ev: Interpreter, value: Value, node: ast.AST, use: Use, name: str = ""
+) -> bool:
+    """Record the use only if it is in an arm that is traced although its test excludes None."""
+    logic, symbols = ev.logic, ev.symbols
+    source = value if type(value) is NoneValue else None
+    absent = symbols.is_none(value) if value.lazy or source else symbols.tested_for_none(value)
+    if absent and (fails := logic.both(ev.pc, absent)):
+        for region in ev.regions:
+            if region.holds is None or logic.both(fails, region.holds):
+                continue
+            is_plain_none = source and not ev.frame.unsplit_pc
+            if is_plain_none or logic.both(ev.frame.unsplit_pc or ev.pc, region.holds):
+                # A test for None shows that None gets here. Otherwise a caller may rule it out.
+                cause_reached = source.pc if source and not _tests_for_none(region) else None
+                ev.record(NoneUsed(node, use, name, source, region), absent, cause_reached)
+                return True
+    return False
+
+
+def _tests_for_none(region: Region) -> bool:
+    test = region.node.test if isinstance(region.node, (ast.If, ast.While)) else region.node
+    names_none = any(type(part) is ast.Constant and part.value is None for part in ast.walk(test))
+    return names_none or type(region.test) is NoneValue

@@ -1,0 +1,99 @@
+"""The tests that conditions are made of. Each is one variable of the decision diagram."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Final, Generic, Protocol, TypeVar
+
+from kcheck.logic.bdd import FALSE, TRUE, Cond, Logic, members
+from kcheck.logic.tags import Tag
+
+# A value's `sources` has a bit for each input that it depends on. The lowest four are reserved.
+UNTRACKED_INPUT: Final = 1
+"""Part of the value came from code that was not followed, so a test on it may be tied to any
+other test."""
+TYPE_TEST: Final = 2
+"""It answers a question about the type of an unknown value, which may tell that of others too."""
+UNFOLDED_CONSTANT: Final = 4
+"""It is a constant that could not be worked out, so one arm of a test on it is dead."""
+LOOP_RETURNS: Final = 8
+"""It tells whether some pass of a loop returns, which may be so in every specialisation."""
+FIRST_INPUT: Final = 16
+
+
+class Test(Tag):
+    IS_NONE = "is None"
+    TRUE = "is true"
+    EQUALS = "=="
+    BELOW = "<"
+
+
+class Subject(Protocol):
+    """An unknown value. Two that share no bit of `sources` are independent."""
+
+    sources: int
+    kind: str | None
+    """The name of its Python type, if that is known."""
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the program has a way to spell it."""
+
+
+_Subject = TypeVar("_Subject", bound=Subject)
+
+
+@dataclass(frozen=True, slots=True)
+class Atom(Generic[_Subject]):
+    subject: _Subject
+    test: Test
+    operand: Hashable = None
+    """A number or a string, or else an object that equals only itself."""
+
+
+class Atoms(Generic[_Subject]):
+    """Numbers the tests in the order in which they are first made."""
+
+    def __init__(self, logic: Logic) -> None:
+        self.logic = logic
+        self.listed: list[Atom[_Subject]] = []
+        self._by_subject: dict[_Subject, dict[tuple[Test, Hashable], Cond]] = {}
+        self._none_tests: dict[_Subject | None, Cond] = {}
+        self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
+
+    def __getitem__(self, variable: int) -> Atom[_Subject]:
+        return self.listed[variable]
+
+    def __len__(self) -> int:
+        return len(self.listed)
+
+    def holds(self, subject: _Subject, test: Test, operand: Hashable = None) -> Cond:
+        """The condition under which a test is true."""
+        made = self._by_subject.setdefault(subject, {})
+        found = made.get((test, operand))
+        if found is None:
+            found = made[test, operand] = self.logic.variable(len(self.listed))
+            self.listed.append(Atom(subject, test, operand))
+            if test is Test.IS_NONE:
+                self._none_tests[subject] = found
+        return found
+
+    def made_on(self, subject: _Subject, test: Test) -> list[Cond]:
+        """The tests of one kind that have been made on a subject."""
+        made = self._by_subject.get(subject, {})
+        return [cond for (kind, _), cond in made.items() if kind is test]
+
+    def none_test(self, subject: _Subject | None) -> Cond:
+        """When a subject is None, if that has been asked; else `FALSE`."""
+        return self._none_tests.get(subject, FALSE)
+
+    def within(self, cond: Cond) -> list[Atom[_Subject]]:
+        return [self.listed[variable] for variable in members(self.logic.support[cond])]
+
+    def sources_of(self, cond: Cond) -> int:
+        found = self._sources.get(cond)
+        if found is None:
+            found = 0
+            for variable in members(self.logic.support[cond]):
+                found |= self.listed[variable].subject.sources
+            self._sources[cond] = found
+        return found

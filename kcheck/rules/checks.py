@@ -1,0 +1,138 @@
+"""From facts to diagnostics: each rule's check, then the judgement of the specialisation."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from textwrap import dedent
+from typing import Any, TypeVar
+
+from kcheck.diagnostics.model import Diagnostic, Label, Severity, Span
+from kcheck.diagnostics.rule import Rule
+from kcheck.engine.facts import Fact
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.state import Callers
+from kcheck.engine.values import Sym
+from kcheck.logic.atoms import UNTRACKED_INPUT
+from kcheck.logic.bdd import FALSE, Cond
+from kcheck.logic.feasibility import Judge, Verdict
+from kcheck.rules import conditions, doubts
+from kcheck.rules.doubts import Doubt
+from kcheck.rules.finding import Finding, call_marks, holds, span_of
+
+_Fact = TypeVar("_Fact", bound=Fact)
+_Check = Callable[[_Fact], Finding | None]
+
+
+class Checks:
+    """The rules of one DSL, and their checks by the type of fact that each reads."""
+
+    def __init__(self, dialect: str) -> None:
+        self.dialect = dialect
+        self.rules: list[Rule] = []
+        self._by_type: dict[type, list[_Check[Any]]] = {}
+
+    def describe(
+        self,
+        name: str,
+        summary: str,
+        why: str,
+        bad: str,
+        good: str,
+        severity: Severity = "error",
+        releases: str = "all",
+        fixable: bool = False,
+    ) -> Rule:
+        why, bad, good = (dedent(text).strip() for text in (why, bad, good))
+        rule = Rule(name, self.dialect, severity, summary, why, bad, good, releases, fixable)
+        self.rules.append(rule)
+        return rule
+
+    def on(self, kind: type[_Fact]) -> Callable[[_Check[_Fact]], _Check[_Fact]]:
+        def register(check: _Check[_Fact]) -> _Check[_Fact]:
+            self._by_type.setdefault(kind, []).append(check)
+            return check
+
+        return register
+
+    def run(self, ev: Interpreter) -> Iterator[tuple[Hashable, Diagnostic]]:
+        """Judge the entry point that has just been run.
+
+        Gives each diagnostic, with a key that is equal for those of one cause.
+        """
+        found = list(self._findings(ev.conclude()))
+        judge = Judge(ev.symbols.atoms, ev.assumptions)
+        settled: set[Hashable] = set()
+        # What a value is may differ between specialisations, and yet be a fault in each of them.
+        wherever: dict[Hashable, Cond] = {}
+        for key, fact, _ in found:
+            visit = key, fact.node, fact.frame, fact.use_reached
+            wherever[visit] = judge.either(wherever.get(visit, FALSE), fact.when)
+        for key, fact, finding in found:
+            if key in settled:
+                continue
+            reached = fact.use_reached
+            when = (
+                reached if wherever[key, fact.node, fact.frame, reached] == reached else fact.when
+            )
+            verdict = judge.verdict(when, reached, fact.cause_reached, fact.doubtful_sources)
+            if verdict is None:
+                continue
+            against = list(_doubts(ev, finding, fact, verdict))
+            if verdict.certain and all(doubt.ceiling != "note" for doubt in against):
+                settled.add(key)
+            if verdict.example and finding.per_specialisation and fact.frame.function:
+                key = (verdict.culprits, fact.frame.function.node)
+            yield key, _diagnostic(finding, fact, verdict, against, judge)
+
+    def _findings(self, facts: Iterable[Fact]) -> Iterator[tuple[Hashable, Fact, Finding]]:
+        for fact in facts:
+            for check in self._by_type.get(type(fact), ()):
+                if finding := check(fact):
+                    place = finding.at[1] if finding.at else fact.node
+                    yield (finding.rule.name, finding.cause or place), fact, finding
+
+
+def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> Iterator[Doubt]:
+    """Those about whether the specialisation occurs."""
+    unreached = ev.callers is Callers.NEVER_REACH_IT
+    if unreached:
+        yield doubts.NEVER_CALLED
+    if verdict.weakness:
+        yield doubts.OF_WEAKNESS[verdict.weakness]
+    if finding.whole_path and (
+        unreached or ev.symbols.sources_of(fact.use_reached) & UNTRACKED_INPUT
+    ):
+        yield doubts.UNTRACKED_PATH
+    if not verdict.certain:
+        yield doubts.SOME_SPECIALISATIONS
+        if verdict.many_features and doubts.MANY_FEATURES in finding.doubted_if:
+            yield doubts.MANY_FEATURES
+        if verdict.needs_none and doubts.NEEDS_NONE in finding.doubted_if:
+            yield doubts.NEEDS_NONE
+
+
+def _diagnostic(
+    finding: Finding, fact: Fact, verdict: Verdict, against: list[Doubt], judge: Judge[Sym]
+) -> Diagnostic:
+    module, node = finding.at or (fact.frame.module, fact.node)
+    span = span_of(module, node)
+    labels: dict[Span, Label] = {}
+    for mark in (*(call_marks(fact.frame) if finding.calls else ()), *finding.marks):
+        if mark.node is not None and hasattr(mark.node, "lineno"):
+            if (place := span_of(mark.module, mark.node)) != span:
+                labels[place] = Label(place, mark.message)
+    severity, reasons = doubts.weigh(finding.rule.severity, [*finding.doubts, *against])
+    when = conditions.describe(judge.atoms, verdict.example)
+    fix = finding.fix
+    holder = next((frame for frame in fact.frame.outwards() if holds(frame, module, node)), None)
+    return Diagnostic(
+        finding.rule.name,
+        severity,
+        f"{finding.message} when {when}" if when else finding.message,
+        span,
+        finding.label,
+        tuple(labels.values()),
+        finding.help,
+        (*finding.notes, *reasons),
+        finding.code,
+        fix._replace(safe=False) if fix and not verdict.certain else fix,
+        holder.qualified_name if holder else None,
+    )

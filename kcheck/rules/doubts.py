@@ -1,0 +1,42 @@
+"""Reasons to be less than sure of a finding, and the severity that follows from them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kcheck.diagnostics.model import Severity
+from kcheck.logic.feasibility import Weakness
+
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+class Doubt(NamedTuple):
+    """A rule may define doubts of its own, beside itself."""
+
+    ceiling: Severity
+    """The greatest severity of a finding that has it."""
+    reason: str
+    """Shown with the finding. Empty if its message already says so."""
+
+
+SOME_SPECIALISATIONS = Doubt("warning", "")
+NEVER_CALLED = Doubt("warning", "no specialisation of this function's callers was seen to call it")
+ONLY_DECLARED = Doubt("warning", "only an annotation or a guess says that this is a runtime value")
+UNTRACKED_PATH = Doubt("note", "a test on the way here is of something that was not followed")
+MANY_FEATURES = Doubt("note", "it takes so many features at once that callers may well forbid it")
+NEEDS_NONE = Doubt("note", "it takes an argument that is None, which callers may never pass")
+
+OF_WEAKNESS = {
+    Weakness.TIED_TESTS: Doubt("note", "that specialisation may be impossible"),
+    Weakness.DEAD_ARM: Doubt(
+        "note", "a constant test that was not worked out may keep it from here"
+    ),
+    Weakness.TOO_INVOLVED: Doubt("note", "its conditions were too involved to decide"),
+}
+
+
+def weigh(greatest: Severity, doubts: Iterable[Doubt]) -> tuple[Severity, list[str]]:
+    """The severity of a finding of a rule, and the reasons of the doubts that lowered it so far."""
+    doubts = list(dict.fromkeys(doubts))
+    severity = max([greatest, *(doubt.ceiling for doubt in doubts)], key=SEVERITIES.index)
+    decisive = [doubt for doubt in doubts if doubt.ceiling == severity != greatest]
+    return severity, [doubt.reason for doubt in decisive if doubt.reason]
