@@ -92,12 +92,11 @@ def _spans(found: Diagnostic) -> list[Span]:
 
 
 def _installed_options() -> Options:
-    options = Options(source_roots=tuple(os.path.abspath(p) for p in sys.path if type(p) is str))
+    targets = []
     for dialect in KNOWN:
         with suppress(metadata.PackageNotFoundError):
-            target = Target(dialect, (installed_release(dialect),))
-            options = options._replace(**{dialect: target})  # type: ignore[arg-type]
-    return options
+            targets.append(Target(dialect, (installed_release(dialect),)))
+    return Options(tuple(targets), tuple(os.path.abspath(p) for p in sys.path if type(p) is str))
 
 
 def _is_as_written(trees: Mapping[str, ast.Module]) -> bool:
