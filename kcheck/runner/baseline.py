@@ -104,8 +104,8 @@ def _read(baseline: str) -> list[Entry]:
         raise damaged(error.pos, "a merge conflict" if is_conflict else error.msg) from None
     except (ValueError, RecursionError) as error:
         raise damaged(start, str(error)) from None
-    if not isinstance(document, dict) or "version" not in document:
-        raise damaged(start, "it has no `version`")
+    if not (isinstance(document, dict) and isinstance(document.get("version"), int)):
+        raise damaged(start, "it has no `version` that is a number")
     if (version := document["version"]) != VERSION:
         raise UsageError(
             f"{name}: baseline format {version} is unknown; this kcheck reads {VERSION}"

@@ -50,6 +50,7 @@ def test_writing_a_baseline_keeps_the_files_that_were_not_checked(project):
     [
         ('{"version": 2}', "baseline format 2 is unknown"),
         ('{"version": 1, "findings": [{}]}', "not a kcheck baseline"),
+        ('{"version": "1", "findings": []}', "no `version` that is a number"),
         ("[]", "not a kcheck baseline"),
         (EARLY_EXIT, "not a kcheck baseline"),
     ],

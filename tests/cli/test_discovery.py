@@ -74,6 +74,23 @@ def test_what_only_git_knows(project, monkeypatch):
     assert project.faulty_files() == ["forced.py", "new.py"]
 
 
+def test_folder_that_cannot_be_read_is_reported_unless_ignored(project, repository, monkeypatch):
+    """Root reads everything, so the folders are empty for git and closed for kcheck."""
+
+    def scandir(path, real=os.scandir):
+        if os.path.basename(path) in ("closed", "volume"):
+            raise PermissionError
+        return real(path)
+
+    project.write({".gitignore": "volume/\n"})
+    os.mkdir("closed")
+    os.mkdir("volume")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        patch.setattr(os, "access", lambda *_: False)
+        assert repository() == ["closed"]
+
+
 def test_git_runs_no_program_that_the_checkout_names(project):
     git("init", "-q")
     project.write(faulty("a.py"))
