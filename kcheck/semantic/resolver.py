@@ -5,6 +5,7 @@ The order of statements is not considered: a variable refers to everything that 
 
 import ast
 import builtins
+from collections.abc import Iterator
 
 from kcheck.semantic.binder import Import
 from kcheck.semantic.modules import Module
@@ -78,6 +79,24 @@ class Resolver:
                 if inherited and inherited not in classes:
                     classes.append(inherited)
         return []
+
+    def calls_of(self, function: Scope) -> Iterator[Site]:
+        """The calls in its own module that may be of a function.
+
+        A method's name on an object that is not known counts.
+        """
+        assert isinstance(function.node, Function)
+        for scope in Scope.of(function.module).walk():
+            for call in scope.table.calls:
+                if last_name(call.func) == function.node.name:
+                    callee = Site(scope, call.func)
+                    if definitions := self.definitions(callee):
+                        is_meant = any(each.node is function.node for each in definitions)
+                    else:
+                        is_method = function.receiver and isinstance(call.func, ast.Attribute)
+                        is_meant = bool(is_method) and not self.referents(callee)
+                    if is_meant:
+                        yield Site(scope, call)
 
     def reference(self, site: Site) -> Reference | None:
         """The thing outside the project that an expression surely stands for."""

@@ -1,4 +1,7 @@
-"""Which inputs a cache's key is found to omit. The first line of each case lists them."""
+"""Which inputs a cache's key is found to omit. The first line of each case lists them.
+
+A question mark there means that the finding is a note.
+"""
 
 from textwrap import dedent
 
@@ -157,7 +160,7 @@ CASES = {
             if n not in cache:
                 cache[n] = cute.compile(Norm(n), x, flag)
     """,
-    "the caller's key": """
+    "the caller's key": """flag?
         def get(key, x, flag):
             if key not in CACHE:
                 CACHE[key] = cute.compile(entry, x, flag)
@@ -192,6 +195,61 @@ CASES = {
             for flag in (False, True):
                 get(x, x.dtype, flag)
     """,
+    "a parameter that sounds like a device": """device_id?
+        def get(x, n, device_id):
+            if n not in CACHE:
+                CACHE[n] = cute.compile(Norm(n, device_id), x)
+    """,
+    "a device by its type": """
+        import torch
+
+        def get(x, n, where: torch.device):
+            if n not in CACHE:
+                CACHE[n] = cute.compile(Norm(n, where, x.device), x)
+    """,
+    "a local that sounds like a stream": """flag
+        def get(x, n, flag):
+            stream = flag
+            if n not in CACHE:
+                CACHE[n] = cute.compile(Norm(n), x, stream)
+    """,
+    "a local that sounds like the input": """flag
+        def get(x, n, flag):
+            flag_used = flag and n > 1
+            if (n, flag_used) not in CACHE:
+                CACHE[n, flag_used] = cute.compile(Norm(n), x, flag)
+    """,
+    "compile under another name": """flag
+        from cutlass.cute import compile as build
+
+        def get(x, n, flag):
+            if n not in CACHE: CACHE[n] = build(Norm(n), x, flag)
+    """,
+    "an import in the function around": """flag
+        def factory():
+            import cutlass.cute as dsl
+
+            def get(x, n, flag):
+                if (made := CACHE.get(key := (n,))) is None:
+                    made = CACHE[key] = dsl.compile(Norm(n), x, flag)
+    """,
+    "a parameter of the function around": """
+        def factory(cute):
+            def get(x, n, flag):
+                if n not in CACHE:
+                    CACHE[n] = cute.compile(Norm(n), x, flag)
+    """,
+    "a helper's helper": """flag
+        def make(x, flag):
+            return cute.compile(entry, x, flag)
+
+        def prepare(x, flag):
+            return make(x, flag)
+
+        def get(x, flag):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = prepare(x, flag)
+    """,
     "another library's compile": """
         import re
 
@@ -208,5 +266,6 @@ def test_omitted(case, tmp_path):
     (tmp_path / "kernels.py").write_text(KERNELS)
     (path := tmp_path / "host.py").write_text(HEAD + dedent(body))
     outcome = Analyzer(Sources()).analyse(str(path), Options())
-    found = [(d.rule, d.message.split("`")[1::2]) for d in outcome.diagnostics]
-    assert found == ([("incomplete-cache-key", [omitted])] if omitted else [])
+    found = [(d.rule, d.severity, d.message.split("`")[1::2]) for d in outcome.diagnostics]
+    severity = "note" if omitted.endswith("?") else "warning"
+    assert found == ([("incomplete-cache-key", severity, [omitted.rstrip("?")])] if omitted else [])

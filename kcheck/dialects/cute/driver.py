@@ -80,7 +80,7 @@ class CuteDriver(Driver[CuteState]):
         for definition in self.staged:
             if self._has_evaluated_strings(definition):
                 self.attempt(definition, partial(self._within, definition, postponed.check_names))
-        compiling = compiles.candidates(module, self.definitions)
+        compiling = compiles.candidates(self.ev.project, module, self.definitions)
         for definition in compiling:
             self.attempt(definition, partial(self._within, definition, compiles.check))
         for definition in caches.candidates(module, self.definitions, compiling):

@@ -6,23 +6,25 @@ Host functions are long and mostly about other things, so they are read, not run
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kcheck.dialects.cute.caching.compiles import argument_lists, callables, is_compile
-from kcheck.dialects.cute.caching.dependencies import Dependencies
+from kcheck.dialects.cute.caching.compiles import argument_lists, callables, is_compile, scope_of
+from kcheck.dialects.cute.caching.dependencies import Dependencies, name_of
 from kcheck.dialects.cute.caching.keys import Key
 from kcheck.dialects.cute.state import CuteInterpreter, Role
 from kcheck.engine.closures import MethodKind
-from kcheck.engine.entries import Definition, all_definitions
+from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Fact
 from kcheck.engine.python.declarations import declaration
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import Function, position
+from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import Scope
 
-_FAKE = re.compile(r"make_fake(?:_compact)?_tensor")
+_FAKE_MAKERS = ("make_fake_tensor", "make_fake_compact_tensor")
 _MAX_HELPERS = 3
 
 
@@ -33,6 +35,8 @@ class OmittedFromKey(Fact):
     omitted: dict[str, ast.expr]
     """Each input, with the argument through which it is compiled in."""
     keyed: bool
+    seems_covered: bool
+    """Going by the names of parameters and fields, nothing is omitted."""
 
 
 class _Store(NamedTuple):
@@ -40,73 +44,80 @@ class _Store(NamedTuple):
     key: ast.expr | None
     value: ast.expr
     statement: ast.stmt
+    is_lookup: bool = False
+    """It also asks the cache, as `setdefault` does."""
 
 
 def candidates(
     module: Module, definitions: list[Definition], compiling: list[Definition]
 ) -> list[Definition]:
-    """The functions that are or name one of `compiling`, and that keep something."""
-    if not (names := {definition.node.name for definition in compiling}):
-        return []
-    calls = re.compile(rf"(?:{'|'.join(names)})[\s\\]*\(")
-    return [
-        definition
-        for definition in definitions
-        if calls.search(module.text_of(definition.node)) and _stores(module, definition.node)
-    ]
+    """The functions that keep something, of those that may reach one of `compiling`."""
+    reaching = {definition.node for definition in compiling}
+    for _ in range(_MAX_HELPERS if compiling else 0):
+        names = {node.name for node in reaching}
+        reaching |= {d.node for d in definitions if names & syntax.words(module, d.node)}
+    return [d for d in definitions if d.node in reaching and _stores(module, d.node)]
 
 
 def check(ev: CuteInterpreter, definition: Definition) -> None:
-    whole = Dependencies(ev.module, definition)
+    whole = Dependencies(Resolver(ev.project), scope_of(ev.module, definition))
     for store in _stores(ev.module, definition.node):
         if not whole.outlives_call(store.cache) or not _is_looked_up(whole, store):
             continue
         flow = whole.at(store.statement)
         if not (baked := _baked(ev, flow, store.value, _MAX_HELPERS)):
             continue
-        tests = flow.tests_around(store.statement)
-        is_field = getattr(getattr(store.cache, "value", None), "id", "") == flow.receiver
-        parts = [store.key] if store.key else list(tests)
-        key = Key(flow, parts if is_field else [store.cache, *parts], tests)
-        own_fields = flow.is_per_instance(store.cache)
-        omitted: dict[str, ast.expr] = {}
-        for argument in baked if not key.is_opaque else ():
-            for name in key.omits(argument, own_fields):
-                omitted.setdefault(name, argument)
-        omitted = {n: use for n, use in omitted.items() if not _callers_derive(flow, key, n)}
-        if omitted:
-            place = flow.first_value(store.key) if store.key else store.cache
-            ev.record(OmittedFromKey(place, omitted, store.key is not None))
+        if not (omitted := _omitted(flow, store, baked, guessing=False)):
+            continue
+        still = _omitted(flow, store, baked, guessing=True)
+        place = flow.first_value(store.key) if store.key else store.cache
+        ev.record(OmittedFromKey(place, still or omitted, store.key is not None, not still))
+
+
+def _omitted(
+    flow: Dependencies, store: _Store, baked: list[ast.expr], guessing: bool
+) -> dict[str, ast.expr]:
+    tests = flow.tests_around(store.statement)
+    parts = [store.key] if store.key else list(tests)
+    is_field = isinstance(cache := store.cache, ast.Attribute | ast.Subscript) and (
+        name_of(cache.value) == flow.receiver
+    )
+    key = Key(flow, parts if is_field else [cache, *parts], tests, guessing)
+    own_fields = flow.is_per_instance(cache)
+    omitted: dict[str, ast.expr] = {}
+    for argument in baked if not key.is_opaque else ():
+        for name in key.omits(argument, own_fields):
+            omitted.setdefault(name, argument)
+    return {name: use for name, use in omitted.items() if not _callers_derive(flow, key, name)}
 
 
 @syntax.remembered
 def _stores(module: Module, function: ast.FunctionDef) -> list[_Store]:
     """What the function puts into a subscript, an attribute or a global."""
-    found, outer = [], set()
+    found, outer = [], module.binder.table(function).globals
     for statement in syntax.statements(function.body):
-        value = getattr(statement, "value", None)
-        if isinstance(statement, ast.Global):
-            outer.update(statement.names)
-        if not isinstance(value, (ast.Call, ast.Name, ast.Tuple)):
+        if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return):
+            continue
+        if not isinstance(value := statement.value, (ast.Call, ast.Name, ast.Tuple)):
             continue
         match value:
             case ast.Call(ast.Attribute(cache, "setdefault"), [key, default]):
-                found.append(_Store(cache, key, default, statement))
+                found.append(_Store(cache, key, default, statement, is_lookup=True))
         for target in statement.targets if type(statement) is ast.Assign else ():
             if type(target) is ast.Subscript:
                 found.append(_Store(target.value, target.slice, value, statement))
-            elif type(target) is ast.Attribute or getattr(target, "id", None) in outer:
+            elif type(target) is ast.Attribute or name_of(target) in outer:
                 found.append(_Store(target, None, value, statement))
     return found
 
 
 def _is_looked_up(flow: Dependencies, store: _Store) -> bool:
     """Whether the function asks the cache first, so that it may skip compiling."""
-    if store.value is not getattr(store.statement, "value", None):
-        return True  # `setdefault`
+    if store.is_lookup:
+        return True
     wanted = ast.unparse(store.cache)
     if store.key is not None:
-        return flow.lookups.get(wanted, store.statement.lineno) < store.statement.lineno
+        return wanted in flow.lookups and flow.lookups[wanted] < position(store.statement)
     owner, _, name = wanted.rpartition(".")
     spellings = {wanted, f"hasattr({owner}, '{name}')", f"getattr({owner}, '{name}', None)"}
     return any(
@@ -124,7 +135,7 @@ def _baked(
     for call in flow.values_of(value):
         if type(call) is not ast.Call:
             continue
-        if is_compile(ev, flow, call):
+        if is_compile(flow.resolver, flow.scope, call):
             for entry, *args in argument_lists(flow, call.args):
                 if type(entry) is not ast.Starred:
                     found.append(_kernel_object(flow, entry))
@@ -139,8 +150,9 @@ def _baked(
 
 def _kernel_object(flow: Dependencies, entry: ast.expr) -> ast.expr:
     """For a method of a local object, that object."""
-    is_method = type(entry) is ast.Attribute and getattr(entry.value, "id", "") in flow.assignments
-    return entry.value if is_method and type(entry) is ast.Attribute else entry
+    if type(entry) is ast.Attribute and name_of(entry.value) in flow.assignments:
+        return entry.value
+    return entry
 
 
 def _static_arguments(
@@ -158,7 +170,7 @@ def _static_arguments(
         given = _by_name(positional, args, keywords)
         for parameter in syntax.parameters(entry.node):
             if argument := given.get(parameter.arg):
-                own = flow.parameters.get(getattr(argument, "id", ""))
+                own = flow.parameters.get(name_of(argument))
                 declared = declaration(ev, parameter.annotation, entry.scope)
                 is_text = own and own.annotation and syntax.last_name(own.annotation) == "str"
                 if declared.static or declared.name in ("builtins.str", "builtins.type") or is_text:
@@ -180,63 +192,59 @@ def _fake_types(flow: Dependencies, args: list[ast.expr]) -> Iterator[ast.expr]:
     """The element type and the shape of each fake tensor."""
     for argument in args:
         for made in flow.values_of(argument):
-            if type(made) is ast.Call and _FAKE.fullmatch(syntax.last_name(made.func) or ""):
+            if (
+                type(made) is ast.Call
+                and flow.resolver.original_name(flow.site(made)) in _FAKE_MAKERS
+            ):
                 yield from made.args[:2]
 
 
 def _given(callee: Dependencies, call: ast.Call) -> dict[str, ast.expr]:
-    positional = syntax.outline(callee.module, callee.function).positional[bool(callee.receiver) :]
+    args = callee.function.args
+    positional = [arg.arg for arg in (*args.posonlyargs, *args.args)][bool(callee.receiver) :]
     return _by_name(positional, call.args, call.keywords)
 
 
 def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_HELPERS) -> bool:
     """Whether each caller in the module computes an argument from those that the key has."""
-    module, derived = flow.module, False
-    for definition in all_definitions(module, module.tree):
-        if definition is flow.definition or flow.function.name not in module.text_of(
-            definition.node
-        ):
+    derived = False
+    for scope, call in flow.resolver.calls_of(flow.scope):
+        assert isinstance(call, ast.Call)
+        function = next(scope.functions(), None)
+        if function is None or function == flow.scope:
             continue
-        caller = Dependencies(module, definition)
-        for call in ast.walk(definition.node):
-            if type(call) is not ast.Call or syntax.last_name(call.func) != flow.function.name:
-                continue
-            given = _given(flow, call)
-            if name not in given:
+        caller, given = Dependencies(flow.resolver, function), _given(flow, call)
+        if name not in given:
+            return False
+        theirs = Key(caller, key.translated(given), [], key.guessing)
+        for source in theirs.omits(given[name], True):
+            if not depth or not _callers_derive(caller, theirs, source, depth - 1):
                 return False
-            theirs = Key(caller, key.translated(given), [])
-            for source in theirs.omits(given[name], True):
-                if not depth or not _callers_derive(caller, theirs, source, depth - 1):
-                    return False
-            if all(isinstance(value, ast.Constant) for value in caller.values_of(given[name])):
-                return False
-            derived = True
+        if all(isinstance(value, ast.Constant) for value in caller.values_of(given[name])):
+            return False
+        derived = True
     return derived
 
 
-def _helper(flow: Dependencies, call: ast.Call) -> Definition | None:
-    """The function of this module, or the method of this class, that is called."""
-    parents: tuple[ast.AST, ...] = ()
-    if type(call.func) is ast.Attribute:
-        if getattr(call.func.value, "id", "") != flow.receiver:
-            return None
-        parents = flow.definition.parents
-    wanted = syntax.last_name(call.func), parents
-    definitions = all_definitions(flow.module, flow.module.tree)
-    return next((d for d in definitions if (d.node.name, d.parents) == wanted), None)
+def _helper(flow: Dependencies, call: ast.Call) -> Scope | None:
+    """The function or method of this module that is called."""
+    match flow.resolver.definitions(flow.site(call.func)):
+        case [found] if (
+            isinstance(found.node, Function) and found.scope.module is flow.scope.module
+        ):
+            return found.scope.enter(found.node)
+    return None
 
 
-def _through(
-    ev: CuteInterpreter, helper: Definition, call: ast.Call, helpers: int
-) -> list[ast.expr]:
+def _through(ev: CuteInterpreter, helper: Scope, call: ast.Call, helpers: int) -> list[ast.expr]:
     """The arguments of a call that a helper compiles, as a whole, into the kernel it returns."""
-    flow = Dependencies(ev.module, helper)
+    flow = Dependencies(Resolver(ev.project), helper)
     baked = [
         argument
-        for statement in syntax.statements(helper.node.body)
+        for statement in syntax.statements(flow.function.body)
         if type(statement) is ast.Return and statement.value
         for argument in _baked(ev, flow, statement.value, helpers)
     ]
-    nothing = Key(flow, [], [])
+    nothing = Key(flow, [], [], guessing=True)
     needed = {name for argument in baked for name in nothing.omits(argument, True)}
     return [argument for name, argument in _given(flow, call).items() if name in needed]

@@ -1,23 +1,24 @@
-"""What host code hands to `cute.compile`, read from its text."""
+"""What host code hands to `cute.compile`."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kcheck.dialects.cute.caching.dependencies import Dependencies, names_in
+from kcheck.dialects.cute import api
+from kcheck.dialects.cute.caching.dependencies import Dependencies, name_of, names_in
 from kcheck.dialects.cute.state import CuteInterpreter, Role
 from kcheck.engine.closures import Class, Function, Scope
 from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Fact
 from kcheck.engine.python import names, objects
-from kcheck.engine.values import External, Value
-from kcheck.semantic import syntax
+from kcheck.engine.values import Value
+from kcheck.semantic import scopes
+from kcheck.semantic.binder import Binding, Import
 from kcheck.semantic.modules import Module
-
-_COMPILES = re.compile(r"compile[\s\\]*[(\[]")
+from kcheck.semantic.project import Project
+from kcheck.semantic.resolver import Resolver
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +28,30 @@ class PlainEntry(Fact):
     entry: Function
 
 
-def candidates(module: Module, definitions: list[Definition]) -> list[Definition]:
-    """The functions that may compile."""
-    if not _COMPILES.search(module.source.text):
-        return []
-    return [d for d in definitions if _COMPILES.search(module.text_of(d.node))]
+def candidates(project: Project, module: Module, definitions: list[Definition]) -> list[Definition]:
+    """The functions that call `cute.compile`."""
+    resolver = Resolver(project)
+    return [
+        definition
+        for definition in definitions
+        for scope in [scope_of(module, definition)]
+        if any(is_compile(resolver, scope, call) for call in scope.table.calls)
+    ]
+
+
+def scope_of(module: Module, definition: Definition) -> scopes.Scope:
+    return scopes.Scope.of(module, (*definition.parents, definition.node))
 
 
 def check(ev: CuteInterpreter, definition: Definition) -> None:
     """Find the undecorated functions that are compiled, unless a run has met them already."""
-    whole = None
-    for statement in syntax.statements(definition.node.body):
-        call = getattr(statement, "value", None)
-        if type(call) is not ast.Call or not _is_named_compile(call):
+    whole = Dependencies(Resolver(ev.project), scope_of(ev.module, definition))
+    for call in whole.scope.table.calls:
+        if not is_compile(whole.resolver, whole.scope, call):
             continue
-        whole = whole or Dependencies(ev.module, definition)
-        if not is_compile(ev, whole, call):
-            continue
+        statement = next(
+            s.node for s, _ in whole.site(call).steps() if isinstance(s.node, ast.stmt)
+        )
         flow = whole.at(statement)
         for given, *_ in argument_lists(flow, call.args):
             for entry in () if _may_be_wrapped(flow, given) else callables(ev, flow, given):
@@ -53,7 +61,7 @@ def check(ev: CuteInterpreter, definition: Definition) -> None:
 
 def _may_be_wrapped(flow: Dependencies, node: ast.expr) -> bool:
     """Whether a name is assigned from itself, as in `run = cute.jit(run)`."""
-    name = getattr(node, "id", "")
+    name = name_of(node)
     return any(name in names_in(value) for value, _ in flow.assignments.get(name, ()))
 
 
@@ -64,40 +72,34 @@ def _is_plain(function: Function) -> bool:
     return type(function.node) is ast.FunctionDef and not function.node.decorator_list
 
 
-def _callee(call: ast.Call) -> ast.expr:
-    return call.func.value if type(call.func) is ast.Subscript else call.func
-
-
-def _is_named_compile(call: ast.Call) -> bool:
-    return bool(call.args) and "compile" in (syntax.last_name(_callee(call)) or "")
-
-
-def is_compile(ev: CuteInterpreter, flow: Dependencies, call: ast.Call) -> bool:
-    callee = _resolve(ev, flow, _callee(call)) if _is_named_compile(call) else None
-    return type(callee) is External and callee.name == "cutlass.cute.compile"
+def is_compile(resolver: Resolver, scope: scopes.Scope, call: ast.Call) -> bool:
+    callee = call.func.value if type(call.func) is ast.Subscript else call.func
+    return bool(call.args) and api.is_compile(resolver.reference_in(scope, callee))
 
 
 def _resolve(ev: CuteInterpreter, flow: Dependencies, node: ast.expr) -> Value | None:
-    """What a dotted name means, if it starts at a global or at an import."""
+    """What a dotted name means, if it starts at a global, an import or the receiver."""
     if type(node) is ast.Attribute:
         owner = _resolve(ev, flow, node.value)
         with ev.before_trace(Scope(ev.module)):
             return owner and objects.attribute(ev, owner, node.attr, node)
     if type(node) is not ast.Name:
         return None
-    with ev.before_trace(Scope(ev.module)):
-        if node.id in flow.imports:
-            names.run_import(ev, flow.imports[node.id])
-        elif node.id == flow.receiver and flow.owner and len(flow.definition.parents) == 1:
-            return names.load_global(ev, ev.module, flow.owner.name)
-        elif node.id in flow.parameters or node.id in flow.assignments:
-            return None
-        return ev.eval(node)
+    home = flow.scope.owner_of(node.id)
+    if home.parent is None:
+        return None if node.id in flow.assignments else names.load_global(ev, ev.module, node.id)
+    match home.table.bindings.get(node.id):
+        case [Binding(imported=Import() as what)]:
+            return names.from_symbol(ev, ev.project.imported(ev.module, what), node.id)
+    match home.parent:
+        case scopes.Scope(node=ast.ClassDef(name), parent=scopes.Scope(parent=None)):
+            return names.load_global(ev, ev.module, name) if node.id == home.receiver else None
+    return None
 
 
 def callables(ev: CuteInterpreter, flow: Dependencies, node: ast.expr) -> Iterator[Function]:
     """The functions that the first argument of `cute.compile` may be."""
-    for assignment in flow.assignments.get(getattr(node, "id", ""), ()):
+    for assignment in flow.assignments.get(name_of(node), ()):
         if type(assignment.statement) is ast.FunctionDef:
             made = Function(assignment.statement, Scope(ev.module))
             made.role = Role.JIT if assignment.statement.decorator_list else None
@@ -131,7 +133,7 @@ def argument_lists(flow: Dependencies, args: list[ast.expr]) -> list[list[ast.ex
     """The positional arguments, with the first `*name` spelled out in each way that it is built."""
     for position, argument in enumerate(args):
         if type(argument) is ast.Starred:
-            assignments = flow.assignments.get(getattr(argument.value, "id", ""), [])
+            assignments = flow.assignments.get(name_of(argument.value), [])
             rest = args[position + (len(assignments) == 1) :]
             return [
                 [*args[:position], *value.elts, *rest]

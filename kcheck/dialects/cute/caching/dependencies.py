@@ -4,14 +4,16 @@ import ast
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
-from kcheck.engine.entries import Definition
 from kcheck.semantic import syntax
-from kcheck.semantic.binder import bound_by
-from kcheck.semantic.modules import Module
-from kcheck.semantic.nodes import blocks, target_names
+from kcheck.semantic.binder import Binding
+from kcheck.semantic.nodes import Function, blocks, parameters, position, statements
+from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import Scope, Site
 from kcheck.source.parsing import walk
+
+_MAX_ALIASES = 3
 
 
 class Assignment(NamedTuple):
@@ -26,6 +28,11 @@ def root_of(node: ast.AST) -> str | None:
     return node.id if type(node) is ast.Name else None
 
 
+def name_of(node: ast.AST) -> str:
+    """The identifier of a plain name; else the empty string, which no variable has."""
+    return node.id if type(node) is ast.Name else ""
+
+
 def names_in(node: ast.AST) -> set[str]:
     return {part.id for part in walk(node) if type(part) is ast.Name}
 
@@ -33,15 +40,17 @@ def names_in(node: ast.AST) -> set[str]:
 class Dependencies:
     """The assignments of one function, without regard to their order."""
 
-    def __init__(self, module: Module, definition: Definition) -> None:
-        self.module, self.definition, self.function = module, definition, definition.node
-        self.parameters = {arg.arg: arg for arg in syntax.parameters(self.function)}
-        owner = definition.parents[-1] if definition.parents else None
-        self.owner = owner if type(owner) is ast.ClassDef else None
-        static = "staticmethod" in map(syntax.last_name, self.function.decorator_list)
-        self.receiver = next(iter(self.parameters), None) if self.owner and not static else None
+    def __init__(self, resolver: Resolver, scope: Scope) -> None:
+        assert isinstance(scope.node, Function)
+        self.resolver, self.scope, self.function = resolver, scope, scope.node
+        self.parameters = {arg.arg: arg for arg in parameters(self.function)}
+        self.receiver = scope.receiver
         self.assignments: dict[str, list[Assignment]] = {}
-        self.imports: dict[str, ast.Import | ast.ImportFrom] = {}
+        table = scope.table
+        for name, bindings in (table.bindings | table.outer_bindings).items():
+            for binding in bindings:
+                if value := self._source(binding):
+                    self._assign(name, value, binding.statement)
         self.compiles: set[ast.AST] = set()
         """The calls that were found to give a compiled kernel."""
         self.checks: list[ast.expr] = []
@@ -49,52 +58,54 @@ class Dependencies:
         self._tests: dict[ast.stmt, tuple[ast.expr, ...]] = {}
         self._passed: tuple[ast.expr, ...] = ()
         self._visit(self.function.body, ())
+        for assignments in self.assignments.values():
+            assignments.sort(key=lambda assignment: position(assignment.statement))
+
+    def site(self, node: ast.AST) -> Site:
+        return Site(self.scope, node)
+
+    def is_field(self, node: ast.AST) -> TypeGuard[ast.Attribute]:
+        """Whether a node is an attribute of the receiver."""
+        return type(node) is ast.Attribute and name_of(node.value) == self.receiver
+
+    def _source(self, binding: Binding) -> ast.expr | None:
+        """An expression that mentions all from which a variable gets its value."""
+        if binding.value:
+            return binding.value
+        match binding.node, binding.statement:
+            case ast.FunctionDef() as nested, _:
+                return ast.List([*self.scope.module.binder.free_names(nested).values()])
+            case target, ast.Assign([ast.Tuple(parts) | ast.List(parts)], value) if (
+                syntax.last_name(value) == "shape" and set(map(type, parts)) == {ast.Name}
+            ):
+                axis = next(axis for axis, part in enumerate(parts) if part is target)
+                return ast.Subscript(value, ast.Constant(axis))
+            case _, ast.Assign(value=value) | ast.AugAssign(value=value) | ast.For(iter=value):
+                return value
+        return None
+
+    def _assign(self, name: str, value: ast.expr, statement: ast.stmt) -> None:
+        self.assignments.setdefault(name, []).append(Assignment(value, statement))
 
     def _visit(self, body: list[ast.stmt], tests: tuple[ast.expr, ...]) -> None:
         for node in body:
             self._tests[node] = tests
-            if type(node) is ast.Assign:
-                for target in node.targets:
-                    self._assign(target, node.value, node)
-            elif isinstance(node, (ast.AnnAssign, ast.AugAssign)) and node.value:
-                self._assign(node.target, node.value, node)
-            elif type(node) is ast.For:
-                self._assign(node.target, node.iter, node)
-            elif type(node) is ast.FunctionDef:
-                captured: list[ast.expr] = [*syntax.free_names(self.module, node).values()]
-                self._assign(ast.Name(node.name), ast.List(captured), node)
-            elif type(node) is ast.Assert:
-                self.checks.append(node.test)
-            elif type(node) is ast.Expr and type(call := node.value) is ast.Call:
-                if type(call.func) is ast.Attribute and call.func.attr in ("append", "extend"):
-                    self._assign(call.func.value, ast.Tuple(call.args), node)
-            elif isinstance(node, (ast.Import, ast.ImportFrom)):
-                self.imports |= dict.fromkeys(bound_by(node), node)
-            elif type(node) is ast.If and type(node.body[-1]) is ast.Raise:
-                self.checks.append(ast.UnaryOp(ast.Not(), node.test))
+            match node:
+                case ast.Assert(test):
+                    self.checks.append(test)
+                case ast.If(test, [*_, ast.Raise()]):
+                    self.checks.append(ast.UnaryOp(ast.Not(), test))
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"), args)):
+                    self._assign(name, ast.Tuple(args), node)
             for block in blocks(node):
                 self._visit(block, (*tests, node.test) if type(node) is ast.If else tests)
             if type(node) is ast.If and type(node.body[-1]) is ast.Return:
                 tests = (*tests, node.test)
 
-    def _assign(self, target: ast.expr, value: ast.expr, statement: ast.stmt) -> None:
-        if not isinstance(target, (ast.Tuple, ast.List)):
-            for name in target_names(target):
-                self.assignments.setdefault(name, []).append(Assignment(value, statement))
-            return
-        plain = not any(type(part) is ast.Starred for part in target.elts)
-        for position, part in enumerate(target.elts):
-            if plain and type(value) is ast.Tuple and len(value.elts) == len(target.elts):
-                self._assign(part, value.elts[position], statement)
-            elif plain and syntax.last_name(value) == "shape":
-                self._assign(part, ast.Subscript(value, ast.Constant(position)), statement)
-            else:
-                self._assign(getattr(part, "value", part), value, statement)
-
     @cached_property
-    def lookups(self) -> dict[str, int]:
-        """The first line on which each container is asked for an item."""
-        found: dict[str, int] = {}
+    def lookups(self) -> dict[str, tuple[int, int]]:
+        """The position at which each container is first asked for an item."""
+        found: dict[str, tuple[int, int]] = {}
         for node in walk(self.function):
             match node:
                 case (
@@ -103,7 +114,7 @@ class Dependencies:
                     | ast.Subscript(asked, _, ast.Load())
                 ):
                     text = ast.unparse(asked)
-                    found[text] = min(asked.lineno, found.get(text, asked.lineno))
+                    found[text] = min(position(asked), found.get(text, position(asked)))
         return found
 
     def at(self, statement: ast.stmt) -> "Dependencies":
@@ -115,7 +126,7 @@ class Dependencies:
             seen: list[Assignment] = []
             for assignment in assignments:
                 own = self._tests[assignment.statement]
-                if assignment.statement.lineno > statement.lineno:
+                if position(assignment.statement) > position(statement):
                     break
                 if assignment.statement in apart:
                     continue
@@ -131,7 +142,7 @@ class Dependencies:
         """The statements in another arm of an `if`, or in one that leaves the function."""
         found: set[ast.stmt] = set()
         for node in self._tests:
-            arms = [set(syntax.statements(b)) for b in blocks(node)] if type(node) is ast.If else []
+            arms = [set(statements(b)) for b in blocks(node)] if type(node) is ast.If else []
             for block, arm in zip(blocks(node), arms, strict=False):
                 leaves = block and isinstance(block[-1], (ast.Return, ast.Raise))
                 if statement not in arm and (leaves or any(statement in other for other in arms)):
@@ -154,12 +165,12 @@ class Dependencies:
             parts = [assignment.value for assignment in self.assignments[node.id]]
         if parts is None:
             yield node
-        for part in parts if parts and depth < 3 else ():
+        for part in parts if parts and depth < _MAX_ALIASES else ():
             yield from self.values_of(part, depth + 1)
 
     def first_value(self, node: ast.expr) -> ast.expr:
         """The expression that a name was first assigned, or else the node."""
-        assignments = self.assignments.get(getattr(node, "id", ""))
+        assignments = self.assignments.get(name_of(node))
         first = assignments[0].value if assignments else node
         return first if hasattr(first, "lineno") else node
 
@@ -168,37 +179,36 @@ class Dependencies:
         root = root_of(cache)
         if root in self.parameters:
             return root == self.receiver
-        assignments = self.assignments.get(root or "", ())
-        if root in syntax.outline(self.module, self.function).locals and not assignments:
-            return False
-        return root not in syntax.outline(self.module, self.function).locals or all(
-            isinstance(a.value, (ast.Attribute, ast.Subscript, ast.Name, ast.Call))
-            and syntax.last_name(getattr(a.value, "func", a.value)) != "dict"
-            and root_of(a.value) != root
-            and root_of(a.value) not in self.parameters.keys() - {self.receiver}
-            for a in assignments
+        if root is None or root not in self.scope.table.locals:
+            return True
+        return root in self.assignments and all(
+            isinstance(value, (ast.Attribute, ast.Subscript, ast.Name, ast.Call))
+            and self.resolver.original_name(self.site(value)) != "dict"
+            and root_of(value) != root
+            and root_of(value) not in self.parameters.keys() - {self.receiver}
+            for value, _ in self.assignments[root]
         )
 
     def is_per_instance(self, cache: ast.expr) -> bool:
+        """Whether the fields of the receiver, if there is one, are the same on each use."""
+        owner = self.scope.parent
+        if owner is None or not isinstance(owner.node, ast.ClassDef):
+            return True
         roots = {root_of(value) for value in self.values_of(ast.Name(root_of(cache) or ""))}
-        if not self.owner or self.receiver not in roots:
-            return not self.owner
-        name = syntax.last_name(cache)
-        methods = [node for node in self.owner.body if type(node) is ast.FunctionDef]
-        return any(name in syntax.stored_attributes(self.module, m) for m in methods) or not any(
-            name in target_names(target)
-            for node in self.owner.body
-            for target in getattr(node, "targets", None) or [getattr(node, "target", node)]
-        )
+        if self.receiver not in roots:
+            return False
+        members = self.resolver.members(owner, syntax.last_name(cache) or "")
+        return not members or not all(type(member.node) is ast.Name for member in members)
 
     def constructor_fields(self) -> dict[str, ast.expr]:
-        """What `__init__` assigns to each attribute."""
+        """What `__init__` always assigns to each attribute, where that comes from a parameter."""
         found: dict[str, ast.expr] = {}
-        for method in self.owner.body if self.owner else ():
-            if type(method) is ast.FunctionDef and method.name == "__init__":
-                given = {arg.arg for arg in syntax.parameters(method)}
-                for node in method.body:
-                    match node:
-                        case ast.Assign([ast.Attribute(_, name)], value) if names_in(value) & given:
-                            found[name] = value
+        owner = self.scope.parent
+        for method in self.resolver.members(owner, "__init__") if owner and self.receiver else ():
+            if isinstance(method.node, Function):
+                given = {arg.arg for arg in parameters(method.node)}
+                for binding in method.scope.enter(method.node).table.attribute_bindings:
+                    match binding:
+                        case Binding(ast.Attribute(_, name), _, False, ast.expr() as value):
+                            found |= {name: value} if names_in(value) & given else {}
         return found

@@ -4,32 +4,48 @@ import ast
 import re
 from collections.abc import Iterable
 
-from kcheck.dialects.cute.caching.dependencies import Assignment, Dependencies, names_in, root_of
-from kcheck.semantic import syntax
+from kcheck.dialects.cute.caching import conventions
+from kcheck.dialects.cute.caching.dependencies import (
+    Assignment,
+    Dependencies,
+    name_of,
+    names_in,
+    root_of,
+)
 
 _MAX_DEPTH = 12
 _ASPECTS = {
     **dict.fromkeys(("shape", "size", "numel", "ndim", "dim"), "shape"),
     **dict.fromkeys(("dtype", "element_type", "element_size", "itemsize"), "dtype"),
 }
-_NEEDS_NO_KEY = re.compile(r"(?:^|_)(?:stream|device|dev)(?:$|_)")
-_IS_KEY = re.compile(r"(?:^|_)(?:key|signature|sig|name|tag|id)$")
+# A compiled kernel does not depend on these.
+_PLACEMENT_ATTRIBUTES = ("device", "get_device", "cuda_stream")
+_RUNTIME_TYPES = re.compile(r"Tensor|\b(?:CUstream|Stream|device)\b")
 
 
 class Key:
     """What a key is taken to fix: whatever it mentions, even through a function."""
 
     def __init__(
-        self, flow: Dependencies, parts: Iterable[ast.expr], tests: Iterable[ast.expr]
+        self,
+        flow: Dependencies,
+        parts: Iterable[ast.expr],
+        tests: Iterable[ast.expr],
+        guessing: bool,
     ) -> None:
-        """`tests` decide whether the kernel is compiled."""
+        """`tests` decide whether the kernel is compiled. When `guessing`, the names of parameters
+        and attributes are taken at their word.
+        """
         self._flow = flow
-        self._texts: set[str] = set()
+        self.guessing = guessing
+        self._expressions: set[str] = set()
+        """Those that it mentions, in their normal spelling."""
         self._whole: set[str] = set()
         """The names that it mentions other than for their shape or type."""
         self._aspects: dict[str, list[ast.expr]] = {}
         self._fields: set[str] = set()
-        self._seen: set[str] = set()
+        self._covered: set[str] = set()
+        """Other names that need no more thought."""
         self.is_opaque = False
         """It may stand for anything, as one that the caller made does."""
         for part in parts:
@@ -46,12 +62,12 @@ class Key:
         if node in flow.compiles:
             return
         if isinstance(node, ast.expr) and type(node) is not ast.Name:
-            self._texts.add(ast.unparse(node))
+            self._expressions.add(ast.unparse(node))
             if aspect := _aspect(node):
                 self._aspects.setdefault(aspect, []).append(node)
-                self._seen.add(root_of(node) or "")
+                self._covered.add(root_of(node) or "")
                 return
-            if type(node) is ast.Attribute and getattr(node.value, "id", "") == flow.receiver:
+            if flow.is_field(node):
                 self._fields.add(node.attr)
                 return
         if type(node) is not ast.Name:
@@ -61,13 +77,13 @@ class Key:
             self._whole.add(node.id)
             is_given = node.id in flow.parameters and node.id not in flow.assignments
             self.is_opaque |= node.id in ("locals", "vars") or (
-                is_given and bool(_IS_KEY.search(node.id))
+                is_given and self.guessing and conventions.is_whole_key(node.id)
             )
             for assignment in flow.assignments.get(node.id, ()):
                 if self._keeps(assignment.value):
                     self._mention(assignment.value)
                 else:  # the key has the setting that an input comes to in the end
-                    self._whole.update(_passed_on(assignment.value, node.id))
+                    self._whole.update(_passed_on(assignment.value))
             if node.id not in flow.parameters:
                 self._mention_choice(flow.assignments.get(node.id, []))
 
@@ -85,7 +101,7 @@ class Key:
             return True
         if any(isinstance(part, (ast.Tuple, ast.List, ast.JoinedStr)) for part in ast.walk(value)):
             return True
-        self._texts.add(ast.unparse(value))
+        self._expressions.add(ast.unparse(value))
         flow = self._flow
         return len(names_in(value) & (flow.parameters.keys() | flow.assignments.keys())) < 2
 
@@ -100,11 +116,11 @@ class Key:
                         self._pin(operand, holds)
             case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [right]):
                 for either in (ast.Is(), ast.IsNot()):
-                    self._texts.add(ast.unparse(ast.Compare(left, [either], [right])))
+                    self._expressions.add(ast.unparse(ast.Compare(left, [either], [right])))
                 if holds == isinstance(operator, ast.Is):
                     self._mention(test)
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator, *_]):
-                is_remainder = isinstance(getattr(left, "op", None), (ast.Mod, ast.BitAnd))
+                is_remainder = type(left) is ast.BinOp and type(left.op) in (ast.Mod, ast.BitAnd)
                 if holds in (None, isinstance(operator, ast.Eq)) and not is_remainder:
                     self._mention(test)
             case ast.Name(name):
@@ -123,12 +139,14 @@ class Key:
         flow = self._flow
         if type(node) is ast.Name:
             return self._omits_name(node.id, own_fields, path)
-        if isinstance(node, ast.expr) and ast.unparse(node) in self._texts:
+        if isinstance(node, ast.expr) and ast.unparse(node) in self._expressions:
             return []
         root = root_of(node)
-        if type(node) is ast.Attribute and _NEEDS_NO_KEY.search(node.attr):
+        if type(node) is ast.Attribute and (
+            node.attr in _PLACEMENT_ATTRIBUTES or self._seems_placement(node.attr)
+        ):
             return []
-        if type(node) is ast.Attribute and getattr(node.value, "id", "") == flow.receiver:
+        if flow.is_field(node):
             return [] if own_fields or self._fixes_field(node.attr) else [ast.unparse(node)]
         if isinstance(node, ast.expr) and (aspect := _aspect(node)):
             is_input = root in flow.parameters and root != flow.receiver
@@ -140,16 +158,16 @@ class Key:
             if made:  # one part of a result need not depend on every argument
                 return []
         if type(node) is ast.Lambda:
-            children: Iterable[ast.AST] = syntax.free_names(flow.module, node).values()
+            children: Iterable[ast.AST] = flow.scope.module.binder.free_names(node).values()
         else:
             children = ast.iter_child_nodes(node)
         return [name for child in children for name in self.omits(child, own_fields, path)]
 
     def _omits_name(self, name: str, own_fields: bool, path: tuple[str, ...]) -> list[str]:
         flow = self._flow
-        if name in self._whole or name in self._seen or name in path or len(path) > _MAX_DEPTH:
+        if name in self._whole or name in self._covered or name in path or len(path) > _MAX_DEPTH:
             return []
-        if name == flow.receiver or _NEEDS_NO_KEY.search(name):
+        if name == flow.receiver or (name in flow.parameters and self._seems_placement(name)):
             return []
         found = [name] if name in flow.parameters and not _is_data(flow, name) else []
         assignments = flow.assignments.get(name, [])
@@ -158,7 +176,7 @@ class Key:
             for part in (assignment.value, *tests):
                 found += self.omits(part, own_fields, (*path, name))
         if not found:
-            self._seen.add(name)
+            self._covered.add(name)
         return list(dict.fromkeys(found))
 
     def _fixes(self, aspect: str, node: ast.expr) -> bool:
@@ -169,8 +187,11 @@ class Key:
                 return True
             if own == other or (own < 0) != (other < 0):
                 return True
-        hint = "type" if aspect == "dtype" else "shape"
-        return any(hint in name.lower() for name in self._whole | self._fields)
+        inputs = (self._whole & self._flow.parameters.keys()) | self._fields
+        return self.guessing and any(conventions.describes(name, aspect) for name in inputs)
+
+    def _seems_placement(self, name: str) -> bool:
+        return self.guessing and conventions.needs_no_key(name)
 
     def _fixes_field(self, name: str) -> bool:
         fields = self._flow.constructor_fields()
@@ -186,32 +207,44 @@ class Key:
         )
 
 
-def _passed_on(value: ast.expr, target: str) -> list[str]:
-    """The names of which `target` is a normal form: `x` in `d if x is None else x`."""
+def _passed_on(value: ast.expr) -> list[str]:
+    """The names of which a value is a normal form: `x` in `d if x is None else x`."""
     arms = [value.body, value.orelse] if type(value) is ast.IfExp else []
-    named = [name for name in names_in(value) if f"_{name}_" in f"_{target}_"]
-    return [*named, *(arm.id for arm in arms if type(arm) is ast.Name)]
+    return list(filter(None, map(name_of, arms)))
 
 
 def _aspect(node: ast.expr) -> str | None:
     """`shape` for `x.shape`, `x.shape[0]` or `x.size(0)`; `dtype` for `x.dtype`."""
     if isinstance(node, (ast.Subscript, ast.Call)):
         node = node.func if isinstance(node, ast.Call) else node.value
-    is_plain = type(node) is ast.Attribute and type(node.value) is ast.Name
-    return _ASPECTS.get(getattr(node, "attr", "")) if is_plain else None
+    if type(node) is ast.Attribute and type(node.value) is ast.Name:
+        return _ASPECTS.get(node.attr)
+    return None
 
 
 def _axis(node: ast.expr) -> int | None:
-    index = getattr(node, "slice", None) or next(iter(getattr(node, "args", ())), None)
+    match node:
+        case ast.Subscript(_, index) | ast.Call(_, [index, *_]):
+            return _integer(index)
+    return None
+
+
+def _integer(node: ast.expr) -> int | None:
     try:
-        found = ast.literal_eval(index) if index else None
-    except ValueError:
+        found = ast.literal_eval(node)
+    except (ValueError, TypeError):
         return None
     return found if isinstance(found, int) else None
 
 
 def _is_data(flow: Dependencies, name: str) -> bool:
-    """Whether a parameter holds tensors, or the rest of the arguments."""
+    """Whether a parameter holds tensors, a stream, a device, or the rest of the arguments."""
     parameter, args = flow.parameters[name], flow.function.args
-    annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
-    return parameter in (args.vararg, args.kwarg) or "Tensor" in annotation
+    if parameter in (args.vararg, args.kwarg):
+        return True
+    if parameter.annotation is None:
+        return False
+    aliased = flow.resolver.reference(flow.scope.site.child(args).child(parameter.annotation))
+    return bool(
+        _RUNTIME_TYPES.search(aliased.name if aliased else ast.unparse(parameter.annotation))
+    )

@@ -14,6 +14,8 @@ INCOMPLETE_KEY = describe(
 
     A value that is derived from the key is covered by it. Runtime scalars, tensors and streams
     need no key, and a cache that belongs to an object need not key on that object's fields.
+    Where only a name suggests that all is well, as with a key that is a parameter called `key`, the
+    finding is a note.
     """,
     """
     def compiled(dtype, causal):
@@ -44,4 +46,6 @@ def _omitted(fact: OmittedFromKey) -> Finding:
         f"{problem} {names}".removeprefix("its "),
         [Mark(module, use, "compiled into the kernel") for use in fact.omitted.values()],
         f"add {names} to the key" if fact.keyed else f"keep one kernel for each value of {names}",
+        notes=["going by the names of the parameters, the key may cover it"] * fact.seems_covered,
+        severity="note" if fact.seems_covered else None,
     )
