@@ -2,6 +2,7 @@
 
 from kcheck.dialects.cute.caching.caches import OmittedFromKey
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
+from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 
 INCOMPLETE_KEY = describe(
@@ -32,6 +33,7 @@ INCOMPLETE_KEY = describe(
     """,
     "warning",
 )
+_SEEMS_COVERED = Doubt("note", "going by the names of the parameters, the key may cover it")
 
 
 @CHECKS.on(OmittedFromKey)
@@ -46,6 +48,5 @@ def _omitted(fact: OmittedFromKey) -> Finding:
         f"{problem} {names}".removeprefix("its "),
         [Mark(module, use, "compiled into the kernel") for use in fact.omitted.values()],
         f"add {names} to the key" if fact.keyed else f"keep one kernel for each value of {names}",
-        notes=["going by the names of the parameters, the key may cover it"] * fact.seems_covered,
-        severity="note" if fact.seems_covered else None,
+        doubts=[_SEEMS_COVERED] if fact.seems_covered else [],
     )
