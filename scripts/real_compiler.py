@@ -42,7 +42,7 @@ class Answer(NamedTuple):
 class Compiler:
     """A context manager. Raises `PackageNotFoundError` if the DSL is not installed."""
 
-    def __init__(self, dialect: str) -> None:
+    def __init__(self, dialect: str, also_preload: tuple[str, ...] = ()) -> None:
         self.release = importlib.metadata.version(DISTRIBUTIONS[dialect]).partition("+")[0]
         # The verdicts hold for these settings, whatever the caller's shell has.
         env = {k: v for k, v in os.environ.items() if not k.startswith("CUTE_DSL_")}
@@ -51,7 +51,7 @@ class Compiler:
         if dialect == "cute" and self.release.startswith(("4.3.", "4.4.")):
             env["CUTE_DSL_DRYRUN"] = "1"  # past tracing, these releases need a CUDA driver
         self._server = subprocess.Popen(
-            [sys.executable, __file__, dialect],
+            [sys.executable, __file__, *PRELOADED[dialect], *also_preload],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=env,
@@ -118,10 +118,10 @@ def _build_in_child(entry: Path) -> Answer:
         return answer
 
 
-def _serve(dialect: str) -> None:
+def _serve(preloaded: list[str]) -> None:
     with os.fdopen(os.dup(1), "w") as replies:
         os.dup2(2, 1)  # the DSLs print while they are imported
-        for module in PRELOADED[dialect]:
+        for module in preloaded:
             importlib.import_module(module)
         for request in sys.stdin:
             answer = _build_in_child(Path(json.loads(request)))
@@ -129,4 +129,4 @@ def _serve(dialect: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Generated programs that slice, tile, partition, copy and compute with tensors."""
