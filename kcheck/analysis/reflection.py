@@ -125,14 +125,14 @@ class Reflector:
         ev, kind = self.ev, type(live)
         if kind.__module__.startswith("cutlass."):
             if numeric.is_dtype(name := f"cutlass.{kind.__name__}"):
-                return Staged(name, STATIC, None, UNTRACKED_INPUT, 0)
+                return Staged(numeric.scalar(name), STATIC, None, UNTRACKED_INPUT, 0)
             if issubclass(kind, enum.Enum):
                 entry = ev.dsl.release.entry(f"{kind.__module__}.{kind.__qualname__}.{live.name}")
                 return ev.external(entry.name) if entry else None
             if any(base.__name__ == "Tensor" for base in kind.__mro__):
-                made = Staged(tensors.TENSOR, RUNTIME, None, UNTRACKED_INPUT, 0)
+                made = Staged(tensors.of_class(tensors.TENSOR), RUNTIME, None, UNTRACKED_INPUT, 0)
                 with suppress(Exception):  # the library's own property, which a release may lack
-                    made.element = tensors.as_element(self.value(live.element_type))
+                    tensors.refine(made, element=tensors.as_element(self.value(live.element_type)))
                 return made
             if kind.__name__ == "struct":
                 return self.code.class_(getattr(live, "_cls", object))

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final, TypeAlias
+from typing import Final, TypeAlias
 
-if TYPE_CHECKING:
-    from kcheck.engine.values import Origin, Value
+from kcheck.engine.values import Origin, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +21,7 @@ class Dynamic:
     origin: Origin | None = None
 
 
-Number: TypeAlias = "int | Value | Dynamic | None"
+Number: TypeAlias = int | Value | Dynamic | None
 """An extent or a stride: the number, a value of the program that equals it, or None if unknown."""
 
 

@@ -6,18 +6,18 @@ default of each field means "not known".
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from enum import Enum
-from typing import TYPE_CHECKING, Any, Final
+from functools import reduce
+from typing import Any
 
 from kcheck.engine import layouts
 from kcheck.engine.layouts import ANY_LAYOUT, Layout
+from kcheck.engine.values import UNTYPED, External, Origin, Type, Value
+from kcheck.logic.tags import Tag
 
-if TYPE_CHECKING:
-    from kcheck.engine.values import Origin, Value
 
-
-class Space(Enum):
+class Space(Tag):
     """Where memory lies."""
 
     GLOBAL = "global"
@@ -27,21 +27,6 @@ class Space(Enum):
     """The memory of Blackwell's tensor cores."""
     GENERIC = "generic"
     """Any of them, behind an address that does not say which."""
-
-
-@dataclass(frozen=True, slots=True)
-class Type:
-    """An object of the DSL's library. The subclasses know more than its class."""
-
-    name: str | None = None
-    """The dotted name of its class."""
-
-    def role(self) -> object:
-        """What values must have in common, besides their class, to be treated as one."""
-        return None
-
-
-UNTYPED: Final = Type()
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +53,7 @@ class Vector(Shaped):
     """The data type as the program sees it: an `External`, a symbol, or a choice of them."""
 
 
-class Contents(Enum):
+class Contents(Tag):
     DATA = "data"
     COORDINATES = "coordinates"
     """No memory: each element is computed from its place."""
@@ -88,6 +73,11 @@ class Tensor(Shaped):
 
     def role(self) -> object:
         return self.contents
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadCoordinate(Type):
+    """An element of `THREAD_COORDINATES`: an integer, or a tuple of them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +142,32 @@ def join(a: Type, b: Type) -> Type:
             is_layout = isinstance(left, Layout)
             changes[each.name] = layouts.join(left, right) if is_layout else each.default
     return replace(a, **changes)
+
+
+def join_all(values: Iterable[Value]) -> Type:
+    """The type of any one of some values, of which there is at least one."""
+    return reduce(join, (value.type for value in values))
+
+
+def outline(held: Type) -> Type:
+    """Its class and role, and an element type and a space that the program names outright."""
+    if isinstance(held, Atom):
+        return Atom(held.name, per_thread=held.per_thread, whole_rows=held.whole_rows)
+    element = named if type(named := element_of(held)) is External else None
+    if isinstance(held, Tensor):
+        return Tensor(held.name, element=element, space=held.space, contents=held.contents)
+    if isinstance(held, Pointer):
+        return Pointer(held.name, element, held.space)
+    if isinstance(held, Vector):
+        return Vector(held.name, element=element)
+    return Shaped(held.name) if isinstance(held, Shaped) else held
+
+
+def without_symbols(held: Type) -> Type:
+    """What holds of another result of the same computation, whose runtime values are others."""
+    if isinstance(held, Shaped):
+        return replace(held, layout=layouts.without_symbols(held.layout))
+    return held
 
 
 def element_of(held: Type) -> Value | None:

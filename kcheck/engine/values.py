@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Any, Final, NamedTuple, Protocol
 
@@ -72,7 +73,24 @@ class Origin(NamedTuple):
         return found[::-1]
 
 
+@dataclass(frozen=True, slots=True)
+class Type:
+    """That of an object of the DSL's library. Its subclasses, in `types`, know more."""
+
+    name: str | None = None
+    """The dotted name of its class."""
+
+    def role(self) -> object:
+        """What values must have in common, besides their class, to be treated as one."""
+        return None
+
+
+UNTYPED: Final = Type()
+
+
 class Value:
+    type: Type = UNTYPED
+    """Only a `Staged` has another."""
     stage: Stage = STATIC
     sources = 0
     """A bit for each input that the value depends on. Values that share none are independent."""
@@ -158,21 +176,19 @@ class Sym(Value):
 
 
 class Staged(Value):
-    """An object of the DSL: a typed scalar, tensor, layout or pipeline. `type` may be unknown."""
+    """An object of the DSL: a typed scalar, tensor, layout or pipeline."""
 
-    element: Value | None = None
-    shape: Value | None = None
     storage: Any = None
     """The buffer that it is a view of; see `buffers`."""
     limit: int | None = None
     """A value that an integer is known to reach."""
     constant: Const | None = None
     """What a static scalar holds."""
-    detail: Any = None
-    """Whatever else the driver knows."""
+    identity: object = None
+    """For an object that has state: what its copies share, and no other value has."""
 
     def __init__(
-        self, type: str | None, stage: Stage, origin: Origin | None, sources: int, created_at: int
+        self, type: Type, stage: Stage, origin: Origin | None, sources: int, created_at: int
     ) -> None:
         self.type = type
         self.stage = stage
@@ -187,7 +203,7 @@ class Staged(Value):
         return copy
 
     def _shown(self) -> str:
-        return f"{self.type}, {self.stage.name.lower()}"
+        return f"{self.type.name}, {self.stage.name.lower()}"
 
 
 class Mutable(Value):

@@ -94,7 +94,7 @@ def stage_name(value: Value) -> str:
 def type_name(value: Value, depth: int = _MAX_DEPTH) -> str:
     """Empty if it is not known."""
     if isinstance(value, Staged):
-        return (value.type or "").rpartition(".")[2]
+        return (value.type.name or "").rpartition(".")[2]
     if type(value) is Const:
         return type(value.value).__name__
     if type(value) is Sym:

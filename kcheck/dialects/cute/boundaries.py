@@ -28,6 +28,7 @@ from kcheck.engine.values import (
     Staged,
     Sym,
     Turn,
+    Type,
     Value,
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
@@ -59,7 +60,7 @@ def _emitted(ev: CuteInterpreter, result: Value, node: ast.AST) -> Value:
     if type(result) is Seq and result.kind is TUPLE:
         return ev.seq(TUPLE, [_emitted(ev, item, node) for item in result.items], result.open)
     if isinstance(result, Staged) and result.stage == UNKNOWN and result.sources & UNTRACKED_INPUT:
-        if numeric.is_scalar(result.type):
+        if numeric.is_scalar(result.type.name):
             return ev.runtime(result.type, node, "computed on the device")
     return result
 
@@ -76,7 +77,7 @@ def _call_kernel(ev: CuteInterpreter, kernel: Function, call: Call) -> Value:
             calls.invoke(ev, kernel, call)
         ev.traces += 1
         ev.regions = regions
-    launcher = Staged(LAUNCHER, UNKNOWN, None, 0, ev.epoch)
+    launcher = Staged(Type(LAUNCHER), UNKNOWN, None, 0, ev.epoch)
     launcher.storage = ev.dsl.launchers[fact] = Launcher(fact)
     return launcher
 
@@ -222,7 +223,7 @@ def _is_number_by_annotation(value: Value) -> bool:
     return (
         isinstance(value, Staged)
         and bool(value.declared_input)
-        and numeric.is_dtype(value.type or "")
+        and numeric.is_dtype(value.type.name or "")
     )
 
 
@@ -240,9 +241,7 @@ def trust_annotations(ev: CuteInterpreter, frame: Frame, tested: set[str]) -> No
             if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:
                 message = f"annotated `{numeric.short(declared.name)}`, and tested at run time"
                 origin = Origin(function.module, parameter, message, Turn.DECLARED)
-                made = Staged(
-                    getattr(value, "type", None), RUNTIME, origin, value.sources, ev.epoch
-                )
+                made = Staged(value.type, RUNTIME, origin, value.sources, ev.epoch)
                 made.declared_input = value if type(value) is Sym else value.declared_input
                 frame.env[parameter.arg] = made
 
@@ -259,7 +258,7 @@ def _passed_as_static(
     value = value.but(origin=origin)
     if (
         function.role is Role.KERNEL
-        and numeric.is_scalar(value.type)
+        and numeric.is_scalar(value.type.name)
         and isinstance(function.node, ast.FunctionDef)
     ):
         if parameter.arg in syntax.words(function.module, function.node):
@@ -283,7 +282,7 @@ def _convert(
         return value
     if numeric.is_dtype(declared.name) and isinstance(value, (Const, Sym, Staged)):
         made = Staged(
-            declared.name,
+            numeric.scalar(declared.name),
             RUNTIME,
             origin._replace(message=f"a runtime parameter of {side}", kind=Turn.SOURCE),
             value.sources,
@@ -293,7 +292,9 @@ def _convert(
             made.declared_input = value if type(value) is Sym else value.declared_input
         return made
     if declared.kind in _PYTHON_NUMBERS and type(value) is Sym:
-        made = Staged(_PYTHON_NUMBERS[declared.kind], RUNTIME, origin, value.sources, ev.epoch)
+        made = Staged(
+            numeric.scalar(_PYTHON_NUMBERS[declared.kind]), RUNTIME, origin, value.sources, ev.epoch
+        )
         made.declared_input = value if value.nullable else None
         return made
     if parameter.annotation is None or declared.kind or type(value) is Instance:

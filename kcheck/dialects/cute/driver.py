@@ -222,5 +222,5 @@ def _is_script(node: ast.stmt) -> bool:
 
 def _as_given_by_host(value: Value) -> Value:
     """A function that launches is most likely compiled, which makes its typed scalars runtime."""
-    is_scalar = isinstance(value, Staged) and numeric.is_scalar(value.type)
+    is_scalar = isinstance(value, Staged) and numeric.is_scalar(value.type.name)
     return value.but(stage=RUNTIME) if isinstance(value, Staged) and is_scalar else value

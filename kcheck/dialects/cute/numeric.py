@@ -5,7 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from kcheck.engine.python.choices import kind_of
-from kcheck.engine.values import STATIC, Const, Staged, Value
+from kcheck.engine.types import Scalar
+from kcheck.engine.values import STATIC, UNTYPED, Const, Staged, Type, Value
 
 BOOLEAN, INT32, INT64, FLOAT32 = (f"cutlass.{n}" for n in ("Boolean", "Int32", "Int64", "Float32"))
 NUMERIC = "cutlass.Numeric"
@@ -46,10 +47,15 @@ def is_scalar(name: str | None) -> bool:
     return name is not None and (name == NUMERIC or is_dtype(name))
 
 
+@cache
+def scalar(name: str | None) -> Type:
+    return Scalar(name) if name else UNTYPED
+
+
 def type_of(value: Value) -> str | None:
     """The type of a DSL value, or the one that a Python number takes when it meets one."""
     if isinstance(value, Staged):
-        return value.type
+        return value.type.name
     if type(value) is Const and type(value.value) is int:
         return INT32 if -(2**31) <= value.value < 2**31 else INT64
     return _LITERALS.get(kind_of(value) or "") if value.stage == STATIC else None

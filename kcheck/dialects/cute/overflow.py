@@ -59,7 +59,7 @@ class Overflows(Listener):
     ) -> None:
         """`value` is converted to 64 bits, or is a term of a sum that is."""
         ev = self.ev
-        if not isinstance(value, Staged) or value.type not in _GREATEST or depth > _MAX_DEPTH:
+        if not isinstance(value, Staged) or value.type.name not in _GREATEST or depth > _MAX_DEPTH:
             return
         operator, operands = self._made.get(value, ("", ()))
         if value in self.places and value.stage == RUNTIME:
@@ -76,13 +76,15 @@ class Overflows(Listener):
             product, seen = candidate.product, candidate.site
             leaves: set[Value] = set()
             reaches = self._reach(product, candidate.trace, leaves)
-            assert product.type
-            if reaches is None or reaches <= _GREATEST[product.type] or self._is_hash(product):
+            assert product.type.name
+            if reaches is None or reaches <= _GREATEST[product.type.name] or self._is_hash(product):
                 continue
             if not any(self._limits(region, leaves) for region in seen.regions):
                 module, node = self.places[product]
                 found.append(
-                    LateWidening(candidate.node, module, node, product.type, reaches, site=seen)
+                    LateWidening(
+                        candidate.node, module, node, product.type.name, reaches, site=seen
+                    )
                 )
         return found
 
@@ -104,7 +106,7 @@ class Overflows(Listener):
         known = [number for number in reached if number is not None]
         if len(known) != len(reached):
             return None
-        if operator == "cast" and getattr(value, "type", None) in _GREATEST:
+        if operator == "cast" and value.type.name in _GREATEST:
             return known[0]
         if len(known) != 2:
             return None
@@ -127,7 +129,7 @@ class Overflows(Listener):
             while self._made.get(operand, ("",))[0] == "cast":
                 operand = self._made[operand][1][0]
             odd |= type(operand) is Const and bool(operand.value % 2)
-        return product.type != numeric.INT32 and (odd or operator == "LShift")
+        return product.type.name != numeric.INT32 and (odd or operator == "LShift")
 
     def _limits(self, region: Region, leaves: set[Value]) -> bool:
         """Whether a region's test may keep the large values out."""
@@ -141,10 +143,10 @@ class Overflows(Listener):
     def computed(
         self, operator: str, operands: Sequence[Value], result: Staged, node: ast.AST
     ) -> None:
-        if result.type in WIDE:
+        if result.type.name in WIDE:
             for operand in operands:
                 self.widened(operand, node, self._launches.current)
-        elif operator in _PRODUCTS and result.type in _GREATEST:
+        elif operator in _PRODUCTS and result.type.name in _GREATEST:
             self.places[result] = self.ev.frame.module, node
 
 

@@ -161,10 +161,10 @@ class CuteSemantics(Semantics):
         origin = Origin(
             declared.module, declared.node, f"annotated `{numeric.short(name)}`", Turn.DECLARED
         )
-        made = Staged(name, stage, origin, symbol.sources, self.ev.epoch)
+        made = Staged(tensors.of_class(name), stage, origin, symbol.sources, self.ev.epoch)
         made.declared_input = symbol
         if "protocol" in entry.traits and stage == UNKNOWN:
-            made.detail = object()
+            made.identity = object()
         return made
 
     def call_function(self, function: Function, call: Call) -> Value | None:
@@ -209,7 +209,7 @@ class CuteSemantics(Semantics):
 
     def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
         found = None
-        if type(receiver) is Staged and receiver.type is None:
+        if type(receiver) is Staged and receiver.type.name is None:
             found = self._effects.method(receiver, name, call)
         return found or dispatch.call_method(self.ev, receiver, name, call)
 
@@ -241,13 +241,13 @@ class CuteSemantics(Semantics):
         return not (use is Need.TRUTH and tensors.is_tensor(value))  # to plain Python it is true
 
     def test_at_runtime(self, value: Value, node: ast.AST) -> None:
-        if getattr(value, "type", None) in (tensors.TENSOR, tensors.VECTOR):
+        if value.type.name in (tensors.TENSOR, tensors.VECTOR):
             self.ev.record(TensorTruth(node, value))
 
     def is_number(self, value: Value) -> bool:
         if isinstance(value, Staged):
             return (
-                value.type in numeric.TYPES
+                value.type.name in numeric.TYPES
                 and not value.declared_input
                 and not value.sources & UNTRACKED_INPUT
             )
@@ -258,7 +258,7 @@ class CuteSemantics(Semantics):
         return entry.kind != "constant" if entry else super().is_distinct(value)
 
     def is_instance(self, value: Value, cls: str) -> bool | None:
-        own = self.ev.dsl.release.entry(getattr(value, "type", None) or "")
+        own = self.ev.dsl.release.entry(value.type.name or "")
         if cls in ("builtins.int", "builtins.float", "builtins.bool", "builtins.str"):
             return False if own or value.stage == RUNTIME else None
         if own and own.name == numeric.NUMERIC and cls in (tensors.TENSOR, tensors.VECTOR):
@@ -277,8 +277,8 @@ class CuteSemantics(Semantics):
 
     def iterate(self, value: Staged | Range, node: ast.AST) -> bool:
         if isinstance(value, Staged):
-            if (value.type == tensors.TENSOR and not value.declared_input) or (
-                value.type == tensors.TENSOR
+            if (value.type.name == tensors.TENSOR and not value.declared_input) or (
+                value.type.name == tensors.TENSOR
                 and self.ev.frame.function
                 and self.ev.frame.function.role is Role.KERNEL
             ):
@@ -295,7 +295,7 @@ class CuteSemantics(Semantics):
         return True
 
     def mutate(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
-        if isinstance(value, Staged) and value.type == boundaries.LAUNCHER:
+        if isinstance(value, Staged) and value.type.name == boundaries.LAUNCHER:
             self.ev.escape(value, node)
         if self.ev.regions:
             uncarried.note_change(self.ev, owner, key, value, node)

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from kcheck.dialects.cute import numeric
 from kcheck.dialects.cute.facts import LibraryNeed
 from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine import types
 from kcheck.engine.arguments import Call
+from kcheck.engine.layouts import ANY_LAYOUT, Layout, Opaque
 from kcheck.engine.python import choices, containers
+from kcheck.engine.types import Atom, Contents, Pointer, Shaped, Tensor, ThreadCoordinate, Vector
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
     UNKNOWN,
+    UNTYPED,
     Const,
     External,
     NoneValue,
@@ -22,6 +29,7 @@ from kcheck.engine.values import (
     Staged,
     Sym,
     Turn,
+    Type,
     Value,
     origin_of,
     stage_of,
@@ -31,19 +39,36 @@ TENSOR, VECTOR, LAYOUT, POINTER = (
     f"cutlass.cute.{n}" for n in ("Tensor", "TensorSSA", "Layout", "Pointer")
 )
 
-# The `detail` of a tensor that holds coordinates instead of data, and of one thread's share of it.
-COORDINATES, THREAD_COORDINATES = "coordinates", "thread coordinates"
-PER_THREAD = "per thread"
-# The `detail` of a copy that gives each thread whole rows, so that its columns may be static.
-BY_ROWS = "by rows"
+_KINDS: dict[str, type[Type]] = {TENSOR: Tensor, VECTOR: Vector, LAYOUT: Shaped, POINTER: Pointer}
+
+
+@cache
+def of_class(name: str | None) -> Type:
+    """The type of an instance of a class of the library, of which no more is known."""
+    if name is None or name == numeric.FLOAT or numeric.is_scalar(name):
+        return numeric.scalar(name)
+    return _KINDS.get(name, Type)(name)
+
+
+def refine(made: Staged, **known: Any) -> None:
+    made.type = replace(made.type, **known)
+
+
+def contents_of(value: Value | None) -> Contents:
+    return value.type.contents if value and isinstance(value.type, Tensor) else Contents.DATA
+
+
+def element_name(value: Value) -> str | None:
+    element = types.element_of(value.type)
+    return element.name if type(element) is External else None
 
 
 def is_tensor(value: Value | None) -> bool:
-    return isinstance(value, Staged) and value.type == TENSOR
+    return isinstance(value, Staged) and value.type.name == TENSOR
 
 
 def tensor(ev: CuteInterpreter, node: ast.AST, operands: list[Value], type: str = TENSOR) -> Staged:
-    made = ev.runtime(type, node, f"a {'pointer' if type == POINTER else 'tensor'}")
+    made = ev.runtime(of_class(type), node, f"a {'pointer' if type == POINTER else 'tensor'}")
     for operand in operands:
         made.sources |= operand.sources
     return made
@@ -51,48 +76,54 @@ def tensor(ev: CuteInterpreter, node: ast.AST, operands: list[Value], type: str 
 
 def element_of(ev: CuteInterpreter, value: Staged) -> Value:
     """The element type, as a value that all views of the tensor share."""
-    if value.element is None:
-        owner = ev.symbols.symbol(value, "the tensor")
-        value.element = ev.symbols.attribute(
-            owner,
-            "element_type",
-            f"{owner.text if isinstance(owner.text, str) else 'the tensor'}.element_type",
-        )
-        value.element.stage, value.element.kind, value.element.nullable = STATIC, "dtype", False
-    return value.element
+    if known := types.element_of(value.type):
+        return known
+    owner = ev.symbols.symbol(value, "the tensor")
+    text = f"{owner.text if isinstance(owner.text, str) else 'the tensor'}.element_type"
+    element = ev.symbols.attribute(owner, "element_type", text)
+    element.stage, element.kind, element.nullable = STATIC, "dtype", False
+    return element
 
 
 def view(ev: CuteInterpreter, base: Staged, operands: list[Value], type: str = TENSOR) -> Staged:
     """The same memory under another layout."""
-    made = Staged(type, RUNTIME, base.origin, base.sources, ev.epoch)
-    made.element, made.storage, made.detail = element_of(ev, base), base.storage, base.detail
+    made = Staged(of_class(type), RUNTIME, base.origin, base.sources, ev.epoch)
+    made.storage = base.storage
+    refine(made, element=element_of(ev, base))
+    if type == TENSOR:
+        refine(made, contents=contents_of(base))
     for operand in operands:
         made.sources |= operand.sources
     return made
 
 
-def layout(ev: CuteInterpreter, shape: Value | None, operands: list[Value]) -> Staged:
-    made = Staged(LAYOUT, UNKNOWN, None, 0, ev.epoch)
-    made.shape = shape
+def layout(ev: CuteInterpreter, shape: Layout, operands: list[Value]) -> Staged:
+    made = Staged(Shaped(LAYOUT, shape), UNKNOWN, None, 0, ev.epoch)
     for operand in operands:
         made.sources |= ev.symbols.symbol(operand, "").sources
     return made
 
 
-def shape_of(value: Value | None) -> Value | None:
+def shape_of(value: Value | None) -> Layout:
     """The shape of a tensor or layout, or a shape itself."""
-    if isinstance(value, Staged) and not numeric.is_scalar(value.type):
-        return value.shape
-    return (
-        value
-        if isinstance(value, (Seq, Const, Staged)) or choices.kind_of(value or Value()) == "int"
-        else None
-    )
+    if isinstance(value, Staged) and not numeric.is_scalar(value.type.name):
+        return types.layout_of(value.type)
+    if isinstance(value, (Seq, Const, Staged)) or choices.kind_of(value or Value()) == "int":
+        return Opaque(count(value), value) if value else ANY_LAYOUT
+    return ANY_LAYOUT
+
+
+def _spelt(shape: Layout) -> Value | None:
+    return shape.shape if isinstance(shape, Opaque) else None
+
+
+def runtime_origin(shape: Layout) -> Origin | None:
+    return origin_of(spelt) if (spelt := _spelt(shape)) else None
 
 
 def size(ev: CuteInterpreter, call: Call) -> Value:
     """`cute.size`: a Python int if the modes that it multiplies are."""
-    shape, mode = shape_of(call.get(0)), call.get(1, "mode")
+    shape, mode = _spelt(shape_of(call.get(0))), call.get(1, "mode")
     if mode is not None:
         path = mode.items if type(mode) is Seq and not mode.open else [mode]
         for step in path:
@@ -109,7 +140,7 @@ def size(ev: CuteInterpreter, call: Call) -> Value:
                 shape = None
     stage = stage_of(shape) if shape else UNKNOWN
     if shape and stage == RUNTIME and (origin := origin_of(shape)):
-        return Staged(numeric.NUMERIC, RUNTIME, origin, shape.sources, ev.epoch)
+        return Staged(numeric.scalar(numeric.NUMERIC), RUNTIME, origin, shape.sources, ev.epoch)
     if shape and (total := count(shape)) is not None:
         return ev.symbols.const(total)
     return ev.symbols.term("size", call.values, call.node, "int", min(stage, UNKNOWN))
@@ -131,12 +162,12 @@ def count(shape: Value) -> int | None:
 def attribute(ev: CuteInterpreter, owner: Staged, name: str, node: ast.AST) -> Value | None:
     if name in ("element_type", "dtype", "value_type"):
         return element_of(ev, owner)
-    if name == "shape" and owner.shape is not None:
-        return owner.shape
-    if name == "layout" and owner.type == TENSOR:
+    if name == "shape" and (spelt := _spelt(types.layout_of(owner.type))):
+        return spelt
+    if name == "layout" and owner.type.name == TENSOR:
         key = (owner, name)
-        return ev.dsl.properties.setdefault(key, layout(ev, owner.shape, [owner]))
-    if name == "iterator" and owner.type == TENSOR and not owner.detail:
+        return ev.dsl.properties.setdefault(key, layout(ev, types.layout_of(owner.type), [owner]))
+    if name == "iterator" and owner.type.name == TENSOR and contents_of(owner) is Contents.DATA:
         return view(ev, owner, [], POINTER)
     if name in ("shape", "stride", "layout", "memspace", "type", "leading_dim", "alignment"):
         return ev.symbols.attribute(
@@ -153,56 +184,52 @@ def _selects(index: Value) -> str | None:
     if type(index) is NoneValue or type(index) is Range or getattr(index, "value", None) is ...:
         return "view"
     if isinstance(index, Staged):
-        return "element" if numeric.is_scalar(index.type) else None
+        return "element" if numeric.is_scalar(index.type.name) else None
     return "element" if choices.kind_of(index) == "int" else None
 
 
 def load(ev: CuteInterpreter, owner: Value, index: Value, node: ast.AST) -> Value | None:
-    if not isinstance(owner, Staged) or owner.type not in (TENSOR, VECTOR):
+    if not isinstance(owner, Staged) or owner.type.name not in (TENSOR, VECTOR):
         # Only the DSL's own containers take a runtime index.
         if owner.stage != STATIC and stage_of(index) == RUNTIME and _selects(index) != "view":
             containers.lose_track(ev, owner, node)
-            return ev.runtime(None, node, "loaded at run time")
+            return ev.runtime(UNTYPED, node, "loaded at run time")
         if (
             isinstance(owner, Staged)
-            and owner.detail == THREAD_COORDINATES
+            and isinstance(owner.type, ThreadCoordinate)
             and type(index) is Const
         ):
-            return owner.but(detail=None, type=None)
+            return owner.but(type=UNTYPED)
         if isinstance(owner, Staged):
             containers.lose_track(ev, owner, node)
         return None
     selects = _selects(index)
     if selects == "view":
-        return view(ev, owner, [index], owner.type)
-    if owner.detail == COORDINATES:
+        return view(ev, owner, [index], owner.type.name)
+    if contents_of(owner) is Contents.COORDINATES:
         return None
-    if owner.detail == THREAD_COORDINATES:
+    if contents_of(owner) is Contents.THREAD_COORDINATES:
         origin = Origin(
             ev.frame.module, node, "a coordinate that depends on the thread", Turn.DECLARED
         )
-        made = Staged(None, RUNTIME, origin, owner.sources, ev.epoch)
-        made.detail = THREAD_COORDINATES
-        return made
+        return Staged(ThreadCoordinate(), RUNTIME, origin, owner.sources, ev.epoch)
     if selects is None:
         containers.lose_track(ev, owner, node)
-        return ev.runtime(None, node, "loaded from a tensor")
+        return ev.runtime(UNTYPED, node, "loaded from a tensor")
     for listener in ev.listeners:
         listener.loaded(owner, index, node)
-    element = owner.element
-    return ev.runtime(
-        element.name if type(element) is External else numeric.NUMERIC, node, "loaded from a tensor"
-    )
+    held = numeric.scalar(element_name(owner) or numeric.NUMERIC)
+    return ev.runtime(held, node, "loaded from a tensor")
 
 
 def operate(
     ev: CuteInterpreter, operator: str, subject: Staged, operands: list[Value], node: ast.AST
 ) -> Value | None:
     """An operator on something of the library that is no scalar."""
-    if subject.type == POINTER and operator in ("Add", "Sub"):
+    if subject.type.name == POINTER and operator in ("Add", "Sub"):
         return view(ev, subject, operands, POINTER)
-    if subject.type == VECTOR:
-        return Staged(VECTOR, RUNTIME, subject.origin, subject.sources, ev.epoch)
+    if subject.type.name == VECTOR:
+        return Staged(of_class(VECTOR), RUNTIME, subject.origin, subject.sources, ev.epoch)
     for operand in operands:
         containers.lose_track(ev, operand, node)
     return None
@@ -212,41 +239,45 @@ def call_method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> 
     """Methods whose names tell enough even when the receiver's type is not known."""
     first = call.get(0)
     if name == "get_slice" and first:
-        made = Staged(None, UNKNOWN, None, receiver.sources, ev.epoch)
-        if first.stage == RUNTIME and getattr(receiver, "detail", None) != BY_ROWS:
-            made.detail = PER_THREAD
-        return made
+        whole_rows = isinstance(receiver.type, Atom) and receiver.type.whole_rows
+        share = Atom(per_thread=first.stage == RUNTIME and not whole_rows)
+        return Staged(share, UNKNOWN, None, receiver.sources, ev.epoch)
     if (
         isinstance(first, Staged)
-        and first.type == TENSOR
+        and first.type.name == TENSOR
         and name.startswith(("partition_", "retile"))
     ):
         if name.startswith("partition_shape"):
             return None
         made = view(ev, first, [receiver])
-        if made.detail == COORDINATES and getattr(receiver, "detail", None) == PER_THREAD:
-            made.detail = THREAD_COORDINATES
+        if contents_of(made) is Contents.COORDINATES:
+            if isinstance(receiver.type, Atom) and receiver.type.per_thread:
+                refine(made, contents=Contents.THREAD_COORDINATES)
         return made
     if not isinstance(receiver, Staged):
         return None
-    if receiver.type == TENSOR and name in ("load", "fill") and receiver.shape:
-        if origin := origin_of(receiver.shape):
-            extent = Staged(None, RUNTIME, origin, 0, ev.epoch)
+    if receiver.type.name == TENSOR and name in ("load", "fill"):
+        if origin := runtime_origin(types.layout_of(receiver.type)):
+            extent = Staged(UNTYPED, RUNTIME, origin, 0, ev.epoch)
             ev.demand(extent, getattr(call.node, "func", call.node), LibraryNeed.WHOLE_TENSOR)
-    if receiver.type == TENSOR and name == "load":
-        made = ev.runtime(VECTOR, call.node, "loaded from a tensor")
-        made.element, made.shape = element_of(ev, receiver), receiver.shape
+    if receiver.type.name == TENSOR and name == "load":
+        made = ev.runtime(of_class(VECTOR), call.node, "loaded from a tensor")
+        refine(made, element=element_of(ev, receiver), layout=types.layout_of(receiver.type))
         return made
-    if receiver.type == TENSOR and name in ("store", "fill"):
+    if receiver.type.name == TENSOR and name in ("store", "fill"):
         return ev.none(call.node)
-    if receiver.type == VECTOR and name in ("to", "reshape", "broadcast_to"):
-        made = Staged(VECTOR, RUNTIME, receiver.origin, receiver.sources, ev.epoch)
-        made.element = first if name == "to" else receiver.element
+    if receiver.type.name == VECTOR and name in ("to", "reshape", "broadcast_to"):
+        made = Staged(of_class(VECTOR), RUNTIME, receiver.origin, receiver.sources, ev.epoch)
+        refine(made, element=first if name == "to" else types.element_of(receiver.type))
         return made
-    if receiver.type == VECTOR and name == "reduce":
+    if receiver.type.name == VECTOR and name == "reduce":
         whole = getattr(call.get(2, "reduction_profile"), "value", None) == 0
         return Staged(
-            numeric.NUMERIC if whole else None, RUNTIME, receiver.origin, receiver.sources, ev.epoch
+            numeric.scalar(numeric.NUMERIC if whole else None),
+            RUNTIME,
+            receiver.origin,
+            receiver.sources,
+            ev.epoch,
         )
     return None
 

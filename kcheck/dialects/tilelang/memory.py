@@ -121,7 +121,7 @@ def _view(ev: TileInterpreter, name: str, call: Call) -> Value | None:
         return None
     base.memory.escaped = True
     shape = _shape(ev, shape) if shape and type(shape) is not NoneValue else None
-    return base.but(shape=shape, is_view=True, detail=object())
+    return base.but(shape=shape, is_view=True, identity=object())
 
 
 def _deallocate(ev: TileInterpreter, name: str, call: Call) -> Value:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
+    UNTYPED,
     Choice,
     Const,
     Origin,
@@ -59,10 +60,10 @@ class Buffer(Staged):
     is_view = False
 
     def __init__(self, memory: Memory, shape: Value | None, created_at: int) -> None:
-        super().__init__(None, RUNTIME, memory.origin, UNTRACKED_INPUT, created_at)
+        super().__init__(UNTYPED, RUNTIME, memory.origin, UNTRACKED_INPUT, created_at)
         self.memory = memory
         self.shape = shape
-        self.detail = object()
+        self.identity = object()
 
     @property
     def extents(self) -> list[Value]:
@@ -93,13 +94,13 @@ class Expr(Staged):
     ) -> None:
         origin = None if said else next(filter(None, map(origin_of, operands)), None)
         origin = origin or Origin(ev.frame.module, node, said or "computed on the device")
-        super().__init__(None, RUNTIME, origin, UNTRACKED_INPUT, ev.epoch)
+        super().__init__(UNTYPED, RUNTIME, origin, UNTRACKED_INPUT, ev.epoch)
         self.op = op
         self.operands = operands
         self.node = node
         self.frame = ev.frame
         self.block: Block = ev.dsl.block
-        self.detail = object()
+        self.identity = object()
         self.inputs: frozenset[object] = frozenset()
         """The variables and each `Memory` that it depends on, also through binds."""
         self.effects: frozenset[Expr] = frozenset()

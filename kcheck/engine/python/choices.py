@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from kcheck.engine import types
 from kcheck.engine.arguments import Call
 from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
@@ -239,13 +240,12 @@ def _join(
     if type(a) is NoneValue and type(b) is NoneValue:
         return a if a.node is b.node and a.pc == b.pc else None
     if isinstance(a, Staged) and isinstance(b, Staged):
-        if a.stage != b.stage or a.type != b.type:
+        if a.stage != b.stage or not types.alike(a.type, b.type):
             return None
-        if (a.declared_input, a.storage, a.detail) != (b.declared_input, b.storage, b.detail):
+        if (a.declared_input, a.storage, a.identity) != (b.declared_input, b.storage, b.identity):
             return None
         return a.but(
-            element=a.element if a.element == b.element else None,
-            shape=a.shape if a.shape is b.shape else None,
+            type=types.join(a.type, b.type),
             constant=a.constant if a.constant is b.constant else None,
             limit=a.limit if a.limit == b.limit else None,
             sources=a.sources | b.sources | ev.symbols.sources_of(when_b),
@@ -317,10 +317,9 @@ def summarise(ev: Interpreter, value: Value, node: ast.AST) -> Value:
     if type(value) is not Choice:
         return value
     if value.stage == RUNTIME:
-        types = {getattr(arm, "type", None) for _, arm in value.arms}
-        only = types.pop() if len(types) == 1 else None
+        held = types.join_all(arm for _, arm in value.arms)
         for _, arm in value.arms:
             if isinstance(arm, Staged) and arm.storage:
                 ev.escape(arm, node)
-        return Staged(only, RUNTIME, origin_of(value), value.sources, ev.epoch)
+        return Staged(held, RUNTIME, origin_of(value), value.sources, ev.epoch)
     return ev.symbols.term("one of", (value,), node, kind_of(value))

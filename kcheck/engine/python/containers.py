@@ -6,6 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from kcheck.engine import types
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class, Function, Instance, Member
 from kcheck.engine.facts import Need, TypeFault, Use, WrongType
@@ -66,9 +67,7 @@ def any_item(ev: Interpreter, owner: Seq | Map, node: ast.AST) -> Value:
     for item in items:
         lose_track(ev, item, node)
     if all(isinstance(item, Staged) and item.stage == RUNTIME for item in items):
-        types = {getattr(item, "type", None) for item in items}
-        only = types.pop() if len(types) == 1 else None
-        return Staged(only, RUNTIME, origin_of(first), UNTRACKED_INPUT, ev.epoch)
+        return Staged(types.join_all(items), RUNTIME, origin_of(first), UNTRACKED_INPUT, ev.epoch)
     static = not owner.open and all(stage_of(item) == STATIC for item in items)
     found = ev.symbols.unknown(node, STATIC if static else UNKNOWN)
     kinds = {choices.kind_of(item) for item in items}

@@ -37,6 +37,7 @@ from kcheck.engine.values import (
     Seq,
     SeqKind,
     Staged,
+    Type,
     Value,
 )
 from kcheck.limits import Limits
@@ -276,7 +277,7 @@ class Interpreter(Generic[_State]):
         made.open = open
         return made
 
-    def runtime(self, type: str | None, node: ast.AST, message: str) -> Staged:
+    def runtime(self, type: Type, node: ast.AST, message: str) -> Staged:
         """A runtime value that has its origin at `node`."""
         return Staged(type, RUNTIME, Origin(self.frame.module, node, message), 0, self.epoch)
 

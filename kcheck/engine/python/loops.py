@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from kcheck.engine import types
 from kcheck.engine.closures import LoopExits
 from kcheck.engine.facts import Need
 from kcheck.engine.python import containers, names, unpacking
@@ -188,9 +189,8 @@ def _widen(ev: Interpreter, old: Value, first: Cond, name: str, node: ast.AST) -
     for cond, arm in ev.arms(old):
         if isinstance(arm, Staged):
             stage = RUNTIME if arm.stage == RUNTIME else UNKNOWN
-            later.append(
-                (cond, arm.but(stage=stage, limit=None, sources=arm.sources | UNTRACKED_INPUT))
-            )
+            held, sources = types.outline(arm.type), arm.sources | UNTRACKED_INPUT
+            later.append((cond, arm.but(type=held, stage=stage, limit=None, sources=sources)))
         elif type(arm) is Seq and arm.kind is TUPLE:
             later.append((cond, ev.symbols.unknown(name)))
             containers.lose_track(ev, arm, node)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
+from kcheck.engine import types
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function, Instance
 from kcheck.engine.python import containers
@@ -107,10 +108,9 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
     if isinstance(value, Staged):
         if value.declared_input or value.stage != RUNTIME or value.limit is not None:
             particulars.append(value)
-        element = value.element if type(value.element) is External else None
-        detail = value.detail if type(value.detail) is str else None
+        particulars.append(value.type)
         followed = bool(value.storage) and not getattr(value.storage, "settled", False)
-        return value.type, value.stage, element, detail, followed
+        return types.outline(value.type), value.stage, followed
     if type(value) is Const:
         if type(value.value) is not int:
             return value
@@ -147,9 +147,9 @@ def _again(ev: Interpreter, result: Value, same: bool, valid: bool) -> Value | N
             return ev.symbols.unknown(result.node)
         return NoneValue(result.module, result.node, ev.pc, result.reason)
     if isinstance(result, Staged):
-        if result.storage or not isinstance(result.detail, str | None):
+        if result.storage or result.identity:
             return None
-        return _renewed(ev, result) if same or result.stage else None
+        return _renewed(ev, result, same) if same or result.stage else None
     if type(result) is Seq and result.kind is TUPLE and not result.open:
         items = [_again(ev, item, same, valid) for item in result.items]
         return None if None in items else ev.seq(TUPLE, [item for item in items if item])
@@ -160,14 +160,10 @@ def _again(ev: Interpreter, result: Value, same: bool, valid: bool) -> Value | N
     return None
 
 
-def _renewed(ev: Interpreter, value: Staged) -> Staged:
-    """Another value of the same type and stage."""
-    made = Staged(value.type, value.stage, value.origin, value.sources | UNTRACKED_INPUT, ev.epoch)
-    if type(value.element) is External:
-        made.element = value.element
-    if type(value.detail) is str:
-        made.detail = value.detail
-    return made
+def _renewed(ev: Interpreter, value: Staged, same: bool) -> Staged:
+    """Another value of the same stage, and of as much of the type as the arguments decide."""
+    held = types.without_symbols(value.type) if same else types.outline(value.type)
+    return Staged(held, value.stage, value.origin, value.sources | UNTRACKED_INPUT, ev.epoch)
 
 
 def _vaguely(ev: Interpreter, earlier: list[Summary], call: Call) -> Value:
@@ -181,7 +177,7 @@ def _vaguely(ev: Interpreter, earlier: list[Summary], call: Call) -> Value:
                 return ev.seq(TUPLE, [common(list(column)) for column in zip(*rows, strict=True)])
         if isinstance(first, Staged) and first.stage == RUNTIME:
             if all(_pattern(value, []) == _pattern(first, []) for value in values):
-                return _renewed(ev, first)
+                return _renewed(ev, first, False)
         return ev.symbols.unknown(call.node)
 
     return common([summary.result for summary in earlier])

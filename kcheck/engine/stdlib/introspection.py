@@ -143,8 +143,8 @@ def _type(ev: Interpreter, name: str, call: Call) -> Value | None:
         return value.cls
     if type(value) is Const:
         return ev.external(f"builtins.{type(value.value).__name__}")
-    if isinstance(value, Staged) and value.type and not value.declared_input:
-        return ev.external(value.type)
+    if value.type.name and not value.declared_input:
+        return ev.external(value.type.name)
     return ev.symbols.term(name, (value,), call.node, None, STATIC)
 
 

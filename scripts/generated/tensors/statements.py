@@ -159,7 +159,8 @@ class Writer:
         parts = self.miscounted([self.coordinate(1, 0.4, False) for _ in modes(seen.shape)])
         if self.chance.random() < 0.2:
             proj = _tuple(["None"] + ["1"] * len(tiler))
-            return f"cute.local_tile({name}, {_tuple(['2', *tiler])}, {_tuple(['0', *parts])}, proj={proj})"
+            given = f"{_tuple(['2', *tiler])}, {_tuple(['0', *parts])}"
+            return f"cute.local_tile({name}, {given}, proj={proj})"
         return f"cute.local_tile({name}, {_tuple(tiler)}, {_tuple(parts)})"
 
     def division(self) -> str:
@@ -193,6 +194,7 @@ class Writer:
 
     def view(self) -> str:
         name, seen = self.memory()
+        threads = _tuple(["2"] * len(modes(seen.shape)))
         offset = self.one_of(("tid", "tid * 8", "4", "16", "cute.assume(n + 1, divby=8)"))
         return self.one_of(
             (
@@ -202,7 +204,7 @@ class Writer:
                 f"cute.recast_tensor({name}, {self.dtype()})",
                 f"cute.recast_ptr({name}.iterator, dtype={self.dtype()})",
                 f"cute.domain_offset({self.coordinate(seen.shape, 0)}, {name})",
-                f"cute.local_partition({name}, cute.make_layout({_tuple(['2'] * len(modes(seen.shape)))}), tid)",
+                f"cute.local_partition({name}, cute.make_layout({threads}), tid)",
             )
         )
 
@@ -234,7 +236,8 @@ class Writer:
             )
         )
         spread = self.one_of(("", ", (2, 2, 1)", ", cute.make_layout((TWO, 1, 1))"))
-        return f"cute.make_tiled_mma({op}{spread}{self.one_of(('', '', ', permutation_mnk=(32, 32, 16)'))})"
+        permutation = self.one_of(("", "", ", permutation_mnk=(32, 32, 16)"))
+        return f"cute.make_tiled_mma({op}{spread}{permutation})"
 
     def partition(self) -> str:
         atom, kind = self.pick("TiledCopy TiledMma")

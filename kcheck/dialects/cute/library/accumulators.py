@@ -85,7 +85,7 @@ class Accumulators:
         ev = self.ev
         if not isinstance(flag, Staged):
             return ev.symbols.flag(ev.logic.negate(ev.symbols.truth(flag, node)), node)
-        opposite = Staged(numeric.BOOLEAN, RUNTIME, None, 0, ev.epoch)
+        opposite = Staged(numeric.scalar(numeric.BOOLEAN), RUNTIME, None, 0, ev.epoch)
         self._buffers.computed("Not", [flag], opposite, node)
         return opposite
 
@@ -95,5 +95,4 @@ class Accumulators:
 
 def _identity(atom: Value) -> object:
     """What copies of the value have in common."""
-    detail = getattr(atom, "detail", None)
-    return detail if type(detail) is object else atom
+    return (isinstance(atom, Staged) and atom.identity) or atom

@@ -23,6 +23,7 @@ from kcheck.engine.values import (
     STATIC,
     TUPLE,
     UNKNOWN,
+    UNTYPED,
     Choice,
     Const,
     External,
@@ -65,7 +66,7 @@ def call(ev: CuteInterpreter, callee: Value, call: Call) -> Value | None:
             listener.unknown_called(callee, call)
         return None
     if type(callee) is not External:
-        is_launcher = isinstance(callee, Staged) and callee.type == boundaries.LAUNCHER
+        is_launcher = isinstance(callee, Staged) and callee.type.name == boundaries.LAUNCHER
         return call_method(ev, callee, "launch", call) if is_launcher else None
     name = callee.name
     if name in numeric.TYPES:
@@ -127,14 +128,14 @@ def _by_signature(
             if isinstance(v, Staged)
             and v.stage == RUNTIME
             and (
-                v.type is None
-                or v.type == VECTOR
-                or v.type == numeric.FLOAT
-                or numeric.is_scalar(v.type)
+                v.type.name is None
+                or v.type.name == VECTOR
+                or v.type.name == numeric.FLOAT
+                or numeric.is_scalar(v.type.name)
             )
         ]
         if scalars and (on_device or ev.dsl.is_math(name)):
-            given, is_test = scalars[0].type, numeric.short(name).startswith("is")
+            given, is_test = scalars[0].type.name, numeric.short(name).startswith("is")
             keeps_type = ev.dsl.is_math(name) and len(call.args) == 1 and not is_test
             keeps_type &= given in (numeric.FLOAT32, numeric.FLOAT)
             return operations.derived(ev, given if keeps_type else None, list(scalars))
@@ -143,7 +144,7 @@ def _by_signature(
             and name.startswith("cutlass.cute.arch.")
             and any(v.stage == RUNTIME or type(v) is External for v in values)
         ):
-            return ev.runtime(None, call.node, "known only at run time")
+            return ev.runtime(UNTYPED, call.node, "known only at run time")
     return typed(ev, returns, on_device, name, values, call.node)
 
 
@@ -199,18 +200,16 @@ def typed(
     if "numeric" in entry.traits:
         type = entry.name if numeric.is_dtype(entry.name) else numeric.NUMERIC
         if on_device:
-            made = ev.runtime(type, node, "known only at run time")
+            made = ev.runtime(numeric.scalar(type), node, "known only at run time")
             for listener in ev.listeners:
                 listener.computed(name, values, made, node)
             return made
-        made = operations.derived(
-            ev, type, [v for v in values if getattr(v, "type", None) != TENSOR]
-        )
+        made = operations.derived(ev, type, [v for v in values if v.type.name != TENSOR])
         made.stage = max(made.stage, UNKNOWN)
         return made
-    made = Staged(entry.name, UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
+    made = Staged(tensors.of_class(entry.name), UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
     if "protocol" in entry.traits:
-        made.detail = object()  # its identity, which copies of the value keep
+        made.identity = object()
     return made
 
 
@@ -224,28 +223,30 @@ def call_method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> 
 
 def _method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Value | None:
     if isinstance(receiver, Staged):
-        if receiver.type == boundaries.LAUNCHER:
+        if receiver.type.name == boundaries.LAUNCHER:
             return boundaries.launcher_method(ev, receiver, name, call)
-        if name in ("to", "bitcast", "ir_value") and receiver.type != VECTOR:
+        if name in ("to", "bitcast", "ir_value") and receiver.type.name != VECTOR:
             target = call.get(0, "dtype")
-            scalar = numeric.is_scalar(receiver.type)
+            scalar = numeric.is_scalar(receiver.type.name)
             if scalar and type(target) is External and numeric.is_dtype(target.name):
                 return _cast(ev, target.name, Call(call.node, [receiver], {}))
-            if scalar or receiver.type in (None, numeric.FLOAT):
+            if scalar or receiver.type.name in (None, numeric.FLOAT):
                 is_float = type(target) is External and "Float" in target.name
                 return operations.derived(ev, numeric.FLOAT if is_float else None, [receiver])
-        if name in ("bit_length", "bit_count", "is_integer") and numeric.is_scalar(receiver.type):
+        if name in ("bit_length", "bit_count", "is_integer") and numeric.is_scalar(
+            receiver.type.name
+        ):
             ev.demand(receiver, call.receiver_node, name)
-        if name in _STEPPING_METHODS and receiver.detail is not None and ev.regions:
+        if name in _STEPPING_METHODS and receiver.identity is not None and ev.regions:
             loops = [
                 r
-                for r in uncarried.left_behind(ev, receiver.detail, receiver.created_at)
+                for r in uncarried.left_behind(ev, receiver.identity, receiver.created_at)
                 if r.is_loop
             ]
             if loops:
                 ev.record(OnceOnly(call.node, Effect.STATE, loops[0]))
-        if name == "clone" and receiver.type and receiver.type not in _DEVICE_TYPES:
-            return receiver.but(created_at=ev.epoch, detail=object(), declared_input=None)
+        if name == "clone" and receiver.type.name and receiver.type.name not in _DEVICE_TYPES:
+            return receiver.but(created_at=ev.epoch, identity=object(), declared_input=None)
     if (found := tensors.call_method(ev, receiver, name, call)) is not None:
         return found
     entry = member(ev, receiver, name)
@@ -259,7 +260,7 @@ def _method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Valu
 
 
 def member(ev: CuteInterpreter, owner: Value, name: str) -> Entry | None:
-    classes = owner.cls.foreign if type(owner) is Instance else [getattr(owner, "type", None)]
+    classes = owner.cls.foreign if type(owner) is Instance else [owner.type.name]
     for cls in classes:
         if cls and (entry := ev.dsl.release.entry(f"{cls}.{name}")):
             return entry
@@ -278,15 +279,15 @@ def attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST) -> Va
         )
         return found
     if isinstance(owner, Staged):
-        if name == "launch" and owner.type == boundaries.LAUNCHER:
+        if name == "launch" and owner.type.name == boundaries.LAUNCHER:
             return owner
         if (
             name == "dtype"
-            and owner.type
-            and numeric.is_dtype(owner.type)
+            and owner.type.name
+            and numeric.is_dtype(owner.type.name)
             and not owner.declared_input
         ):
-            return ev.external(owner.type)
+            return ev.external(owner.type.name)
         if (known := tensors.attribute(ev, owner, name, node)) is not None:
             return known
     entry = member(ev, owner, name)

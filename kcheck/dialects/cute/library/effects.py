@@ -18,7 +18,7 @@ from kcheck.engine.facts import Fact
 from kcheck.engine.protocols import Listener
 from kcheck.engine.python import containers
 from kcheck.engine.regions import Region
-from kcheck.engine.values import UNKNOWN, NoneValue, Seq, Staged, Value
+from kcheck.engine.values import UNKNOWN, UNTYPED, NoneValue, Seq, Staged, Type, Value
 
 
 class _Effect(NamedTuple):
@@ -65,7 +65,13 @@ _DESCRIBING = (
     "type value_type"
 )
 _METADATA = set(_DESCRIBING.split())
-_STRUCT, _FIELD = "shared struct", "shared field"
+
+
+class _StructField(Type):
+    """A field of a struct in shared memory."""
+
+
+_FIELD = _StructField()
 
 
 class _Struct:
@@ -157,9 +163,9 @@ class Effects(Listener):
             self.escaped(owner, node)
         if type(struct) is not _Struct or name not in struct.names:
             return None
-        made = Staged(None, UNKNOWN, None, owner.sources, owner.created_at)
+        made = Staged(UNTYPED, UNKNOWN, None, owner.sources, owner.created_at)
         if not struct.settled:
-            made.detail = _FIELD
+            made.type = _FIELD
             if name not in struct.fields:
                 struct.fields[name] = self.buffers.allocate(node, True)
                 struct.fields[name].allocation = struct.whole.allocation
@@ -169,7 +175,7 @@ class Effects(Listener):
 
     def method(self, receiver: Staged, name: str, call: Call) -> Value | None:
         """What a struct's field, or one thread's share of an MMA, gives: they have no type."""
-        if receiver.detail == _FIELD and name in ("get_tensor", "data_ptr"):
+        if receiver.type is _FIELD and name in ("get_tensor", "data_ptr"):
             kind = POINTER if name == "data_ptr" else tensors.TENSOR
             made = tensors.tensor(self.ev, call.node, call.values, kind)
             made.storage = receiver.storage
@@ -188,7 +194,7 @@ class Effects(Listener):
             and type(first) is Class
             and "cutlass.cute.struct" in first.decorators
         ):
-            result.type, result.stage, result.origin, result.detail = None, UNKNOWN, None, _STRUCT
+            result.type, result.stage, result.origin = UNTYPED, UNKNOWN, None
             result.storage = _Struct(self.buffers.allocate(call.node, True), first)
             return True
         if not name.startswith("make_fragment_"):
@@ -242,7 +248,7 @@ def _operands(value: Value | None) -> list[Value]:
 
 
 def _is_carried(value: Staged, loop: Region) -> bool:
-    if not numeric.is_scalar(value.type) and value.type is not None:
+    if not numeric.is_scalar(value.type.name) and value.type.name is not None:
         return True
     entering = loop.entering.values() if isinstance(loop, CuteRegion) else ()
     return any(part is value for held in entering for part in _parts(held, 4))

@@ -11,24 +11,27 @@ from kcheck.dialects.cute.facts import Effect, LibraryNeed, OnceOnly
 from kcheck.dialects.cute.library import operations
 from kcheck.dialects.cute.state import ROLES, CuteInterpreter
 from kcheck.dialects.cute.tensors import POINTER, TENSOR
+from kcheck.engine import types
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function
 from kcheck.engine.facts import Need, Use
 from kcheck.engine.python import choices
 from kcheck.engine.state import Phase
+from kcheck.engine.types import Atom, Contents
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
     TUPLE,
     UNKNOWN,
+    UNTYPED,
     Choice,
     Const,
     Range,
     Seq,
     Staged,
     Sym,
+    Type,
     Value,
-    origin_of,
 )
 from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
 
@@ -67,7 +70,7 @@ def _const_expr(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
 
 
 def _as_python(ev: CuteInterpreter, value: Value, node: ast.AST) -> Value:
-    if isinstance(value, Staged) and (value.stage == RUNTIME or numeric.is_scalar(value.type)):
+    if isinstance(value, Staged) and (value.stage == RUNTIME or numeric.is_scalar(value.type.name)):
         return ev.symbols.term("const_expr", (value,), node, None, STATIC, UNTRACKED_INPUT)
     return value
 
@@ -101,7 +104,7 @@ def _print(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
             if (
                 isinstance(value, Staged)
                 and value.stage == RUNTIME
-                and numeric.is_scalar(value.type)
+                and numeric.is_scalar(value.type.name)
             ):
                 ev.record(
                     OnceOnly(call.node, Effect.PRINT, ev.regions[-1] if ev.regions else None, value)
@@ -135,7 +138,9 @@ def _rounded(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
         for v in call.args[: 1 if name.endswith("assume") else 2]
     ]
     if any(
-        isinstance(v, Staged) and v.stage == RUNTIME and (not v.type or numeric.is_scalar(v.type))
+        isinstance(v, Staged)
+        and v.stage == RUNTIME
+        and (not v.type.name or numeric.is_scalar(v.type.name))
         for v in values[:1]
     ):
         return operations.derived(ev, numeric.NUMERIC, values)
@@ -161,7 +166,7 @@ def _structure(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
         if (
             isinstance(value, Staged)
             and value.stage == RUNTIME
-            and value.type != TENSOR
+            and value.type.name != TENSOR
             and not value.declared_input
         ):
             return ev.symbols.const(name.endswith("expression"))
@@ -181,7 +186,9 @@ def _layout(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
 @_models("make_identity_tensor")
 def _identity(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     made = tensors.tensor(ev, call.node, call.values)
-    made.shape, made.detail = tensors.shape_of(call.get(0, "shape")), tensors.COORDINATES
+    tensors.refine(
+        made, layout=tensors.shape_of(call.get(0, "shape")), contents=Contents.COORDINATES
+    )
     return made
 
 
@@ -199,7 +206,7 @@ def _view(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
             )
 
         return ev.spread(base, call.node, with_arm)
-    if not isinstance(base, Staged) or base.type not in (TENSOR, POINTER):
+    if not isinstance(base, Staged) or base.type.name not in (TENSOR, POINTER):
         if base is not None and name.endswith(
             ("local_tile", "local_partition", "domain_offset", "recast_tensor")
         ):
@@ -207,18 +214,19 @@ def _view(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
         return None
     made = tensors.view(ev, base, call.values, POINTER if name.endswith("ptr") else TENSOR)
     if name.endswith("make_tensor"):
-        made.shape = tensors.shape_of(call.get(1, "layout"))
+        tensors.refine(made, layout=tensors.shape_of(call.get(1, "layout")))
     elif "recast" in name:
         dtype = call.get(1 if name.endswith("tensor") else 2, "dtype")
-        made.element = tensors.as_element(dtype) if dtype else base.element
+        tensors.refine(
+            made, element=tensors.as_element(dtype) if dtype else types.element_of(base.type)
+        )
     return made
 
 
 @_models("nvgpu.tcgen05.make_tmem_copy")
 def _tensor_memory_copy(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
-    made = Staged("cutlass.cute.TiledCopy", UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
-    made.detail = tensors.BY_ROWS
-    return made
+    held = Atom("cutlass.cute.TiledCopy", whole_rows=True)
+    return Staged(held, UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
 
 
 @_models("make_rmem_tensor", "make_fragment", "make_rmem_tensor_like", "make_fragment_like")
@@ -227,15 +235,12 @@ def _registers(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     dtype = call.get(1, "dtype")
     if name.endswith("make_fragment_like") and not dtype and not tensors.is_tensor(source):
         return None
-    if (
-        getattr(source, "detail", None) in (tensors.COORDINATES, tensors.THREAD_COORDINATES)
-        and not dtype
-    ):
+    if tensors.contents_of(source) is not Contents.DATA and not dtype:
         return None
     made = tensors.tensor(ev, call.node, call.values)
-    made.shape, made.element = tensors.shape_of(source), tensors.as_element(dtype)
+    tensors.refine(made, layout=tensors.shape_of(source), element=tensors.as_element(dtype))
     if dtype is None and isinstance(source, Staged):
-        made.element = tensors.element_of(ev, source)
+        tensors.refine(made, element=tensors.element_of(ev, source))
     for listener in ev.listeners:
         listener.allocated(made, False, call.node)
     return made
@@ -248,15 +253,16 @@ def _shared(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     is_tensor = name.endswith("tensor")
     extent = call.get(1, "layout" if is_tensor else "num_elems")
     shape = tensors.shape_of(extent)
-    if extent and shape and (origin := origin_of(shape)):
+    if extent and (origin := tensors.runtime_origin(shape)):
         ev.demand(
-            Staged(None, RUNTIME, origin, 0, ev.epoch),
+            Staged(UNTYPED, RUNTIME, origin, 0, ev.epoch),
             call.node_of(extent),
             LibraryNeed.SHARED_MEMORY,
         )
     made = tensors.tensor(ev, call.node, call.values, TENSOR if is_tensor else POINTER)
-    made.element = tensors.as_element(call.get(0, "element_type"))
-    made.shape = shape if is_tensor and not (shape and origin_of(shape)) else None
+    tensors.refine(made, element=tensors.as_element(call.get(0, "element_type")))
+    if is_tensor and not tensors.runtime_origin(shape):
+        tensors.refine(made, layout=shape)
     for listener in ev.listeners:
         listener.allocated(made, True, call.node)
     return made
@@ -269,24 +275,23 @@ def _host_tensor(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     made = tensors.tensor(ev, call.node, [])
     made.sources = UNTRACKED_INPUT
     if not name.endswith("from_dlpack"):
-        made.element = tensors.as_element(call.get(0, "dtype"))
+        tensors.refine(made, element=tensors.as_element(call.get(0, "dtype")))
         shape = call.get(1, "shape")
         if type(shape) is Seq and not shape.open:
-            made.shape = ev.seq(TUPLE, [_extent(ev, item, call.node) for item in shape.items])
+            extents = ev.seq(TUPLE, [_extent(ev, item, call.node) for item in shape.items])
+            tensors.refine(made, layout=tensors.shape_of(extents))
     return made
 
 
 def _extent(ev: CuteInterpreter, item: Value, node: ast.AST) -> Value:
-    if getattr(item, "type", None) == "cutlass.cute.SymInt":
-        return ev.runtime(numeric.NUMERIC, node, "this extent is symbolic")
+    if item.type.name == "cutlass.cute.SymInt":
+        return ev.runtime(numeric.scalar(numeric.NUMERIC), node, "this extent is symbolic")
     return item if type(item) is Const else ev.symbols.unknown(node)
 
 
 @_models("arch.elect_one")
 def _elect_one(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
-    made = Staged(None, UNKNOWN, None, 0, ev.epoch)
-    made.detail = name
-    return made
+    return Staged(Type(name), UNKNOWN, None, 0, ev.epoch)
 
 
 @_models("jit", "kernel", "experimental.jit", "experimental.kernel")

@@ -31,7 +31,7 @@ from kcheck.engine.values import (
 from kcheck.logic.atoms import UNFOLDED_CONSTANT, UNTRACKED_INPUT
 
 
-def derived(ev: CuteInterpreter, type: str | None, operands: list[Value]) -> Staged:
+def derived(ev: CuteInterpreter, name: str | None, operands: list[Value]) -> Staged:
     """A value computed from others. It is a runtime one if any of them is."""
     stage, sources = STATIC, 0
     origin = None
@@ -42,7 +42,7 @@ def derived(ev: CuteInterpreter, type: str | None, operands: list[Value]) -> Sta
             stage = own
         if own == RUNTIME and (origin is None or origin.kind is Turn.DECLARED):
             origin = origin_of(operand)
-    return Staged(type, stage, origin, sources, ev.epoch)
+    return Staged(tensors.of_class(name), stage, origin, sources, ev.epoch)
 
 
 def operate(
@@ -61,7 +61,7 @@ def operate(
     types, has_text = [], False
     for operand in operands:
         if isinstance(operand, Staged):
-            name = operand.type
+            name = operand.type.name
             if name and name not in _ARITHMETIC and not numeric.is_dtype(name):
                 return tensors.operate(ev, operator, operand, operands, node)
         elif type(operand) is Const or type(operand) is Sym:
@@ -73,7 +73,7 @@ def operate(
     if operator in ORDERINGS:
         if has_text:
             return None
-        vector = any(isinstance(o, Staged) and not numeric.is_scalar(o.type) for o in operands)
+        vector = any(isinstance(o, Staged) and not numeric.is_scalar(o.type.name) for o in operands)
         made = derived(ev, None if vector else BOOLEAN, operands)
         if not made.stage:
             a, b = (getattr(o, "constant", None) or o for o in operands)

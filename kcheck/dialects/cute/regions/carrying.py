@@ -210,9 +210,9 @@ def _extra_attribute(instance: Instance) -> str | None:
 
 def _uncarried(ev: CuteInterpreter, value: Value) -> Uncarried | None:
     if isinstance(value, Staged):
-        if value.type == LAUNCHER:
+        if value.type.name == LAUNCHER:
             return Uncarried(Kind.KERNEL_CALL)
-        return ev.dsl.plain_library_class(value.type) if value.type else None
+        return ev.dsl.plain_library_class(value.type.name) if value.type.name else None
     kind = choices.kind_of(value)
     if kind == "str":
         return Uncarried(Kind.STRING)
@@ -243,7 +243,7 @@ def promote(
     Containers are changed in place, as the compiler does, unless `copy`.
     """
     if isinstance(value, Staged):
-        if value.stage != RUNTIME and numeric.is_scalar(value.type):
+        if value.stage != RUNTIME and numeric.is_scalar(value.type.name):
             return value.but(stage=RUNTIME, origin=origin, limit=None)
         return value.but(limit=None) if value.limit is not None else value
     if value.lazy:
@@ -252,10 +252,14 @@ def promote(
         ]
         return ev.merge(arms, origin.node if origin else ast.Pass())
     if type(value) is Member and is_int_enum(value):
-        return Staged(numeric.INT32, RUNTIME, origin, 0, ev.epoch)
+        return Staged(numeric.scalar(numeric.INT32), RUNTIME, origin, 0, ev.epoch)
     if choices.kind_of(value) in ("int", "float", "bool"):
         made = Staged(
-            numeric.type_of(value) or numeric.NUMERIC, RUNTIME, origin, value.sources, ev.epoch
+            numeric.scalar(numeric.type_of(value) or numeric.NUMERIC),
+            RUNTIME,
+            origin,
+            value.sources,
+            ev.epoch,
         )
         if type(value) is Sym and value.nullable:
             made.declared_input = value
@@ -319,7 +323,7 @@ def snapshot(ev: CuteInterpreter, value: Value) -> Value:
 
 def settle(ev: CuteInterpreter, before: Value, after: Value) -> Value:
     """What a rebound name holds after a region: the type from either side, and nothing else."""
-    if type(before) is Sym or (isinstance(before, Staged) and before.type is None):
+    if type(before) is Sym or (isinstance(before, Staged) and before.type.name is None):
         after = choices.summarise(ev, after, ast.Pass())
         if isinstance(after, Staged) and after.stage == RUNTIME:
             return Staged(

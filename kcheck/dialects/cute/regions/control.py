@@ -86,7 +86,9 @@ def run_for(ev: CuteInterpreter, node: ast.For) -> bool:
     origin = Origin(ev.frame.module, node, message, Turn.INDEX, None, region)
     kind = numeric.INT64 if numeric.INT64 in types else numeric.INT32
     known = numeric.INT64 in types or types <= numeric.TYPES.keys()
-    index = Staged(kind if known else numeric.NUMERIC, RUNTIME, origin, 0, region.epoch)
+    index = Staged(
+        numeric.scalar(kind if known else numeric.NUMERIC), RUNTIME, origin, 0, region.epoch
+    )
     if type(iterable) is Range and (numbers := unpacking.concrete_range(iterable)):
         index.limit = max(numbers[0], numbers[-1])
     region.test, region.bounds = index, bounds
@@ -119,7 +121,7 @@ def run_while(ev: CuteInterpreter, node: ast.While) -> bool:
 def run_with(ev: CuteInterpreter, node: ast.With) -> bool:
     """`elect_one` is no region to the rewriter, but what is made inside it exists only there."""
     managers = [ev.eval(item.context_expr) for item in node.items]
-    if not any(getattr(manager, "detail", None) == _ELECTED for manager in managers):
+    if not any(manager.type.name == _ELECTED for manager in managers):
         return statements.run_with(ev, node, managers)
     frame = ev.frame
     ev.epoch += 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kcheck.dialects.cute import numeric, tensors
 from kcheck.dialects.cute.regions.carrying import MAX_DEPTH, Treatment, carried_fields, treatment
 from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine import layouts, types
 from kcheck.engine.closures import Instance
 from kcheck.engine.values import (
     LIST,
@@ -101,10 +102,10 @@ def difference(
                 if n in after.fields
             ]
     elif isinstance(before, Staged) and isinstance(after, Staged) and a == b == tensors.TENSOR:
-        sizes = [tensors.count(value.shape) if value.shape else None for value in (before, after)]
+        sizes = [layouts.size(types.layout_of(value.type)) for value in (before, after)]
         if None not in sizes and sizes[0] != sizes[1]:
             return Difference(f"a tensor of size {sizes[0]}", f"a tensor of size {sizes[1]}")
-        elements = [getattr(value.element, "name", None) for value in (before, after)]
+        elements = [tensors.element_name(value) for value in (before, after)]
         if numeric.surely_differ(*elements):
             first, second = (f"a tensor of `{numeric.short(name or '')}`" for name in elements)
             return Difference(first, second)

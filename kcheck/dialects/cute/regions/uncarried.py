@@ -165,8 +165,8 @@ def made_inside(value: Value, region: Region) -> bool:
 
 def note_carried(ev: Interpreter, region: CuteRegion, value: Value, depth: int = 4) -> None:
     if isinstance(value, Staged):
-        if value.detail is not None:
-            region.objects.add(value.detail)
+        if value.identity is not None:
+            region.objects.add(value.identity)
         return
     inner: Iterable[Value] = ()
     if type(value) is Sym:
@@ -260,7 +260,9 @@ def _field_changed(
     if olds == [value]:
         return
     constants = bool(olds) and all(type(v) is Const for v in (value, *olds))
-    is_scalar = isinstance(value, Staged) and (value.type is None or numeric.is_scalar(value.type))
+    is_scalar = isinstance(value, Staged) and (
+        value.type.name is None or numeric.is_scalar(value.type.name)
+    )
     stepped = (
         is_scalar
         or (constants and choices.kind_of(value) != "bool")

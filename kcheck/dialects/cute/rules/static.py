@@ -272,7 +272,7 @@ def _python_range(fact: PythonRange) -> Finding | None:
 
 def _truth(fact: TensorTruth | Demand) -> Finding:
     text = ast.unparse(fact.node)
-    is_vector = getattr(fact.value, "type", None) == tensors.VECTOR
+    is_vector = fact.value.type.name == tensors.VECTOR
     return Finding(
         TRUTH,
         f"{quoted(fact.node)} is a tensor, which has no truth value",
