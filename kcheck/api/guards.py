@@ -98,7 +98,8 @@ def _mentions(around: Scope, definition: Function | ast.ClassDef) -> Iterator[Si
             continue
         if scope.owner_of(name) == around:
             yield from (Site(scope, read) for read in scope.table.reads if read.id == name)
-        for chain in scope.table.attributes if is_member else ():
+        is_named = is_member and name in scope.table.attribute_names
+        for chain in scope.table.all_chains() if is_named else ():
             part: ast.expr = chain
             while isinstance(part, ast.Attribute):
                 if part.attr == name and isinstance(part.ctx, ast.Load):

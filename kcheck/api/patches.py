@@ -162,7 +162,7 @@ class _Finder:
             if isinstance(target := binding.node, ast.Attribute):
                 is_hook = target.attr == "__getattr__"
                 yield Site(scope, target.value), None if is_hook else target.attr
-        for chain in scope.table.attributes:
+        for chain in scope.table.all_chains():
             for node in (chain, chain.value):
                 match node:
                     case ast.Attribute(owner, "__dict__" | "__path__"):

@@ -20,14 +20,18 @@ def gather(
             for site, query in imported_names(Site(scope, statement)):
                 if library := libraries.get(query.reference.package):
                     yield library, Use(site, query)
-        for chain in scope.table.attributes:
+        for chain in resolver.outward_chains(scope):
             read = chain if type(chain.ctx) is ast.Load else chain.value
             reference = resolver.reference_in(scope, read)
             if reference and (library := libraries.get(reference.package)):
                 yield library, Use(Site(scope, read), NameQuery(reference, _dots_in(read)))
         for call in scope.table.calls:
-            if call.keywords or ast.Constant in map(type, call.args):
+            if call.keywords or (ast.Constant in map(type, call.args) and _passes_string(call)):
                 yield from _uses_in_call(scope, call, resolver, libraries)
+
+
+def _passes_string(call: ast.Call) -> bool:
+    return any(type(each) is ast.Constant and type(each.value) is str for each in call.args)
 
 
 def imported_names(site: Site) -> Iterator[tuple[Site, NameQuery]]:

@@ -1,7 +1,6 @@
 """Finds a module's DSL functions and chooses where to start so that each is run in context."""
 
 import ast
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Final, Generic, NamedTuple
@@ -19,8 +18,6 @@ from kcheck.logic.bdd import Exhausted
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
-_DEF, _CLASS = re.compile(r"def[\s\\]"), re.compile(r"class[\s\\]")
-
 
 class Definition(NamedTuple):
     node: ast.FunctionDef
@@ -36,17 +33,17 @@ class Definition(NamedTuple):
 def all_definitions(module: Module, tree: ast.Module) -> list[Definition]:
     found: list[Definition] = []
 
-    def visit(body: list[ast.stmt], parents: tuple[ast.FunctionDef | ast.ClassDef, ...]) -> None:
-        for node in syntax.statements(body):
-            if type(node) is ast.ClassDef:
-                visit(node.body, (*parents, node))
-            elif type(node) is ast.FunctionDef:
+    def visit(
+        scope: ast.Module | ast.FunctionDef | ast.ClassDef,
+        parents: tuple[ast.FunctionDef | ast.ClassDef, ...],
+    ) -> None:
+        for node in module.binder.table(scope).nested:
+            if type(node) is ast.FunctionDef:
                 found.append(Definition(node, parents))
-                text = module.text_of(node)
-                if len(_DEF.findall(text)) > 1 or _CLASS.search(text):
-                    visit(node.body, (*parents, node))
+            if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+                visit(node, (*parents, node))
 
-    visit(tree.body, ())
+    visit(tree, ())
     return found
 
 
@@ -106,10 +103,9 @@ class Entries(Generic[_State]):
         ev = self.ev
         with ev.before_trace(Scope(self.module)):
             for parent in definition.parents:
-                if type(parent) is ast.FunctionDef and "import" in self.module.text_of(parent):
-                    for node in syntax.statements(parent.body):
-                        if isinstance(node, (ast.Import, ast.ImportFrom)):
-                            names.run_import(ev, node)
+                if type(parent) is ast.FunctionDef:
+                    for node in self.module.binder.table(parent).imports:
+                        names.run_import(ev, node)
             return [definitions.decorator_name(ev, d) for d in definition.node.decorator_list]
 
     def value_of(self, definition: Definition) -> Function:

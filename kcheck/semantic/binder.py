@@ -66,13 +66,19 @@ class SymbolTable:
         """Names that `del` or a bare annotation makes local."""
         self.type_parameters: set[str] = set()
         self.reads: list[ast.Name] = []
-        self.attributes: list[ast.Attribute] = []
-        """Each chain of attributes, by its last: `a.b.c`, and not `a.b` as well."""
+        self.chains: dict[str, list[ast.Attribute]] = {}
+        """The whole chains of attributes (`a.b.c`, and not `a.b` as well) by the variable at which
+        they start. Those that start at another expression are under the empty string."""
+        self.attribute_names: set[str] = set()
         self.attribute_bindings: list[Binding] = []
         self.calls: list[ast.Call] = []
+        self.loops: list[ast.For] = []
         self.imports: list[ast.Import | ast.ImportFrom] = []
         self.nested: list[NestedScope] = []
         self.is_generator = False
+
+    def all_chains(self) -> Iterator[ast.Attribute]:
+        return (chain for chains in self.chains.values() for chain in chains)
 
     @cached_property
     def locals(self) -> frozenset[str]:
@@ -242,6 +248,9 @@ class _Reader:
         parts: list[ast.AST] = []
         if isinstance(node, (ast.If, ast.While)):
             parts.append(node.test)
+        elif isinstance(node, ast.For):
+            table.loops.append(node)
+            parts = [node.target, node.iter]
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
             self.bind(node.name, node)
             table.nested.append(node)
@@ -296,11 +305,17 @@ class _Reader:
             unread.append(target)
 
     def _chain(self, last: ast.Attribute, unread: list[ast.AST]) -> None:
-        self.table.attributes.append(last)
-        owner = last.value
+        table = self.table
+        owner: ast.expr = last
         while type(owner) is ast.Attribute:
+            table.attribute_names.add(owner.attr)
             owner = owner.value
-        unread.append(owner)
+        if type(owner) is ast.Name:
+            table.reads.append(owner)
+            table.chains.setdefault(owner.id, []).append(last)
+        else:
+            unread.append(owner)
+            table.chains.setdefault("", []).append(last)
 
     def read(self, pending: list[ast.AST]) -> None:
         """Read expressions. The commonest kinds come first."""
@@ -330,12 +345,16 @@ class _Reader:
                 pending.append(node.value)
             elif type(node) is ast.Subscript:
                 pending += node.value, node.slice
-            elif type(node) is ast.Tuple:
+            elif type(node) is ast.Tuple or type(node) is ast.List:
                 pending += node.elts
             elif type(node) is ast.Compare:
                 pending += node.left, *node.comparators
+            elif type(node) is ast.UnaryOp:
+                pending.append(node.operand)
+            elif type(node) is ast.BoolOp:
+                pending += node.values
             elif type(node) is ast.arg:
-                pending += filter(None, [node.annotation])
+                pending += [node.annotation] if node.annotation else ()
             elif type(node) in _BINDING_OR_NESTED:
                 self._read_rare(node, pending)
             else:

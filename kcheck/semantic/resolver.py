@@ -106,6 +106,12 @@ class Resolver:
         found = self._denotation(scope, node)
         return found if isinstance(found, Reference) else None
 
+    def outward_chains(self, scope: Scope) -> Iterator[ast.Attribute]:
+        """The chains of attributes in a scope that may have a `reference`."""
+        for root, chains in scope.table.chains.items():
+            if not root or self._variable(scope, root):
+                yield from chains
+
     def original_name(self, site: Site) -> str:
         """The last name of a dotted name or of a call's callee, as its library spells it."""
         node = site.node.func if isinstance(site.node, ast.Call) else site.node

@@ -68,8 +68,6 @@ class Outline:
     kwarg: str | None
     locals: frozenset[str]
     is_generator: bool
-    type_tested: frozenset[str]
-    """The names of which it asks `isinstance`."""
     is_abstract: bool
     """The body is a placeholder for what a subclass does."""
 
@@ -92,7 +90,6 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
         args.kwarg.arg if args.kwarg else None,
         table.locals,
         table.is_generator,
-        _type_tested(module, node),
         isinstance(node, ast.FunctionDef) and _is_placeholder(node.body),
     )
 
@@ -132,19 +129,17 @@ def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """The variables and attributes that the code of a function's body uses, at any depth."""
     found: set[str] = set()
     for table in module.binder.tables_within(node):
-        found.update(read.id for read in table.reads)
-        for name, bindings in table.bindings.items():
-            if bindings[-1].statement is not node:  # not only a parameter
-                found.add(name)
-        for last in table.attributes:
-            part: ast.expr = last
-            while type(part) is ast.Attribute:
-                found.add(part.attr)
-                part = part.value
+        found |= {read.id for read in table.reads} | table.attribute_names
+        # A parameter counts only if the body uses it.
+        found.update(
+            name for name, each in table.bindings.items() if each[-1].statement is not node
+        )
     return frozenset(found)
 
 
-def _type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
+@remembered
+def type_tested(module: Module, node: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
+    """The names of which a function asks `isinstance`."""
     return frozenset(
         call.args[0].id
         for table in module.binder.tables_within(node)

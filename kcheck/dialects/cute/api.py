@@ -128,7 +128,7 @@ def _is_loop(site: Site, callee: Reference, resolver: Resolver) -> bool:
         callee.package == "builtins" and _is_staged(site, resolver)
     ):
         return False
-    return isinstance(site.above, ast.For)
+    return any(loop.iter is site.node for loop in site.scope.table.loops)
 
 
 def _is_launcher(launched: Site, launch: ast.Call, resolver: Resolver) -> bool:

@@ -213,7 +213,7 @@ def doubt_annotations(ev: CuteInterpreter, frame: Frame) -> None:
     """A function that asks for a parameter's type knows more than a caller's annotation does."""
     function = frame.function
     assert function
-    for name in function.outline.type_tested:
+    for name in syntax.type_tested(function.module, function.node):
         value = frame.env.get(name)
         if value and any(_is_number_by_annotation(arm) for _, arm in ev.arms(value)):
             frame.env[name] = ev.symbols.unknown(name)
@@ -235,7 +235,7 @@ def trust_annotations(ev: CuteInterpreter, frame: Frame, tested: set[str]) -> No
     for parameter in function.outline.annotated.values():
         value = frame.env[parameter.arg]
         if parameter.arg in tested and value.stage == UNKNOWN:
-            if parameter.arg in function.outline.type_tested:
+            if parameter.arg in syntax.type_tested(function.module, function.node):
                 continue
             declared = declarations.declaration(ev, parameter.annotation, function.scope)
             if numeric.is_dtype(declared.name) and not declared.static and not declared.optional:

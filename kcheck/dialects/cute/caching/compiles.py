@@ -31,11 +31,16 @@ class PlainEntry(Fact):
 def candidates(project: Project, module: Module, definitions: list[Definition]) -> list[Definition]:
     """The functions that call `cute.compile`."""
     resolver = Resolver(project)
+    return [d for d in definitions if _compiles_in(resolver, scope_of(module, d))]
+
+
+def _compiles_in(resolver: Resolver, scope: scopes.Scope) -> list[ast.Call]:
+    # A variable may stand for it under any name; an attribute is taken to keep its own.
     return [
-        definition
-        for definition in definitions
-        for scope in [scope_of(module, definition)]
-        if any(is_compile(resolver, scope, call) for call in scope.table.calls)
+        call
+        for call in scope.table.calls
+        if type(call.func) is not ast.Attribute or call.func.attr == "compile"
+        if is_compile(resolver, scope, call)
     ]
 
 
@@ -46,13 +51,8 @@ def scope_of(module: Module, definition: Definition) -> scopes.Scope:
 def check(ev: CuteInterpreter, definition: Definition) -> None:
     """Find the undecorated functions that are compiled, unless a run has met them already."""
     whole = Dependencies(Resolver(ev.project), scope_of(ev.module, definition))
-    for call in whole.scope.table.calls:
-        if not is_compile(whole.resolver, whole.scope, call):
-            continue
-        statement = next(
-            s.node for s, _ in whole.site(call).steps() if isinstance(s.node, ast.stmt)
-        )
-        flow = whole.at(statement)
+    for call in _compiles_in(whole.resolver, whole.scope):
+        flow = whole.at(whole.statement_of(call))
         for given, *_ in argument_lists(flow, call.args):
             for entry in () if _may_be_wrapped(flow, given) else callables(ev, flow, given):
                 if _is_plain(entry) and entry.node not in ev.ran:

@@ -149,6 +149,11 @@ class Dependencies:
                     found |= arm
         return found
 
+    def statement_of(self, node: ast.expr) -> ast.stmt:
+        """The last statement that starts no later than an expression."""
+        begun = (statement for statement in self._tests if position(statement) <= position(node))
+        return max(begun, key=position, default=self.function.body[0])
+
     def tests_around(self, statement: ast.stmt) -> tuple[ast.expr, ...]:
         """The tests that decide whether a statement runs."""
         return self._tests[statement]
