@@ -17,7 +17,7 @@ from typing import Any
 
 from kcheck.analysis.running import RunningProgram, globals_of, is_library
 from kcheck.engine.closures import Class, Function, MethodKind, Scope
-from kcheck.engine.entries import Definition, all_definitions
+from kcheck.engine.entries import all_definitions
 from kcheck.engine.python import definitions, names
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.values import STATIC, Value
@@ -26,6 +26,7 @@ from kcheck.semantic import syntax
 from kcheck.semantic.binder import Binding
 from kcheck.semantic.modules import Module
 
+FunctionNode = ast.FunctionDef | ast.Lambda
 Parents = tuple[ast.FunctionDef | ast.ClassDef, ...]
 
 _STORES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"}
@@ -64,7 +65,7 @@ class CodeReflector:
         placed = self._definition(inner)
         if placed is None:
             return None
-        module, (node, parents) = placed
+        module, node, parents = placed
         scope = self._scope(module, parents)
         for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=False):
             with suppress(ValueError):  # an empty cell
@@ -72,24 +73,29 @@ class CodeReflector:
         with self.ev.before_trace(scope):
             made = definitions.function(self.ev, node, scope)
         if not is_entry:
-            by_dsl = any(map(_is_dsl_wrapper, wrappers))
-            made.opaque |= by_dsl != bool(made.role or made.supplied)
-            made.opaque |= any(type(w) is FunctionType and not _is_dsl_wrapper(w) for w in wrappers)
+            made.opaque |= not _is_wrapped_as_written(made, wrappers)
         self._set_defaults(made, inner)
         return made
 
-    def _definition(self, live: object) -> tuple[Module, Definition] | None:
+    def _definition(self, live: object) -> tuple[Module, FunctionNode, Parents] | None:
         if type(live) is not FunctionType or _is_library_code(live):
             return None
         text = self._program.find_text(live)
         module = self._program.module_of(live.__globals__, text) if text else None
         if not (text and module):
             return None
-        for definition in all_definitions(module, module.tree):
-            node = definition.node
+        around: Parents = ()
+        for node, parents in all_definitions(module, module.tree):
             first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             if first <= text.line <= node.lineno and node.name == live.__code__.co_name:
-                return module, definition
+                return module, node, parents
+            if node.lineno <= text.line <= (node.end_lineno or 0):
+                around = (*parents, node)
+        if live.__code__.co_name == "<lambda>":
+            nodes = ast.walk(around[-1] if around else module.tree)
+            on_line = [n for n in nodes if type(n) is ast.Lambda and n.lineno == text.line]
+            if len(on_line) == 1:
+                return module, on_line[0], around
         return None
 
     def _scope(self, module: Module, parents: Parents) -> Scope:
@@ -160,7 +166,7 @@ class CodeReflector:
             if type(inner) is FunctionType and not _is_generated(inner):
                 has_methods |= inner.__qualname__.rpartition(".")[0] == live.__qualname__
                 if placed := self._definition(inner):
-                    module, (_, parents) = placed
+                    module, _, parents = placed
                     if parents and type(node := parents[-1]) is ast.ClassDef:
                         if node.name == live.__name__:
                             return module, node, parents[:-1]
@@ -236,10 +242,16 @@ def _is_library_code(function: FunctionType) -> bool:
     return is_library(function.__globals__.get("__name__"))
 
 
-def _is_dsl_wrapper(layer: object) -> bool:
-    return type(layer) is FunctionType and str(layer.__globals__.get("__name__")).startswith(
-        "cutlass."
-    )
+def _is_wrapped_as_written(made: Function, wrappers: list[Any]) -> bool:
+    """Whether the live wrappers are the DSL's, and do what the decorators in the text say."""
+    functions = [each for each in wrappers if type(each) is FunctionType]
+    if not all(str(each.__globals__.get("__name__")).startswith("cutlass.") for each in functions):
+        return False
+    if made.role or made.supplied:
+        return bool(functions)
+    # `cute.jit(f)` as a plain call rewrites nothing, so inside a trace it is `f`.
+    captured = (inspect.getclosurevars(each).nonlocals for each in functions)
+    return all(each.get("executor_name") == "_func" for each in captured)
 
 
 def _is_generated(function: FunctionType) -> bool:

@@ -221,3 +221,15 @@ def test_cells_of_a_notebook():
         exec(compile(cell, name, "exec"), shared)
     with pytest.raises(kcheck.CheckError, match=r"(?s)early-exit.*<cell-2>.*\| +return"):
         gated(shared["entry"])
+
+
+@isolated()
+def test_lambdas_and_functions_that_are_wrapped_by_a_call():
+    steps = (
+        "def make(flag):\n    return lambda x: faulty(x) if flag else None\n"
+        "def plain(x):\n    faulty(x)\n"
+        "step = make(False)\n"
+    )
+    kern = load(HELPERS + steps + entry("step(x)"))
+    follows(kern.entry, kern, "step", kern.make(False), kern.make(True))
+    follows(kern.entry, kern, "step", kern.sound, kern.cute.jit(kern.plain))
