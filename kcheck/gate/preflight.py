@@ -97,12 +97,10 @@ def _check(
     verdict = verdicts.Verdict([], [], [])
     if not _is_frontend_next(entry, compiler):
         arguments = {key: value for key, value in kwargs.items() if not _is_control(entry, key)}
-        try:
+        with verdicts.crash_logged(entry):
             found = live.check_call(fn, args, arguments, find_text=texts.find)
             found = [each for each in found if not texts.is_suppressed(each)]
             verdict = verdicts.Verdict.of(found, _silent_rules())
-        except Exception:
-            verdicts.log.warning("kcheck could not analyse %r", entry, exc_info=True)
     verdicts.listener.analysed(entry, verdict.advice, texts.lines)
     if verdict.silent:
         verdicts.listener.unconfirmed(verdict.predicted, texts.lines)

@@ -71,11 +71,10 @@ class Session(verdicts.Listener):
             return
         if not places.is_users_file(function.__code__.co_filename):
             return
-        try:
+        found: list[Diagnostic] = []
+        is_as_written = True
+        with verdicts.crash_logged(function):
             found, is_as_written = self._files.in_function(function)
-        except Exception:
-            verdicts.log.warning("kcheck could not analyse %r", function, exc_info=True)
-            return
         # If the program has changed what the text says, only the compiler can refuse it.
         silent_rules = verdicts.SILENT_RULES if is_as_written else frozenset()
         verdict = verdicts.Verdict.of(found, silent_rules)
@@ -104,8 +103,10 @@ class Session(verdicts.Listener):
         by_compiler = places.is_from_compiler(error)
         predicted = [d for raised, found in self._rejections if raised in chain for d in found]
         if not predicted:
-            nearby = verdicts.Verdict.of(self._files.on_the_way_to(error), verdicts.SILENT_RULES)
-            predicted = [*nearby.predicted, *(self._pending if by_compiler else ())]
+            with verdicts.crash_logged(error):
+                nearby = self._files.on_the_way_to(error)
+                predicted = verdicts.Verdict.of(nearby, verdicts.SILENT_RULES).predicted
+            predicted += self._pending if by_compiler else ()
         lines = self.texts.lines
         if predicted:
             return verdicts.with_compilers_own(list(dict.fromkeys(predicted)), error, lines)

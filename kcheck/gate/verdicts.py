@@ -1,7 +1,8 @@
 """What becomes of the analyzer's findings. The compiler has the last word wherever it has one."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType
 from typing import NamedTuple
@@ -65,6 +66,15 @@ class Listener:
 
 
 listener = Listener()
+
+
+@contextmanager
+def crash_logged(subject: object) -> Iterator[None]:
+    """A fault in the analyzer must not stop a compile, or hide the compiler's error."""
+    try:
+        yield
+    except Exception:
+        log.warning("kcheck could not analyse %r", subject, exc_info=True)
 
 
 def refusal(errors: list[Diagnostic], lines: Lines) -> CheckError:
