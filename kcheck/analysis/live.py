@@ -1,12 +1,13 @@
-"""The analysis of one real call, for the gate in front of the compiler."""
+"""The analysis of one real trace, for the gate in front of the compiler."""
 
 import ast
 import inspect
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import metadata
-from typing import Any
+from types import FunctionType
+from typing import Any, TypeVar
 
 from packaging.version import Version
 
@@ -17,39 +18,44 @@ from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import boundaries
 from kcheck.dialects.cute.driver import CuteDriver
 from kcheck.dialects.cute.semantics import CuteSemantics
-from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.dialects.driver import Driver
 from kcheck.dialects.registry import DISTRIBUTIONS, KNOWN
+from kcheck.dialects.tilelang import functions
+from kcheck.dialects.tilelang.driver import TileDriver
+from kcheck.dialects.tilelang.semantics import TileSemantics
+from kcheck.dialects.tilelang.state import Role
 from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Fact
+from kcheck.engine.protocols import Semantics
 from kcheck.engine.state import Callers
-from kcheck.engine.values import STATIC, Value
+from kcheck.engine.values import Value
 from kcheck.logic.bdd import TRUE
 from kcheck.options import Options
 from kcheck.semantic.modules import Module
 from kcheck.source.parsing import RECURSION_LIMIT
 
+_Driver = TypeVar("_Driver", bound=Driver)
 
-class _LiveSemantics(CuteSemantics):
-    """CuTe DSL, with the globals that the program really has."""
 
-    def __init__(
-        self, ev: CuteInterpreter, program: RunningProgram, volatile: Collection[str]
-    ) -> None:
-        super().__init__(ev)
-        self.program = program
-        self.reflector = Reflector(ev, program, volatile)
+class _Live(Semantics):
+    """Gives a DSL's semantics the globals that the program really has."""
+
+    reflector: Reflector
 
     def actual_global(self, module: Module, name: str) -> Value | None:
-        namespace = self.program.globals[module]
-        if name not in namespace:
-            return None
-        if namespace[name] is None and name in module.reassigned:  # not set up yet
-            return self.ev.symbols.unknown(name, STATIC)
-        return self.reflector.variable(name, namespace[name])
+        return self.reflector.global_(module, name)
 
     def conclude(self, facts: list[Fact]) -> list[Fact]:
         """Behind a test that could not be decided, a fault may belong to another specialisation."""
         return [fact for fact in super().conclude(facts) if fact.when == TRUE]
+
+
+class _LiveCute(_Live, CuteSemantics):
+    pass
+
+
+class _LiveTile(_Live, TileSemantics):
+    pass
 
 
 def installed_release(dialect: str) -> str:
@@ -62,12 +68,64 @@ def installed_release(dialect: str) -> str:
 def check_call(
     fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any], *, find_text: TextFinder
 ) -> list[Diagnostic]:
-    """The faults of the one specialisation that compiling `fn` with these arguments traces."""
+    """The faults of the one specialisation that `cute.compile(fn, *args, **kwargs)` traces."""
     if inspect.ismethod(fn):
         fn, args = fn.__func__, (fn.__self__, *args)
     elif not inspect.isfunction(fn):
         fn, args = type(fn).__call__, (fn, *args)
+    overrides = ("next-frontend", False), ("folds-const-expr-operands", _folds_const_expr())
+    options, release = Options(capabilities=overrides), installed_release("cute")
+
+    def trace(driver: CuteDriver, reflect: Reflector) -> None:
+        given = [reflect.value(each) for each in args]
+        named = {name: reflect.value(each) for name, each in kwargs.items()}
+        if entry := reflect.code.function(fn, is_traced=True):
+            driver.ev.callers = Callers.NEEDS_NONE
+            site = ast.copy_location(ast.Pass(), entry.node)
+            boundaries.compile_entry(driver.ev, "", Call(site, [entry, *given], named))
+
+    driver = partial(CuteDriver, options=options, version=release, semantics=_LiveCute)
+    return _check(inspect.unwrap(fn), find_text, driver, trace)
+
+
+def check_tilelang_trace(
+    function: FunctionType,
+    arguments: Mapping[str, object],
+    around: Mapping[str, object],
+    *,
+    find_text: TextFinder,
+) -> list[Diagnostic]:
+    """The faults of a kernel as TileLang is about to trace it.
+
+    `around` has the variables of its factory, since a closure lacks those that only annotate.
+    """
+
+    def trace(driver: TileDriver, reflect: Reflector) -> None:
+        given = {name: reflect.value(each) for name, each in arguments.items()}
+        if kernel := reflect.code.function(function, is_traced=True, around=around):
+            if kernel.role not in (Role.PRIM_FUNC, Role.EAGER):  # decorated by a call
+                functions.decorate(driver.ev, kernel, Role.EAGER, None)
+            with driver.ev.inside(kernel.scope.frame or driver.ev.frame):
+                functions.trace(driver.ev, kernel, given)
+
+    release = installed_release("tilelang")
+    driver = partial(
+        TileDriver, options=Options(), version=release, is_assumed=False, semantics=_LiveTile
+    )
+    return _check(function, find_text, driver, trace)
+
+
+def _check(
+    function: FunctionType,
+    find_text: TextFinder,
+    make_driver: Callable[[RunningProgram, Module], _Driver],
+    trace: Callable[[_Driver, Reflector], None],
+) -> list[Diagnostic]:
     program = RunningProgram(find_text)
+    text = find_text(function)
+    module = program.module_of(function.__globals__, text) if text else None
+    if module is None:
+        return []
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
     try:
@@ -75,43 +133,19 @@ def check_call(
         # those are shows only as functions are reached, so the trace may have to start again.
         volatile: set[str] = set()
         while True:
-            driver, reflector = _trace(program, fn, args, kwargs, volatile)
-            written = reflector.code.variables_written
-            if written.isdisjoint(reflector.variables_read):
+            driver = make_driver(program, module)
+            assert isinstance(driver.ev.semantics, _Live)
+            reflector = driver.ev.semantics.reflector = Reflector(driver.ev, program, volatile)
+            driver.ev.begin()
+            trace(driver, reflector)
+            if reflector.code.variables_written.isdisjoint(reflector.variables_read):
                 break
-            volatile |= written
+            volatile |= reflector.code.variables_written
         run = Run(driver.release)
         run.collect(driver)
     finally:
         sys.setrecursionlimit(limit)
     return sorted(run.diagnostics.values(), key=lambda d: (d.path, d.line, d.column, d.rule))
-
-
-def _trace(
-    program: RunningProgram,
-    function: Any,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    volatile: Collection[str],
-) -> tuple[CuteDriver, Reflector]:
-    inner = inspect.unwrap(function)
-    text = program.find_text(inner)
-    module = program.module_of(inner.__globals__, text) if text else None
-    overrides = ("next-frontend", False), ("folds-const-expr-operands", _folds_const_expr())
-    module = module or program.without_text(inner.__globals__)
-    semantics = partial(_LiveSemantics, program=program, volatile=volatile)
-    options = Options(capabilities=overrides)
-    driver = CuteDriver(program, module, options, installed_release("cute"), semantics)
-    ev = driver.ev
-    assert isinstance(ev.semantics, _LiveSemantics)
-    reflect = ev.semantics.reflector
-    given = [reflect.value(each) for each in args]
-    named = {name: reflect.value(each) for name, each in kwargs.items()}
-    if text and (entry := reflect.code.function(function, is_entry=True)):
-        ev.callers = Callers.NEEDS_NONE
-        node = ast.Pass(lineno=text.line, col_offset=0, end_lineno=text.line, end_col_offset=0)
-        boundaries.compile_entry(ev, "", Call(node, [entry, *given], named))
-    return driver, reflect
 
 
 def _folds_const_expr() -> bool:

@@ -11,9 +11,9 @@ from typing import Any
 from kcheck.analysis.running import RunningProgram, globals_of, is_library, library_names
 from kcheck.analysis.running_code import CodeReflector
 from kcheck.dialects.cute import numeric, tensors
-from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.closures import Class, Instance
 from kcheck.engine.python import objects
+from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -28,6 +28,7 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE
+from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Package
 
 _MAX_DEPTH = 8
@@ -37,15 +38,22 @@ _MAX_ITEMS = 64
 class Reflector:
     """Whatever it cannot place is unknown. It calls no method of the program's own objects."""
 
-    def __init__(
-        self, ev: CuteInterpreter, program: RunningProgram, volatile: Collection[str]
-    ) -> None:
+    def __init__(self, ev: Interpreter, program: RunningProgram, volatile: Collection[str]) -> None:
         self.ev = ev
         self.code = CodeReflector(ev, program, self.value, self.variable)
         self.variables_read: set[str] = set()
+        self._program = program
         self._volatile = volatile
         self._done: dict[int, tuple[object, Value]] = {}
         self._depth = 0
+
+    def global_(self, module: Module, name: str) -> Value | None:
+        namespace = self._program.globals[module]
+        if name not in namespace:
+            return None
+        if namespace[name] is None and name in module.reassigned:  # not set up yet
+            return self.ev.symbols.unknown(name, STATIC)
+        return self.variable(name, namespace[name])
 
     def variable(self, name: str, live: object) -> Value:
         """What a global, a class attribute or a captured variable holds throughout the trace."""
@@ -127,8 +135,8 @@ class Reflector:
             if numeric.is_dtype(name := f"cutlass.{kind.__name__}"):
                 return Staged(numeric.scalar(name), STATIC, None, UNTRACKED_INPUT, 0)
             if issubclass(kind, enum.Enum):
-                entry = ev.dsl.release.entry(f"{kind.__module__}.{kind.__qualname__}.{live.name}")
-                return ev.external(entry.name) if entry else None
+                member = f"{kind.__module__}.{kind.__qualname__}.{live.name}"
+                return ev.external(member) if ev.semantics.library_object(member) else None
             if any(base.__name__ == "Tensor" for base in kind.__mro__):
                 made = Staged(tensors.of_class(tensors.TENSOR), RUNTIME, None, UNTRACKED_INPUT, 0)
                 with suppress(Exception):  # the library's own property, which a release may lack
@@ -136,9 +144,15 @@ class Reflector:
                 return made
             if kind.__name__ == "struct":
                 return self.code.class_(getattr(live, "_cls", object))
+        elif kind.__module__.startswith(("tilelang.", "tvm")):
+            if issubclass(kind, str):  # a data type, or the key of a pass config
+                return ev.symbols.const(str.__str__(live))
+            if kind.__name__ == "Macro":
+                macro = self.code.function(live.orig_func, is_traced=True)
+                return macro if macro and macro.role else None
         own = getattr(live, "__name__", None)
         names = library_names(live, home, [own, variable] if type(own) is str else [variable])
-        if home.startswith("cutlass"):
-            names = filter(ev.dsl.release.entry, names)
+        if home.startswith(("cutlass", "tilelang")):
+            names = filter(ev.semantics.library_object, names)
         dotted = next(names, None)
         return ev.external(dotted) if dotted else None

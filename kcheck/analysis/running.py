@@ -14,7 +14,9 @@ from kcheck.source.files import Source, SourceError, Sources
 
 Globals = dict[str, Any]
 
-_LIBRARIES = frozenset({"cutlass", "cuda", "tilelang", "triton", "torch", "numpy"})
+_LIBRARIES = frozenset(
+    {"cutlass", "cuda", "tilelang", "tvm", "tvm_ffi", "triton", "torch", "numpy"}
+)
 
 
 class ImportedText(NamedTuple):

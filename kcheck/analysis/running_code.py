@@ -10,7 +10,7 @@ import enum
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
@@ -55,8 +55,13 @@ class CodeReflector:
         self._variable = variable
         self._classes: dict[ast.AST, Class] = {}
 
-    def function(self, live: Any, *, is_entry: bool = False) -> Function | None:
-        """The compiler takes an entry point out of its wrappers, whatever they are."""
+    def function(
+        self, live: Any, *, is_traced: bool = False, around: Mapping[str, object] = {}
+    ) -> Function | None:
+        """One that `is_traced` is in the compiler's hands, which take it out of any wrappers.
+
+        `around` has the variables of the function that defines it, if that is still running.
+        """
         layers = list(_layers(live))
         for layer in layers:
             if type(layer) is FunctionType and not _is_library_code(layer):
@@ -67,12 +72,14 @@ class CodeReflector:
             return None
         module, node, parents = placed
         scope = self._scope(module, parents)
+        if scope.frame:
+            scope.env.update({name: self._value(value) for name, value in around.items()})
         for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=False):
             with suppress(ValueError):  # an empty cell
                 scope.env[name] = self._variable(name, cell.cell_contents)
         with self.ev.before_trace(scope):
             made = definitions.function(self.ev, node, scope)
-        if not is_entry:
+        if not is_traced:
             made.opaque |= not _is_wrapped_as_written(made, wrappers)
         self._set_defaults(made, inner)
         return made
@@ -186,7 +193,10 @@ class CodeReflector:
             return self._value(vars(member)["_value_"])
         found = self._variable(name, _held_by(member))
         if type(found) is Function:
-            found.binding = _DESCRIPTORS.get(type(member), (MethodKind.INSTANCE,))[0]
+            if type(member) in _DESCRIPTORS:
+                found.binding = _DESCRIPTORS[type(member)][0]
+            elif type(member) is FunctionType:
+                found.binding = MethodKind.INSTANCE
         elif hasattr(type(member), "__get__"):
             return self.ev.symbols.unknown(name, STATIC)
         return found

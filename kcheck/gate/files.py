@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.analysis.live import installed_release
-from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.registry import KNOWN
 from kcheck.gate import places
 from kcheck.gate.texts import Texts
@@ -42,21 +42,19 @@ class Files:
             return [], True
         analysed = self._analyse(text.path, text.source)
         own = self._extent(analysed, text.path, text.line)
-        known = analysed.found + [
-            d for each in self._done.values() if each is not analysed for d in each.found
-        ]
-        found = [d for d in known if any(s.path == text.path and s.line in own for s in _spans(d))]
+        # A callee's fault may have shown in the analysis of its caller's file.
+        found = [d for each in self._done.values() for d in _touching(each.found, text.path, own)]
         return list(dict.fromkeys(found)), not found or _is_as_written(analysed.trees)
 
     def on_the_way_to(self, error: BaseException) -> Iterator[Diagnostic]:
-        """The errors on the lines of a traceback. A decorator's line stands for its function."""
+        """The findings on the lines of a traceback. A decorator's line stands for its function."""
         for path, line, *_ in places.calls(error):
             if snapshot := snapshots.newest(path):
                 analysed = self._analyse(
                     path, self._texts.sources.setdefault(path, snapshot.source)
                 )
                 lines = self._extent(analysed, path, line)
-                yield from (d for d in analysed.found if d.path == path and d.line in lines)
+                yield from _touching(analysed.found, path, lines)
 
     def _extent(self, analysed: _Analysed, path: str, line: int) -> range:
         """The function whose header has this line, or else the line alone."""
@@ -87,8 +85,11 @@ class Files:
         return self._done[path, source]
 
 
-def _spans(found: Diagnostic) -> list[Span]:
-    return [found.span, *(label.span for label in found.labels)]
+def _touching(found: list[Diagnostic], path: str, lines: range) -> Iterator[Diagnostic]:
+    for each in found:
+        spans = each.span, *(label.span for label in each.labels)
+        if any(span.path == path and span.line in lines for span in spans):
+            yield each
 
 
 def _installed_options() -> Options:
@@ -114,7 +115,7 @@ def _has_changed(scope: ast.Module | ast.ClassDef, namespace: Mapping[str, objec
             changed = isinstance(live, type) and _has_changed(node, vars(live))
         elif isinstance(node, ast.FunctionDef) or (binding.imported and binding.imported.name):
             written = binding.imported.name if binding.imported else name
-            function = getattr(live, "__dict__", {}).get("orig_func", live)  # a TileLang macro
+            function = getattr(live, "__dict__", {}).get("fn", live)  # inside Triton's wrapper
             changed = inspect.isfunction(function) and _is_stand_in(function, written, node)
         else:
             changed = _is_other_constant(binding.value, live)

@@ -4,11 +4,15 @@ These have a report of their own. So a compiler's exception reaches the program 
 program may expect it, and gets its diagnostics only if it comes out at the top.
 """
 
+import inspect
+import traceback
+from collections.abc import Mapping
 from importlib import util
 from types import FunctionType
 from typing import NamedTuple
 
 from kcheck import guard
+from kcheck.analysis.live import check_tilelang_trace
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.diagnostics.render.report import Lines
 from kcheck.errors import CheckError
@@ -47,13 +51,13 @@ class Session(verdicts.Listener):
 
     def start(self) -> None:
         """Call it again where the program may have installed the guard itself. Its mode stays."""
-        verdicts.listener, policy.before_trace = self, self._before_trace
+        verdicts.listener, policy.watcher = self, self
         rules = policy.installed or policy.Policy()
         if not rules.preflight:
             guard.install(rules.on_stale, preflight=True)
 
     def stop(self) -> None:
-        verdicts.listener, policy.before_trace = verdicts.Listener(), None
+        verdicts.listener, policy.watcher = verdicts.Listener(), None
         guard.uninstall()
 
     def analysed(self, function: FunctionType, advice: list[Diagnostic], lines: Lines) -> None:
@@ -66,18 +70,28 @@ class Session(verdicts.Listener):
     def confirmed(self, predicted: list[Diagnostic], error: Exception, lines: Lines) -> None:
         self._rejections.append((error, predicted))
 
-    def _before_trace(self, function: object) -> None:
-        if type(function) is not FunctionType:
-            return
-        if not places.is_users_file(function.__code__.co_filename):
-            return
-        found: list[Diagnostic] = []
-        is_as_written = True
-        with verdicts.crash_logged(function):
-            found, is_as_written = self._files.in_function(function)
-        # If the program has changed what the text says, only the compiler can refuse it.
-        silent_rules = verdicts.SILENT_RULES if is_as_written else frozenset()
-        verdict = verdicts.Verdict.of(found, silent_rules)
+    def before_trace(self, function: object) -> None:
+        if type(function) is FunctionType and places.is_users_file(function.__code__.co_filename):
+            found: list[Diagnostic] = []
+            is_as_written = True
+            with verdicts.crash_logged(function):
+                found, is_as_written = self._files.in_function(function)
+            # If the program has changed what the text says, only the compiler can refuse it.
+            self._judge(function, found, verdicts.SILENT_RULES if is_as_written else frozenset())
+
+    def before_tilelang_trace(self, function: object, arguments: Mapping[str, object]) -> None:
+        if type(function) is FunctionType and places.is_users_file(function.__code__.co_filename):
+            found: list[Diagnostic] = []
+            with verdicts.crash_logged(function):
+                around = _variables_around(function)
+                found = check_tilelang_trace(function, arguments, around, find_text=self.texts.find)
+                found = [each for each in found if not self.texts.is_suppressed(each)]
+            self._judge(function, found, verdicts.SILENT_RULES)
+
+    def _judge(
+        self, function: FunctionType, found: list[Diagnostic], silent: frozenset[str]
+    ) -> None:
+        verdict = verdicts.Verdict.of(found, silent)
         self.analysed(function, verdict.advice, self.texts.lines)
         self._pending += verdict.predicted
         if verdict.silent:
@@ -94,7 +108,7 @@ class Session(verdicts.Listener):
         rest = [d for d in self._unconfirmed + self._pending if (d.rule, d.span) not in shown]
         found = [*errors, *self._advice, *(report.unguarded(*gap) for gap in hooks.gaps)]
         self._advice, self._unconfirmed, self._pending, self._rejections = [], [], [], []
-        return Outcome(list(dict.fromkeys(found)), list(dict.fromkeys(rest)))
+        return Outcome(_distinct(found), _distinct(rest))
 
     def _explain(self, error: BaseException, path: str, any_error: bool) -> list[Diagnostic]:
         chain = places.causes(error)
@@ -104,10 +118,27 @@ class Session(verdicts.Listener):
         predicted = [d for raised, found in self._rejections if raised in chain for d in found]
         if not predicted:
             with verdicts.crash_logged(error):
-                nearby = self._files.on_the_way_to(error)
-                predicted = verdicts.Verdict.of(nearby, verdicts.SILENT_RULES).predicted
+                predicted = self._from_the_text(error)
             predicted += self._pending if by_compiler else ()
         lines = self.texts.lines
         if predicted:
-            return verdicts.with_compilers_own(list(dict.fromkeys(predicted)), error, lines)
+            return verdicts.with_compilers_own(_distinct(predicted), error, lines)
         return [backend.describe(error, path, lines)] if by_compiler or any_error else []
+
+    def _from_the_text(self, error: BaseException) -> list[Diagnostic]:
+        """What `kcheck check` says of the way to an error. A warning must be on its very line."""
+        nearby = verdicts.Verdict.of(self._files.on_the_way_to(error), verdicts.SILENT_RULES)
+        origin = places.origin(error)
+        return nearby.predicted + [d for d in nearby.advice if origin and d.span[:2] == origin[:2]]
+
+
+def _distinct(found: list[Diagnostic]) -> list[Diagnostic]:
+    return list({(each.rule, each.span): each for each in found}.values())
+
+
+def _variables_around(function: FunctionType) -> Mapping[str, object]:
+    """Those of the factory that is defining `function` at this moment, if one is."""
+    for frame, _ in traceback.walk_stack(None):
+        if any(each is function.__code__ for each in frame.f_code.co_consts):
+            return dict(frame.f_locals) if frame.f_code.co_flags & inspect.CO_OPTIMIZED else {}
+    return {}

@@ -1,8 +1,8 @@
 """What the guard does in this process, and in this call."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, Protocol, get_args
 
 Mode = Literal["raise", "warn", "pin"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -19,13 +19,17 @@ installed: Policy | None = None
 override: ContextVar[Policy | None] = ContextVar("kcheck.policy", default=None)
 """Set for the length of a compile that has passed the gate."""
 
-before_trace: Callable[[object], None] | None = None
-"""Is given each TileLang or Triton function that is about to be traced, and may raise."""
+
+class Watcher(Protocol):
+    """Is told of each kernel that is about to be traced, and may raise."""
+
+    def before_trace(self, function: object) -> None:
+        """For a DSL whose specialisation is not at hand. Callees are announced too."""
+
+    def before_tilelang_trace(self, function: object, arguments: Mapping[str, object]) -> None: ...
 
 
-def announce_trace(function: object) -> None:
-    if before_trace:
-        before_trace(function)
+watcher: Watcher | None = None
 
 
 def current() -> Policy | None:

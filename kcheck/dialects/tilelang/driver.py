@@ -1,6 +1,7 @@
 """The runs that cover a module's TileLang code: factories, kernels, callers, and lone macros."""
 
 import ast
+from collections.abc import Callable
 from functools import partial
 
 from kcheck.dialects.driver import Compound, Driver, Treatment
@@ -9,7 +10,7 @@ from kcheck.dialects.tilelang import functions, staging, tracing
 from kcheck.dialects.tilelang.capabilities import CAPABILITIES
 from kcheck.dialects.tilelang.rules import CHECKS
 from kcheck.dialects.tilelang.semantics import TileSemantics
-from kcheck.dialects.tilelang.state import Role, TileState
+from kcheck.dialects.tilelang.state import Role, TileInterpreter, TileState
 from kcheck.engine import stdlib
 from kcheck.engine.arguments import Call
 from kcheck.engine.entries import Definition
@@ -27,14 +28,20 @@ class TileDriver(Driver[TileState]):
     checks = CHECKS
 
     def __init__(
-        self, project: Project, module: Module, options: Options, version: str, is_assumed: bool
+        self,
+        project: Project,
+        module: Module,
+        options: Options,
+        version: str,
+        is_assumed: bool,
+        semantics: Callable[[TileInterpreter], TileSemantics] = TileSemantics,
     ) -> None:
         release = Release("tilelang", version, CAPABILITIES, dict(options.capabilities))
         state = TileState(release, is_assumed)
         super().__init__(
             Interpreter(project, module, state, stdlib.MODELS, options.limits), release
         )
-        self.ev.semantics = TileSemantics(self.ev)
+        self.ev.semantics = semantics(self.ev)
 
     def treatment(
         self, node: Compound, region: Region | None, test: Value | None

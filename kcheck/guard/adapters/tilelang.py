@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -55,41 +56,28 @@ def _recording(initialise: Hook) -> Hook:
 
 
 def _builder(module: ModuleType, patches: Patches) -> None:
-    """The guard itself needs neither of these, so a release that lacks one leaves no gap."""
+    """The guard itself does not need this, so a release that lacks it leaves no gap."""
     if hasattr(module, "mutate"):
-        patches.wrap(module, "mutate", _announcing_kernel)
-    if hasattr(module, "Macro"):
-        patches.wrap(module.Macro, "__init__", _announcing_macro)
+        patches.wrap(module, "mutate", _announcing)
 
 
-def _announcing_kernel(mutate: Hook) -> Hook:
+def _announcing(mutate: Hook) -> Hook:
+    """A kernel is traced by calling what `gen` gives, with its arguments by name."""
+
     def hook(func: object) -> Any:
         generator = mutate(func)
-        _announce_traces(generator, func)
+        rewritten = generator.gen
+
+        def trace(builder: object, /, *args: Any, **kwargs: Any) -> Any:
+            if policy.watcher:
+                policy.watcher.before_tilelang_trace(func, kwargs)
+            return rewritten(builder)(*args, **kwargs)
+
+        if policy.watcher:
+            generator.gen = lambda builder: partial(trace, builder)
         return generator
 
     return hook
-
-
-def _announcing_macro(initialise: Hook) -> Hook:
-    def hook(self: Any, *args: Any, **kwargs: Any) -> None:
-        initialise(self, *args, **kwargs)
-        _announce_traces(self.ir_gen, self.orig_func)
-
-    return hook
-
-
-def _announce_traces(generator: Any, func: object) -> None:
-    """Each trace starts by asking `gen` for the rewritten function."""
-    if policy.before_trace is None:
-        return
-    rewritten = generator.gen
-
-    def gen(builder: object) -> Any:
-        policy.announce_trace(func)
-        return rewritten(builder)
-
-    generator.gen = gen
 
 
 POINTS = {

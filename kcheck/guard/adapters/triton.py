@@ -45,7 +45,8 @@ def _announcing(parse: Hook) -> Hook:
     """A compile parses the kernel and its callees, even if it then finds them in the disk cache."""
 
     def hook(self: Any) -> Any:
-        policy.announce_trace(self.fn)
+        if policy.watcher:
+            policy.watcher.before_trace(self.fn)
         return parse(self)
 
     return hook
@@ -59,7 +60,8 @@ def _interpreter(module: ModuleType, patches: Patches) -> None:
 def _guarding_rewrite(rewrite_ast: Hook) -> Hook:
     def hook(self: Any) -> Any:
         with reads.reading(self.fn):
-            policy.announce_trace(self.fn)
+            if policy.watcher:
+                policy.watcher.before_trace(self.fn)
             return rewrite_ast(self)
 
     return hook
