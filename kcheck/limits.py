@@ -7,9 +7,23 @@ class Limits(NamedTuple):
     """Work is counted in the statements that are run, and starts anew for each entry point."""
 
     traced_statements: int = 30_000
-    """After this many, calls in a trace are no longer followed."""
+    """A call in a trace is followed only if its function fits in what is left of these."""
     plain_statements: int = 700
     """Likewise outside a trace; and for each constant or constructor that a trace needs."""
-    exact_statements: int = 1000
-    """Until this many, every call is run. Then a summary may answer one."""
+    call_site_statements: int = 300
+    """Likewise for tracing with one call's arguments what has a run of its own in any case."""
     call_depth: int = 30
+    exact_statements: int = 300
+    """Until this many have been run, so is every call. Then a summary may answer one."""
+    cheap_call: int = 8
+    """A call of up to this many statements is run again unless a summary tells its result."""
+    long_call: int = 40
+    """A call of more is run once for each pattern of arguments, and a shorter one twice."""
+    unrolled_passes: int = 16
+    """Of a loop and those around it together. A longer loop is run once, for any pass."""
+    unrolled_range: int = 32
+    """Likewise the statements of all the passes over a range."""
+    unrolled_items: int = 128
+    """And those over items, which differ more than numbers do."""
+    imported_files: int = 200
+    """The files that are searched for a patch to the compiler."""

@@ -24,6 +24,8 @@ import corpus
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = corpus.HOME.with_name("kcheck-compare")
+GAVE_UP = "analysis-limit"
+"""Its notes are counted, not listed."""
 TARGETS = ["cute==4.9.0", "tilelang==0.1.16"]
 # The checked folder is the working directory, and must not be where modules are imported from.
 LAUNCHER = "import sys; sys.path[0] = sys.argv.pop(1); from kcheck.cli import main; main()"
@@ -155,13 +157,15 @@ def differences(before: Iterable[Finding], after: Iterable[Finding]) -> Iterator
 
 def print_comparison(name: str, before: dict, after: dict) -> bool:
     """Print how two JSON reports differ, and return whether their findings do."""
-    listed = list(differences(findings(before["diagnostics"]), findings(after["diagnostics"])))
+    old, new = ([d for d in r["diagnostics"] if d["rule"] != GAVE_UP] for r in (before, after))
+    listed = list(differences(findings(old), findings(new)))
     kinds = Counter(difference.kind for difference in listed)
     counts = [f"{kinds[kind]} {kind}" for kind in ("added", "removed", "changed")]
-    for key in ("files", "functions", "incomplete"):
-        if before["summary"][key] != after["summary"][key]:
-            counts.append(f"{key} {before['summary'][key]} -> {after['summary'][key]}")
-    print(f"{name}: {len(after['diagnostics'])} findings; {', '.join(counts)}")
+    for key in ("files", "functions", "incomplete", "gave_up"):
+        was, now = (report["summary"].get(key, 0) for report in (before, after))
+        if was != now:
+            counts.append(f"{key} {was} -> {now}")
+    print(f"{name}: {len(new)} findings; {', '.join(counts)}")
     print("".join(f"{difference}\n" for difference in listed), end="", flush=True)
     return bool(listed)
 

@@ -8,6 +8,7 @@ from kcheck.dialects.driver import Driver
 from kcheck.dialects.release import Release
 from kcheck.engine.entries import Definition
 from kcheck.engine.stack import with_stack_room
+from kcheck.rules import give_ups
 from kcheck.rules.doubts import SEVERITIES
 from kcheck.rules.finding import span_of
 from kcheck.semantic.modules import Module
@@ -38,6 +39,8 @@ def run_driver(driver: Driver) -> Run:
     run.diagnostics = {key: driver.revised(found) for key, found in run.diagnostics.items()}
     run.functions = len(driver.staged)
     run.incomplete = sum(definition.node in driver.incomplete for definition in driver.staged)
+    for give_up in driver.ev.give_ups.values():
+        run.diagnostics[give_up] = give_ups.note(give_up)
     for definition, error in driver.crashes:
         run.diagnostics[definition.node] = _internal_error(driver.module, definition, error)
     driver.ev.dismantle()

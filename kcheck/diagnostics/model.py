@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
 
+GAVE_UP = "analysis-limit"
+"""The rule of the notes that say where a limit kept something from being analysed."""
+
 
 class Span(NamedTuple):
     """A range of source. Lines and columns start at 1, count characters, and the end is exclusive.
@@ -101,6 +104,8 @@ class Summary:
     functions: int = 0
     """DSL functions analysed."""
     incomplete: int = 0
-    """DSL functions where analysis gave up."""
+    """DSL functions that were not analysed to the end."""
     targets: tuple[str, ...] = ()
     """Each release checked against and why, such as `cute==4.9.0 (newest known)`."""
+    gave_up: int = 0
+    """The places where a limit kept something from being analysed."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kcheck.options import Options
     from kcheck.semantic.modules import Module
     from kcheck.semantic.project import Project
+    from kcheck.source.files import Source
 
 
 class Dialect(ABC):
@@ -37,6 +38,22 @@ class Dialect(ABC):
 
     def target(self, options: Options) -> Target:
         return next((t for t in options.targets if t.dialect == self.name), self.newest)
+
+    def may_decorate(self, project: Project, module: Module) -> bool:
+        """Whether some function has a decorator that is not surely another library's."""
+        from kcheck.semantic.resolver import Resolver
+        from kcheck.semantic.scopes import Scope
+
+        resolver = Resolver(project)
+        return any(
+            decorator is None or decorator.package == self.package
+            for scope in Scope.of(module).walk()
+            for decorator in resolver.decorators(scope.site)
+        )
+
+    def capabilities_chosen_by(self, source: Source) -> Sequence[str]:
+        """Those that a file switches on, for the kernels that it imports and compiles."""
+        return ()
 
     @abstractmethod
     def library(self) -> Library:

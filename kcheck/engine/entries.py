@@ -134,9 +134,8 @@ class Entries(Generic[_State]):
             scope = Scope(self.module, frame)
             with ev.before_trace(scope):
                 ev.frame = frame
-                for inner in syntax.statements(getattr(outer.node, "body", [])):
-                    if isinstance(inner, (ast.Import, ast.ImportFrom)):
-                        names.run_import(ev, inner)
+                for inner in self.module.binder.table(outer.node).imports:
+                    names.run_import(ev, inner)
         if isinstance(found, (Function, Class)) and found.node is node:
             return found
         with ev.before_trace(scope):  # redefined later, or on a path that no run took
@@ -196,7 +195,7 @@ class Entries(Generic[_State]):
 
         def visit(definition: Definition) -> None:
             seen.add(definition.node)
-            for word in sorted(syntax.words(module, definition.node) & by_name.keys()):
+            for word in sorted(syntax.mentions(module, definition.node) & by_name.keys()):
                 for callee in by_name[word]:
                     if callee.node not in seen:
                         visit(callee)
@@ -208,3 +207,13 @@ class Entries(Generic[_State]):
         for definition in reversed(finished):
             if definition.node in staged and definition.node not in self.ev.entered:
                 yield definition
+
+
+def script(body: list[ast.stmt]) -> Definition:
+    """Statements of a module's top level, as a function that can be an entry point."""
+    node = ast.parse("def _(): pass").body[0]
+    assert isinstance(node, ast.FunctionDef)
+    ast.copy_location(node, body[0])
+    node.name, node.body = "<module>", body
+    node.end_lineno, node.end_col_offset = body[-1].end_lineno, body[-1].end_col_offset
+    return Definition(node, ())

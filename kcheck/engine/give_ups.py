@@ -9,18 +9,27 @@ from kcheck.logic.tags import Tag
 
 
 class Reason(Tag):
-    STATEMENTS = auto()
-    """A call was not followed, because the entry point has used up its statements."""
+    """`rules/give_ups.py` says what each means."""
+
+    TRACED_STATEMENTS = auto()
+    PLAIN_STATEMENTS = auto()
+    CALL_SITE_STATEMENTS = auto()
     CALL_DEPTH = auto()
     RECURSION = auto()
-    """A function that is already running was not entered again."""
+    SUMMARY = auto()
+    LOOP = auto()
+    IMPORTED_FILES = auto()
     CONDITIONS = auto()
-    """The entry point was abandoned: its conditions grew too large."""
     NESTING = auto()
-    """The entry point was abandoned: Python's own stack ran out."""
 
 
 class GiveUp(NamedTuple):
     reason: Reason
     node: ast.AST
     frame: Frame
+
+
+class Budget(NamedTuple):
+    last_step: int
+    reason: Reason
+    """For giving up a call that does not fit."""

@@ -5,7 +5,7 @@ it is told what happens, and adds facts.
 """
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kcheck.engine.annotations import Declared
 from kcheck.engine.arguments import Call
@@ -22,6 +22,8 @@ class Semantics:
 
     static_marker = ""
     """The annotation that marks a compile-time parameter."""
+    redirected_builtins: Collection[str] = ()
+    """The names that stand for something else in rewritten code."""
 
     def begin(self) -> None:
         """Another entry point is about to be run."""
@@ -56,6 +58,10 @@ class Semantics:
 
     def library_object(self, name: str) -> Value | None:
         """What a dotted name means, usually an `External` with the canonical name."""
+        return None
+
+    def redirected(self, name: str) -> Value | None:
+        """What one of the `redirected_builtins` stands for."""
         return None
 
     def decorate(self, function: Function, decorator: str, node: ast.expr) -> bool:
@@ -175,6 +181,9 @@ class Listener:
 
     def converted(self, given: Value, result: Staged, node: ast.AST) -> None:
         """An argument of a kernel has become its parameter."""
+
+    redirected_builtins: Collection[str] = ()
+    """The names that stand for something else in rewritten code."""
 
     def allocated(self, tensor: Staged, is_shared: bool, node: ast.AST) -> None:
         """A tensor or pointer to new registers, or to new shared memory, was made."""

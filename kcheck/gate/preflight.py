@@ -9,18 +9,12 @@ from typing import Any, NamedTuple
 
 from kcheck.analysis import live
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.dialects.cute import capabilities
+from kcheck.dialects.cute import call_sites, capabilities
 from kcheck.errors import CheckError
 from kcheck.gate import verdicts
 from kcheck.gate.texts import Texts
 from kcheck.guard import policy, reads
 from kcheck.guard.adapters import cute
-
-# Keywords of `cute.compile` that never reach the function.
-_CONTROLS = frozenset(
-    {"options", "trace_finalize_hooks", "no_cache", "no_jit_engine", "compile_only", "pipeline"}
-    | {"gpu_module_attrs", "compile_to_precompiled_mlir", "extra_link_libs", "export_name"}
-)
 
 
 class Prediction(NamedTuple):
@@ -109,14 +103,18 @@ def _check(
 
 
 def _is_control(entry: Any, keyword: str) -> bool:
-    """`compile_to` has a keyword of its own, and passes private ones on to `compile`."""
-    if keyword.startswith("_") or keyword == "target_kind":
+    """`compile_to` passes private keywords on to `compile`."""
+    if keyword.startswith("_"):
         return keyword not in inspect.signature(entry).parameters
-    return keyword in _CONTROLS
+    return call_sites.is_for_the_compiler(keyword, True, _installed_has)
+
+
+def _installed_has(capability: str) -> bool:
+    return capabilities.CAPABILITIES[capability].is_in(live.installed_release("cute"))
 
 
 def _silent_rules() -> frozenset[str]:
-    if capabilities.CAPABILITIES["launch-required"].is_in(live.installed_release("cute")):
+    if _installed_has("launch-required"):
         return verdicts.SILENT_RULES
     return verdicts.SILENT_RULES | {"kernel-never-launched"}
 

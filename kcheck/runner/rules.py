@@ -1,5 +1,6 @@
 """The rules about files, suppression comments and kcheck itself."""
 
+from kcheck.diagnostics.model import GAVE_UP
 from kcheck.diagnostics.rule import Rule
 from kcheck.source.files import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES
 from kcheck.source.parsing import MAX_DEPTH
@@ -35,6 +36,16 @@ RULES = (
         f"{MAX_NOTEBOOK_BYTES // 10**6} MB with its outputs. Code may nest {MAX_DEPTH:,} levels "
         "deep, where each `elif` and each term of a sum is a level. Split the file, or list it "
         "under `exclude`.",
+    ),
+    Rule(
+        GAVE_UP,
+        None,
+        "note",
+        "A limit kept a call, a loop or a function from being analysed in full.",
+        "The work on each entry point is bounded, in the statements that are run. Past a bound, a "
+        "call is not followed or is answered from a like one, and a loop is checked for any pass "
+        "and not for each. What is then not known is not reported, so a fault may be missed there. "
+        "The summary counts these places, and `--extend-select analysis-limit` shows them.",
     ),
     Rule(
         "internal-error",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from kcheck.diagnostics.model import Diagnostic, Summary
+from kcheck.diagnostics.model import GAVE_UP, Diagnostic, Summary
 from kcheck.dialects.registry import KNOWN, telltales
 from kcheck.options import Options, Outcome
 from kcheck.runner.cache import FOLDER_NAME, Cache
@@ -143,4 +143,5 @@ class Run:
             sum(outcome.functions for outcome in outcomes.values()),
             sum(outcome.incomplete for outcome in outcomes.values()),
             tuple(sorted(targets)),
+            len({d.span for o in outcomes.values() for d in o.diagnostics if d.rule == GAVE_UP}),
         )

@@ -96,15 +96,24 @@ def outline(module: Module, node: ast.FunctionDef | ast.Lambda) -> Outline:
 
 def _is_placeholder(body: list[ast.stmt]) -> bool:
     """Whether a body, apart from any strings, does nothing or raises `NotImplementedError`."""
-    match [node for node in body if not _is_inert(node)]:
+    match [node for node in body if not is_inert(node)]:
         case [ast.Raise(ast.Call(error) | (ast.expr() as error))]:
             return last_name(error) in ("NotImplementedError", "NotImplemented")
         case rest:
             return not rest
 
 
-def _is_inert(node: ast.stmt) -> bool:
+def is_inert(node: ast.stmt) -> bool:
+    """Whether a statement does nothing, as a docstring does."""
     return type(node) is ast.Pass or (type(node) is ast.Expr and type(node.value) is ast.Constant)
+
+
+@remembered
+def size(module: Module, node: ast.FunctionDef | ast.Lambda | ast.For) -> int:
+    """The statements in a body that do something, at any depth, without those of nested `def`s."""
+    if isinstance(node, ast.Lambda):
+        return 1
+    return sum(not is_inert(inner) for inner in statements(node.body))
 
 
 def free_names(module: Module, node: ast.FunctionDef | ast.Lambda) -> dict[str, ast.Name]:
@@ -125,12 +134,36 @@ def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
 
 
 @remembered
-def words(module: Module, node: ast.FunctionDef) -> frozenset[str]:
-    """The variables and attributes that the code of a function's body uses, at any depth."""
+def attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
+    """The attributes that the code of a function's body uses, at any depth."""
     found: set[str] = set()
     for table in module.binder.tables_within(node):
-        found |= {read.id for read in table.reads} | table.attribute_names
-        # A parameter counts only if the body uses it.
+        found |= table.attribute_names
+    return frozenset(found)
+
+
+@remembered
+def mentions(module: Module, node: ast.FunctionDef) -> frozenset[str]:
+    """The last names of what a function uses and no variable of its own holds: attributes,
+    globals, its nested definitions, and for an import the name that it has at its source."""
+    found = {*attributes(module, node), *free_names(module, node)}
+    bindings = [b for name in free_names(module, node) for b in module.bindings.get(name, ())]
+    for table in module.binder.tables_within(node):
+        bindings += (b for each in table.bindings.values() for b in each)
+    for binding in bindings:
+        if binding.imported and binding.imported.name:
+            found.add(binding.imported.name)
+        elif isinstance(binding.node, ast.FunctionDef | ast.ClassDef):
+            found.add(binding.node.name)
+    return frozenset(found)
+
+
+@remembered
+def variables(module: Module, node: ast.FunctionDef) -> frozenset[str]:
+    """The variables that the code of a function's body reads or assigns, at any depth."""
+    found: set[str] = set()
+    for table in module.binder.tables_within(node):
+        found.update(read.id for read in table.reads)
         found.update(
             name for name, each in table.bindings.items() if each[-1].statement is not node
         )

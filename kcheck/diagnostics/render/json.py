@@ -17,6 +17,7 @@ def write(report: Report, file: TextIO) -> None:
             "files": summary.files,
             "functions": summary.functions,
             "incomplete": summary.incomplete,
+            "gave_up": summary.gave_up,
             "targets": summary.targets,
         },
     }

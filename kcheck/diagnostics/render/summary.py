@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from kcheck.diagnostics.model import GAVE_UP
 from kcheck.diagnostics.render.report import Report, fix_flags
 from kcheck.diagnostics.render.terminal import SEVERITY, Row, prose
 
@@ -25,6 +26,9 @@ def summary_rows(report: Report) -> Iterator[Row]:
 
     if summary.incomplete:
         yield [(f"{_count(summary.incomplete, 'function')} could not be analysed to the end.", "")]
+    if summary.gave_up:
+        places = _count(summary.gave_up, "place")
+        yield prose(f"Limits cut the analysis short at {places} (`--extend-select {GAVE_UP}`).")
     fixes = Counter(found.fix.safe for found in report.diagnostics if found.fix)
     offers = [f"{fixes[True]} fixable with `--fix`"] if fixes[True] else []
     if fixes[False]:

@@ -88,6 +88,11 @@ def is_compile(callee: Reference | None) -> bool:
     )
 
 
+def _takes_options(callee: Reference | None) -> bool:
+    endings = ".cute.compile", ".experimental.compile", ".compile_to", ".to_precompiled_mlir"
+    return callee is not None and callee.package == "cutlass" and callee.dotted.endswith(endings)
+
+
 def _keywords(entry: Entry, release: str) -> Keywords | None:
     if entry.name in _DECORATOR_KEYWORDS:
         return Keywords(_DECORATOR_KEYWORDS[entry.name], strict=False)
@@ -104,7 +109,7 @@ def _special_uses(site: Site, callee: Reference | None, resolver: Resolver) -> I
     call = site.node
     assert isinstance(call, ast.Call)
     special: Literal["launch", "range"]
-    if is_compile(callee):
+    if _takes_options(callee):
         for keyword in call.keywords:
             yield from _compile_options(site.child(keyword), keyword, resolver)
         return

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+from contextlib import nullcontext
 from functools import partial
 
-from kcheck.dialects.cute import numeric, postponed
+from kcheck.dialects.cute import call_sites, numeric, postponed
 from kcheck.dialects.cute.facts import BadKernelArgument, KernelCall, Kind, LibraryNeed, Uncarried
 from kcheck.dialects.cute.regions import carrying
 from kcheck.dialects.cute.regions.carrying import Treatment
@@ -36,10 +37,6 @@ from kcheck.semantic import syntax
 
 LAUNCHER = carrying.LAUNCHER
 _STRUCT = "cutlass.cute.struct"
-_SMALL_MODULE = 300
-"""Lines, up to which tracing an entry point once more for each caller costs next to nothing."""
-_LARGE_MODULE = 600
-"""Lines, past which its entry points are left to the run of that module."""
 _PYTHON_NUMBERS = {"int": numeric.INT32, "bool": numeric.BOOLEAN, "float": numeric.FLOAT32}
 
 
@@ -48,7 +45,7 @@ def call_function(ev: CuteInterpreter, function: Function, call: Call) -> Value 
         return _call_kernel(ev, function, call)
     if function.role is Role.JIT and not ev.tracing:
         if ev.phase is Phase.HOST:
-            _begin_trace(ev, function, call)
+            _begin_trace(ev, function, _for_the_function(ev, call, is_compiled=False))
         return calls.unknown_result(ev, function, call)
     if function.supplied and any(value.stage == RUNTIME for value in call.args):
         return _emitted(ev, calls.invoke(ev, function, call), call.node)
@@ -71,10 +68,8 @@ def _call_kernel(ev: CuteInterpreter, kernel: Function, call: Call) -> Value:
     if ev.tracing:
         regions, ev.regions = ev.regions, []
         ev.traces += 1
-        if _is_checked_elsewhere(ev, kernel):
-            _check_arguments(ev, kernel, call)
-        else:
-            calls.invoke(ev, kernel, call)
+        # The run of its own module covers all of a kernel's flags, but not those of its `self`.
+        _trace(ev, kernel, call, kernel.module is ev.module or bool(kernel.owner) or ev.concrete)
         ev.traces += 1
         ev.regions = regions
     launcher = Staged(Type(LAUNCHER), UNKNOWN, None, 0, ev.epoch)
@@ -82,17 +77,16 @@ def _call_kernel(ev: CuteInterpreter, kernel: Function, call: Call) -> Value:
     return launcher
 
 
-def _is_checked_elsewhere(ev: CuteInterpreter, kernel: Function) -> bool:
-    """Whether a kernel is left to the run of its own module, which covers all of its flags."""
-    foreign = kernel.module is not ev.module and not kernel.owner and not ev.concrete
-    return foreign and ev.steps + ev.earlier_steps > ev.limits.exact_statements
-
-
-def _check_arguments(ev: CuteInterpreter, kernel: Function, call: Call) -> None:
-    if (bound := calls.bind_parameters(ev, kernel, call)) is not None:
-        frame = ev.new_frame(kernel.scope)
-        frame.function, frame.env = kernel, bound
-        enter(ev, frame, call)
+def _trace(ev: CuteInterpreter, function: Function, call: Call, in_full: bool) -> None:
+    """Cross a boundary. The arguments are checked even if the body is not run."""
+    with nullcontext() if in_full else ev.rationed():
+        if not (reason := calls.obstacle(ev, function)):
+            calls.invoke(ev, function, call)
+        elif (bound := calls.bind_parameters(ev, function, call)) is not None:
+            ev.give_up(reason, call.node)
+            frame = ev.new_frame(function.scope)
+            frame.function, frame.env = function, bound
+            enter(ev, frame, call)
 
 
 def launcher_method(ev: CuteInterpreter, launcher: Staged, name: str, call: Call) -> Value:
@@ -105,21 +99,41 @@ def launcher_method(ev: CuteInterpreter, launcher: Staged, name: str, call: Call
 
 
 def compile_entry(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
-    """`cute.compile(entry, *arguments)`."""
-    if ev.phase not in (Phase.PLAIN, Phase.HOST) or not call.args:
+    """`cute.compile(entry, *arguments)`, or another of the `COMPILERS`."""
+    position = call_sites.COMPILERS.get(name, 0)
+    if ev.phase not in (Phase.PLAIN, Phase.HOST) or len(call.args) <= position:
         return None
     ev.phase = Phase.HOST
-    rest = Call(call.node, call.args[1:], {k: v for k, v in call.kwargs.items() if k != "options"})
-    rest.open = call.open
-    ev.dsl.next_frontend = _selects_next_frontend(call.node)
-    ev.spread(call.args[0], call.node, lambda entry: _compile(ev, entry, rest))
+    rest = _for_the_function(ev, call, is_compiled=True)
+    entry, *rest.args = call.args[position:]
+    ev.dsl.next_frontend = _selects_next_frontend(call)
+    ev.spread(entry, call.node, lambda arm: _compile(ev, arm, rest))
     ev.dsl.next_frontend = False
     return ev.symbols.unknown(call.node)
 
 
-def _selects_next_frontend(node: ast.AST) -> bool:
-    text = ast.unparse(node)
-    return "FrontendNext" in text or "enable_pyir" in text or "enable-pyir" in text
+def _for_the_function(ev: CuteInterpreter, call: Call, is_compiled: bool) -> Call:
+    """A call from the host, without the keywords that the compiler keeps for itself."""
+    kept = {
+        keyword: value
+        for keyword, value in call.kwargs.items()
+        if not call_sites.is_for_the_compiler(keyword, is_compiled, ev.dsl.release.has)
+    }
+    rest = Call(call.node, call.args, kept)
+    rest.open = call.open
+    return rest
+
+
+def _selects_next_frontend(call: Call) -> bool:
+    """By `cute.compile[FrontendNext]`, or by a flag among the `options`."""
+    if "FrontendNext" in map(syntax.last_name, ast.walk(call.callee_node)):
+        return True
+    options = call.kwargs.get("options")
+    if options is None:
+        return False
+    written = ast.walk(call.node_of(options, "options"))
+    texts = [part.value for part in (options, *written) if isinstance(part, (Const, ast.Constant))]
+    return any("enable-pyir" in str(text).replace("_", "-") for text in texts)
 
 
 def _compile(ev: CuteInterpreter, entry: Value, call: Call) -> None:
@@ -134,25 +148,17 @@ def _compile(ev: CuteInterpreter, entry: Value, call: Call) -> None:
 
 
 def _begin_trace(ev: CuteInterpreter, entry: Function, call: Call) -> None:
-    """Host code calls a jit function. It is followed if that tells more than a run of its own."""
+    """Host code calls a jit function. It also gets a run of its own, with unknown arguments."""
     ev.dsl.entry_points.add(entry.node)
     if ev.dsl.next_frontend:
         ev.dsl.next_frontend_entries.add(entry.node)
-    is_small = entry.module is ev.module and len(ev.module.source.lines) <= _SMALL_MODULE
-    if not (ev.concrete or is_small or _converts_python_number(ev, entry, call)):
-        return
-    if entry.module is not ev.module and len(entry.module.source.lines) > _LARGE_MODULE:
-        ev.phase = Phase.ENTERING
-        _check_arguments(ev, entry, call)
-        ev.phase = Phase.HOST
-        return
-    kept, ev.entered, ev.summaries = (ev.entered, ev.summaries), set(), {}
+    tells_more = ev.concrete or _converts_python_number(ev, entry, call)
+    entered, ev.entered = ev.entered, set()
     ev.phase = Phase.ENTERING
     try:
-        calls.invoke(ev, entry, call)
+        _trace(ev, entry, call, tells_more and entry.module is ev.module)
     finally:
-        ev.phase = Phase.HOST
-        ev.entered, ev.summaries = kept
+        ev.phase, ev.entered = Phase.HOST, entered
         ev.uncalled.clear()
 
 
@@ -261,7 +267,7 @@ def _passed_as_static(
         and numeric.is_scalar(value.type.name)
         and isinstance(function.node, ast.FunctionDef)
     ):
-        if parameter.arg in syntax.words(function.module, function.node):
+        if parameter.arg in syntax.variables(function.module, function.node):
             ev.demand(value, at, LibraryNeed.KERNEL_PARAMETER)
     return value
 

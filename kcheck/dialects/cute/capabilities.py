@@ -61,8 +61,11 @@ CAPABILITIES = {
         "`eval` and `exec` may be called in a traced function", until="4.5.0"
     ),
     "folds-const-expr-operands": Capability(
-        "`if const_expr(a) and b` is not traced when `a` is false; importing quack adds this",
+        "`if const_expr(a) and b` is not traced when `a` is false",
         until="0",
+    ),
+    "quack-folds": Capability(
+        "importing quack adds that, as its releases for this one do", "4.6.1"
     ),
     "next-frontend": Capability(
         "the code is compiled by `FrontendNext`, whose regions can carry any object", until="0"
@@ -87,5 +90,10 @@ CAPABILITIES = {
     "resolves-string-fields": Capability(
         "a postponed `Constexpr` annotation of a dataclass field is recognised", "4.6.0"
     ),
+    "takes-no-jit-engine": Capability("a call from the host may pass `no_jit_engine`", "4.4.0"),
+    "takes-export-keywords": Capability(
+        "it may pass `export_name`, and the keywords of precompiled IR", "4.6.0"
+    ),
+    "takes-extra-link-libs": Capability("it may pass `extra_link_libs`", "4.9.0"),
     "launch-required": Capability("a kernel that is called must be launched", "4.8.0"),
 }

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+from kcheck.dialects.cute.frontend import selects_next_frontend
 from kcheck.dialects.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from kcheck.options import Options
     from kcheck.semantic.modules import Module
     from kcheck.semantic.project import Project
+    from kcheck.source.files import Source
 
 
 class Cute(Dialect):
@@ -24,6 +26,9 @@ class Cute(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+
+    def capabilities_chosen_by(self, source: Source) -> Sequence[str]:
+        return ["next-frontend"] if selects_next_frontend(source) else []
 
     def library(self) -> Library:
         from kcheck.dialects.cute.api import LIBRARY

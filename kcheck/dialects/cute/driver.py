@@ -20,7 +20,7 @@ from kcheck.dialects.driver import Compound, Driver, Treatment
 from kcheck.dialects.release import Release
 from kcheck.engine import stdlib
 from kcheck.engine.closures import MethodKind
-from kcheck.engine.entries import Definition
+from kcheck.engine.entries import Definition, script
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Phase
@@ -30,7 +30,7 @@ from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
 
-_HOST_WORDS = ("compile", "from_dlpack")
+_HOST_CALLS = {"compile", "compile_to", "to_precompiled_mlir", "from_dlpack"}
 
 
 class CuteDriver(Driver[CuteState]):
@@ -72,11 +72,10 @@ class CuteDriver(Driver[CuteState]):
             ):
                 self.attempt(definition, partial(self._check_decorators, definition))
         module = self.ev.module
-        if postponed.STRUCT_DECORATOR.search(module.source.text):
-            traced: set[ast.AST] = {definition.node for definition in self.staged}
-            whole = ast.parse("def module(): pass").body[0]
-            assert type(whole) is ast.FunctionDef
-            self.attempt(Definition(whole, ()), partial(postponed.check_structs, self.ev, traced))
+        if structs := postponed.string_fields(module, {d.node for d in self.staged}):
+            self.attempt(
+                script(module.tree.body), partial(postponed.check_structs, self.ev, structs)
+            )
         for definition in self.staged:
             if self._has_evaluated_strings(definition):
                 self.attempt(definition, partial(self._within, definition, postponed.check_names))
@@ -128,9 +127,6 @@ class CuteDriver(Driver[CuteState]):
         """Plain functions that compile or call what is traced, and the module's own statements."""
         module = self.ev.module
         staged = {definition.node for definition in self.staged}
-        text = module.source.text
-        if not staged and not any(word in text for word in _HOST_WORDS):
-            return []
         found = []
         for definition in self.definitions:
             node = definition.node
@@ -138,15 +134,10 @@ class CuteDriver(Driver[CuteState]):
                 concrete = not syntax.parameters(node) and not definition.parents
                 if (concrete and staged) or ((concrete or staged) and _may_compile(module, node)):
                     found.append(definition)
-        script = [node for node in module.tree.body if _is_script(node)]
-        if script:
-            arguments = ast.arguments([], [], None, [], [], None, [])
-            node = ast.FunctionDef(
-                name="<module>", args=arguments, body=script, decorator_list=[], returns=None
-            )  # type: ignore[call-overload,unused-ignore]
-            node.lineno, node.col_offset = script[0].lineno, 0
-            node.end_lineno, node.end_col_offset = script[-1].end_lineno, 0
-            found.append(Definition(node, ()))
+        if statements := [node for node in module.tree.body if _is_script(node)]:
+            top_level = script(statements)
+            if staged or _reaches_compiler(module, top_level, self.definitions):
+                found.append(top_level)
         return found
 
     def _run_host(self, definition: Definition) -> None:
@@ -164,12 +155,12 @@ class CuteDriver(Driver[CuteState]):
         ev.dsl.next_frontend = definition.node in ev.dsl.next_frontend_entries or (
             not is_compiled and self._selects_next_frontend
         )
-        launches = "launch" in syntax.words(self.module, definition.node)
+        launches = "launch" in syntax.attributes(self.module, definition.node)
         helper = function.role is Role.JIT and not (
             is_compiled or launches or function.name == "__call__"
         )
         if helper and any(
-            function.name in syntax.words(self.module, other.node)
+            function.name in syntax.mentions(self.module, other.node)
             for other in self.staged
             if other.node in ev.entered
         ):
@@ -198,26 +189,25 @@ class CuteDriver(Driver[CuteState]):
 
 
 def _may_compile(module: Module, node: ast.FunctionDef) -> bool:
-    text = module.text_of(node)
-    return any(word in text and word in syntax.words(module, node) for word in _HOST_WORDS)
+    return not _HOST_CALLS.isdisjoint(syntax.mentions(module, node))
+
+
+def _reaches_compiler(module: Module, own: Definition, definitions: list[Definition]) -> bool:
+    """Whether a module's own statements, or any function that they might call, compile."""
+    return any(_may_compile(module, definition.node) for definition in (own, *definitions))
 
 
 def _is_script(node: ast.stmt) -> bool:
     """Whether a top-level statement is there for its effect."""
-    if type(node) is ast.If:
-        return "__main__" in ast.dump(node.test)
-    value = getattr(node, "value", None)
-    if type(value) is not ast.Call:
-        return False
-    return (
-        type(node) is ast.Expr
-        or syntax.last_name(
-            getattr(value.func, "value", value.func)
-            if type(value.func) is ast.Subscript
-            else value.func
-        )
-        == "compile"
-    )
+    match node:
+        case ast.If(ast.Compare(left, [ast.Eq()], [right])):
+            return "__name__" in map(syntax.last_name, (left, right))
+        case ast.Expr(ast.Call()):
+            return True
+        case ast.Assign(value=ast.Call(callee)) | ast.AnnAssign(value=ast.Call(callee)):
+            head = callee.value if type(callee) is ast.Subscript else callee
+            return syntax.last_name(head) in _HOST_CALLS - {"from_dlpack"}
+    return False
 
 
 def _as_given_by_host(value: Value) -> Value:

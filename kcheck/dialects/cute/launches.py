@@ -18,6 +18,7 @@ from kcheck.engine.python.declarations import declaration
 from kcheck.engine.values import Const, External, NoneValue, Seq, Staged, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module
 
 _INSTRUCTION = "griddepcontrol"
 _SUGGESTS_WAIT = re.compile(r"pdl|grid_?dep|dependen", re.IGNORECASE)
@@ -191,8 +192,19 @@ class Launches(Listener):
         """Whether a method that was not followed is named like one that waits."""
         if any(map(_SUGGESTS_WAIT.search, self.unfollowed)):
             return True
-        texts = [m.source.text for m in self.ev.globals if _INSTRUCTION in m.source.text]
-        return any(f"def {name}(" in text for text in texts for name in self.unfollowed)
+        defined = (_defined_beside_a_wait(module, module.tree) for module in self.ev.globals)
+        return any(not self.unfollowed.isdisjoint(names) for names in defined)
+
+
+@syntax.remembered
+def _defined_beside_a_wait(module: Module, tree: ast.Module) -> set[str]:
+    """The names of a module's functions, if its code has the instruction."""
+    nodes = list(ast.walk(tree)) if _INSTRUCTION in module.source.text else []
+    inert = {node.value for node in nodes if type(node) is ast.Expr}
+    strings = (str(n.value) for n in nodes if type(n) is ast.Constant and n not in inert)
+    if not any(_INSTRUCTION in (word or "") for word in (*strings, *map(syntax.last_name, nodes))):
+        return set()
+    return {node.name for node in nodes if type(node) is ast.FunctionDef}
 
 
 @cache

@@ -1,45 +1,96 @@
 """Changes that imported code makes to the compiler."""
 
+import ast
 import os
+from contextlib import suppress
+from typing import NamedTuple
 
+from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.engine.closures import Frame
+from kcheck.engine.give_ups import Reason
 from kcheck.semantic.project import Package, Project
+from kcheck.source.files import SourceError
 from kcheck.source.skimming import import_lines
 
-# Importing it patches the rewriter for the whole process.
+_CAPABILITY = "folds-const-expr-operands"
+_REWRITER_METHOD = "visit_If"
 _FOLDING_PACKAGE = "quack"
-_MAX_FILES = 200
+"""Importing it patches the rewriter for the whole process. Where its source is part of the
+project, that is read like any other."""
 
 
-def folds_const_expr(project: Project, path: str) -> bool:
-    """Whether importing a file teaches the rewriter to fold `if const_expr(a) and b`."""
+class _Import(NamedTuple):
+    """What importing one file does."""
+
+    patches: bool
+    brings_quack: bool = False
+    files: tuple[str, ...] = ()
+
+
+def folds(ev: CuteInterpreter, frame: Frame) -> bool:
+    """Whether the rewriter has been taught to fold `if const_expr(a) and b` in a function."""
+    release = ev.dsl.release
+    if _CAPABILITY in release.overrides:
+        return release.has(_CAPABILITY)
+    limit = ev.limits.imported_files
+    paths = dict.fromkeys((frame.module.path, ev.module.path))
+    found = [ev.project.ask(_imported_by, path, limit) for path in paths]
+    if any(one.patches or (one.brings_quack and release.has("quack-folds")) for one in found):
+        return True
+    if frame.function and any(one.files for one in found):
+        with ev.inside(frame):
+            ev.give_up(Reason.IMPORTED_FILES, frame.function.node)
+    return False
+
+
+def _imported_by(project: Project, path: str, limit: int) -> _Import:
+    """The effects of a file and all that it imports. `files` are those that were left unread."""
     pending, folder = [path], os.path.dirname(path)
     while os.path.dirname(folder) != folder and project.exists(
         init := os.path.join(folder, "__init__.py")
     ):
         pending.append(init)
         folder = os.path.dirname(folder)
-    seen = set(pending)
-    for reached in pending:
-        if len(seen) > _MAX_FILES:
-            break
-        patches, imported = project.ask(_effects_of_import, reached)
-        if patches:
-            return True
-        pending += [found for found in imported if found not in seen]
-        seen.update(imported)
-    return False
+    seen, brings_quack = set(pending), False
+    for count, reached in enumerate(pending):
+        if count == limit:
+            return _Import(False, brings_quack, tuple(pending[count:]))
+        own = project.ask(_effects_of_import, reached)
+        if own.patches:
+            return own
+        brings_quack |= own.brings_quack
+        pending += [found for found in own.files if found not in seen]
+        seen.update(own.files)
+    return _Import(False, brings_quack)
 
 
-def _effects_of_import(project: Project, path: str) -> tuple[bool, list[str]]:
-    """Whether a file itself brings the patch; and if not, the files that it imports."""
+def _effects_of_import(project: Project, path: str) -> _Import:
     source = project.sources.read(path) if project.exists(path) else None
-    if source is None or b".visit_If = " in source.data:
-        return source is not None, []
+    if source is None:
+        return _Import(False)
+    if _REWRITER_METHOD.encode() in source.data and _assigns_method(project, path):
+        return _Import(True)
     stems: list[str] = []
+    brings_quack = False
     for level, dotted, names in import_lines(source):
-        if not level and dotted.partition(".")[0] == _FOLDING_PACKAGE:
-            return True, []
         if package := project.find(os.path.dirname(path), dotted, level):
             stems += package.stem, *(os.path.join(package.stem, name) for name in names)
+            top = project.find(os.path.dirname(path), dotted.partition(".")[0], level)
+            stems += [top.stem] if top else []
+        elif not level and dotted.partition(".")[0] == _FOLDING_PACKAGE:
+            brings_quack = True
     files = (project.file_of(Package(stem)) for stem in stems)
-    return False, list(dict.fromkeys(filter(None, files)))
+    return _Import(False, brings_quack, tuple(dict.fromkeys(filter(None, files))))
+
+
+def _assigns_method(project: Project, path: str) -> bool:
+    with suppress(SourceError):
+        module = project.module(path)
+        for node in ast.walk(module.tree) if module else ():
+            match node:
+                case ast.Attribute(_, name, ast.Store()) if name == _REWRITER_METHOD:
+                    return True
+                case ast.Call(ast.Name("setattr"), [_, ast.Constant(name), _]):
+                    if name == _REWRITER_METHOD:
+                        return True
+    return False

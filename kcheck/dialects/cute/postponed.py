@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from kcheck.dialects.cute.facts import Uncarriable
@@ -20,9 +19,7 @@ from kcheck.engine.python.declarations import declaration
 from kcheck.engine.values import Origin, Turn, origin_of
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
-from kcheck.semantic.nodes import blocks
 
-STRUCT_DECORATOR = re.compile(r"@(?:[\w. \t]|\\\n)*(?:struct|union)\b")
 _STRUCTS = ("cutlass.cute.struct", "cutlass.cute.union")
 
 
@@ -51,29 +48,32 @@ class HiddenConstexpr(Fact):
     is_field: bool
 
 
-def check_structs(ev: CuteInterpreter, traced: set[ast.AST]) -> None:
-    """A traced function is compiled again without the `__future__` import, so it is spared."""
-    module = ev.module
-    text = module.source.text
-    lines = [text.count("\n", 0, found.start()) + 1 for found in STRUCT_DECORATOR.finditer(text)]
+def string_fields(module: Module, traced: Collection[ast.AST]) -> list[StringField]:
+    """The first field with a string for its type, in each decorated class that has one.
+
+    A traced function is compiled again without the `__future__` import, so it is spared.
+    """
+    found = []
 
     def visit(body: list[ast.stmt], spared: bool) -> None:
-        for node in body:
-            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-            if not any(first <= line <= (node.end_lineno or first) for line in lines):
-                continue
-            if type(node) is ast.ClassDef and _is_struct(ev, node):
+        for node in syntax.statements(body):
+            if type(node) is ast.ClassDef and node.decorator_list:
                 types = [field.annotation for field in node.body if type(field) is ast.AnnAssign]
                 types = [t for t in types if not spared or type(t) is ast.Constant]
                 if string := next((t for t in types if is_string(module, t)), None):
-                    ev.record(StringField(string, node))
-            inner = (
-                [node.body] if isinstance(node, (ast.ClassDef, ast.FunctionDef)) else blocks(node)
-            )
-            for block in inner:
-                visit(block, spared or node in traced)
+                    found.append(StringField(string, node))
+            if isinstance(node, (ast.ClassDef, ast.FunctionDef)):
+                visit(node.body, spared or node in traced)
 
-    visit(module.tree.body, False)
+    if "struct" in module.source.text or "union" in module.source.text:
+        visit(module.tree.body, False)
+    return found
+
+
+def check_structs(ev: CuteInterpreter, fields: list[StringField]) -> None:
+    for field in fields:
+        if _is_struct(ev, field.struct):
+            ev.record(field)
 
 
 def _is_struct(ev: CuteInterpreter, node: ast.ClassDef) -> bool:
@@ -123,7 +123,7 @@ def _for_type_checkers(module: Module, statement: ast.stmt) -> bool:
 
 
 def _local_binding(module: Module, definition: Definition, name: str) -> ast.AST | None:
-    if "globals()" in module.source.text or "__annotations__" in module.source.text:
+    if _edits_namespaces(module, module.tree):
         return None
     for parent in definition.parents[::-1]:
         if type(parent) is ast.FunctionDef:
@@ -131,6 +131,16 @@ def _local_binding(module: Module, definition: Definition, name: str) -> ast.AST
             if found := given or syntax.assigned(module, parent).get(name):
                 return found
     return None
+
+
+@syntax.remembered
+def _edits_namespaces(module: Module, tree: ast.Module) -> bool:
+    """Whether the module may put names among its globals, or replace annotations, as it runs."""
+    return any(
+        (type(node) is ast.Call and syntax.last_name(node.func) == "globals")
+        or syntax.last_name(node) == "__annotations__"
+        for node in ast.walk(tree)
+    )
 
 
 def convert_ignored(ev: CuteInterpreter, frame: Frame) -> None:

@@ -1,10 +1,10 @@
 """CuTe DSL's side of each hook of the interpreter, handed to the module that knows."""
 
 import ast
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from kcheck.dialects.cute import boundaries, numeric, patches, postponed, tensors
+from kcheck.dialects.cute import boundaries, call_sites, numeric, patches, postponed, tensors
 from kcheck.dialects.cute.facts import (
     Capture,
     EscapedRead,
@@ -19,7 +19,7 @@ from kcheck.dialects.cute.facts import (
     Uncarriable,
 )
 from kcheck.dialects.cute.launches import Launches
-from kcheck.dialects.cute.library import dispatch, operations
+from kcheck.dialects.cute.library import dispatch, models, operations
 from kcheck.dialects.cute.library.effects import Effects
 from kcheck.dialects.cute.overflow import Overflows
 from kcheck.dialects.cute.regions import captures, control, uncarried
@@ -49,7 +49,6 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE
-from kcheck.semantic.modules import Module
 
 _USER_OP = "cutlass.dsl_user_op"
 _CONSTANTS = {"cutlass.cute.arch.WARP_SIZE": 32}
@@ -57,6 +56,7 @@ _CONSTANTS = {"cutlass.cute.arch.WARP_SIZE": 32}
 
 class CuteSemantics(Semantics):
     static_marker = "cutlass.Constexpr"
+    redirected_builtins = models.REDIRECTED
 
     def __init__(self, ev: CuteInterpreter) -> None:
         self.ev = ev
@@ -118,6 +118,9 @@ class CuteSemantics(Semantics):
         if entry.kind == "property":
             return self.ev.symbols.unknown(name, STATIC)
         return External(entry.name)
+
+    def redirected(self, name: str) -> Value:
+        return self.ev.external(f"builtins.{models.REWRITTEN}.{name}")
 
     def decorate(self, function: Function, decorator: str, node: ast.expr) -> bool:
         role = self.ev.dsl.role_of(decorator)
@@ -182,7 +185,9 @@ class CuteSemantics(Semantics):
         if not function.rewritten or not isinstance(node, ast.FunctionDef):
             return
         if node not in self.ev.dsl.plan.locals:
-            self._plans[node] = scan.plan_of(function.module, node, self._folds(function.module))
+            self._plans[node] = scan.plan_of(
+                function.module, node, partial(patches.folds, self.ev, frame)
+            )
             self.ev.dsl.plan.include(self._plans[node])
         frame.locals = self.ev.dsl.plan.locals[node]
         if self.ev.dsl.plan.tested[node]:
@@ -193,16 +198,6 @@ class CuteSemantics(Semantics):
                 for refusal in self._plans[node].refusals:
                     if self.ev.dsl.meets(refusal.needs):
                         self.ev.record(Refused(refusal.node, refusal.what, refusal.region))
-
-    def _folds(self, module: Module) -> Callable[[], bool]:
-        def answer() -> bool:
-            name = "folds-const-expr-operands"
-            if name in self.ev.dsl.release.overrides:
-                return self.ev.dsl.release.overrides[name]
-            paths = module.path, self.ev.module.path
-            return any(self.ev.project.ask(patches.folds_const_expr, path) for path in paths)
-
-        return answer
 
     def call_library(self, callee: Value, call: Call) -> Value | None:
         return dispatch.call(self.ev, callee, call)
@@ -221,7 +216,7 @@ class CuteSemantics(Semantics):
 
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
         if type(owner) is External:
-            return owner if owner.name == "cutlass.cute.compile" else None
+            return owner if owner.name in call_sites.COMPILERS else None
         return tensors.load(self.ev, owner, index, node)
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:

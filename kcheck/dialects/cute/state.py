@@ -24,7 +24,12 @@ class Role(Tag):
     KERNEL = "kernel"
 
 
-ROLES = {f"cutlass.cute.{prefix}{role}": role for prefix in ("", "experimental.") for role in Role}
+ROLES = {
+    f"cutlass.cute.{prefix}{role}": role
+    for prefix in ("", "experimental.", "arch.BaseDSL.")
+    for role in Role
+}
+"""By canonical name. The last is that of `CuTeDSL.jit` and `CuTeDSL.kernel` in older releases."""
 
 
 class Decorator(NamedTuple):

@@ -39,9 +39,8 @@ class TileLang(Dialect):
     def driver(
         self, project: Project, module: Module, options: Options, version: str
     ) -> Driver | None:
-        words = "tilelang", "prim_func", "macro", "inline"
-        if not any(word in module.source.text for word in words):
-            return None  # it names nothing that could be a decorator of TileLang's
+        if not self.may_decorate(project, module):
+            return None
         from kcheck.dialects.tilelang.driver import TileDriver
 
         return TileDriver(project, module, options, version, self.target(options).assumed)

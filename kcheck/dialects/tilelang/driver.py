@@ -13,7 +13,7 @@ from kcheck.dialects.tilelang.semantics import TileSemantics
 from kcheck.dialects.tilelang.state import Role, TileInterpreter, TileState
 from kcheck.engine import stdlib
 from kcheck.engine.arguments import Call
-from kcheck.engine.entries import Definition
+from kcheck.engine.entries import Definition, script
 from kcheck.engine.python import calls
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
@@ -111,13 +111,13 @@ class TileDriver(Driver[TileState]):
             if not definition.parents
             and definition.node not in taken
             and not syntax.outline(module, definition.node).required
-            and not wanted.isdisjoint(syntax.words(module, definition.node))
+            and not wanted.isdisjoint(syntax.mentions(module, definition.node))
         ]
         for statement in module.tree.body:
             if isinstance(statement, (ast.Assign, ast.Expr, ast.If)) and any(
                 type(part) is ast.Name and part.id in wanted for part in ast.walk(statement)
             ):
-                found.append(Definition(_as_function(statement), ()))
+                found.append(script([statement]))
         return found
 
     def _is_traced_at_once(self, definition: Definition) -> bool:
@@ -138,10 +138,3 @@ class TileDriver(Driver[TileState]):
             bound = {a.arg: ev.symbols.unknown(a.arg) for a in syntax.parameters(function.node)}
             with tracing.program(ev, function):
                 calls.run_function(ev, function, {**bound}, Call(function.node, [], {}))
-
-
-def _as_function(statement: ast.stmt) -> ast.FunctionDef:
-    node = ast.parse("def module(): pass").body[0]
-    assert isinstance(node, ast.FunctionDef)
-    node.name, node.body = "<module>", [statement]
-    return ast.copy_location(node, statement)

@@ -178,7 +178,18 @@ def _stores(module: Module, node: ast.AST) -> bool:
 
 
 def _defines_kernels(function: Function) -> bool:
-    return "prim_func" in function.module.text_of(function.node)
+    return isinstance(function.node, ast.FunctionDef) and "prim_func" in _decorators_within(
+        function.module, function.node
+    )
+
+
+@syntax.remembered
+def _decorators_within(module: Module, node: ast.FunctionDef) -> set[str | None]:
+    inner = (table.node for table in module.binder.tables_within(node))
+    written = (
+        d for each in inner if isinstance(each, ast.FunctionDef) for d in each.decorator_list
+    )
+    return {syntax.last_name(d.func if isinstance(d, ast.Call) else d) for d in written}
 
 
 def _known_arguments(ev: TileInterpreter, function: Function, call: Call) -> dict[str, Value]:

@@ -29,6 +29,7 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE
+from kcheck.semantic import syntax
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
@@ -246,13 +247,13 @@ def _default(ev: Interpreter, function: Function, name: str) -> Value:
     return ev.read(function.defaults[name], node)
 
 
-def _obstacle(ev: Interpreter, function: Function) -> Reason | None:
-    """Why a call is not followed."""
+def obstacle(ev: Interpreter, function: Function) -> Reason | None:
+    """Why a call of a function would not be followed now."""
+    node, budget = function.node, ev.trace_budget if ev.tracing else ev.plain_budget
     if ev.frame.depth > ev.limits.call_depth:
         return Reason.CALL_DEPTH
-    if ev.steps > (ev.limits.traced_statements if ev.tracing else ev.plain_limit):
-        return Reason.STATEMENTS
-    node = function.node
+    if ev.steps + syntax.size(function.module, node) > budget.last_step:
+        return budget.reason
     if any(frame.function and frame.function.node is node for frame in ev.frame.outwards()):
         return Reason.RECURSION
     return None
@@ -264,7 +265,7 @@ def invoke(ev: Interpreter, function: Function, call: Call) -> Value:
     bound = bind_parameters(ev, function, call)
     if bound is None or function.outline.is_generator:
         return _not_followed(ev, function, call)
-    if reason := _obstacle(ev, function):
+    if reason := obstacle(ev, function):
         ev.give_up(reason, call.node)
         return _not_followed(ev, function, call)
     run = partial(run_function, ev, function, bound, call)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Final, Generic, final
@@ -18,10 +18,10 @@ from typing_extensions import TypeVar
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function, Scope
 from kcheck.engine.facts import Demand, Fact, Need, Needer, Site
-from kcheck.engine.give_ups import GiveUp, Reason
+from kcheck.engine.give_ups import Budget, GiveUp, Reason
 from kcheck.engine.protocols import Listener, Semantics, Stepper
 from kcheck.engine.python import calls, choices, expressions, names, nullness, statements
-from kcheck.engine.python.summaries import Summary
+from kcheck.engine.python.summaries import Summaries
 from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Interned, Phase
 from kcheck.engine.symbols import Symbols
@@ -44,6 +44,7 @@ from kcheck.limits import Limits
 from kcheck.logic.bdd import TRUE, Cond, Logic
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
+from kcheck.semantic.syntax import is_inert
 
 _ENTERING = Phase.ENTERING
 _Fact = TypeVar("_Fact", bound=Fact)
@@ -82,7 +83,6 @@ class Interpreter(Generic[_State]):
         self.symbols = Symbols(self.logic)
         self.interned = Interned()
         self.globals = defaultdict[Module, dict[str, Value]](dict)
-        self.summaries: dict[Hashable, list[Summary]] = {}
         self.entered: set[ast.AST] = set()
         """The functions whose bodies were run while tracing."""
         self.ran: set[ast.AST] = set()
@@ -93,8 +93,6 @@ class Interpreter(Generic[_State]):
         self.epoch = 0
         """Counts the regions, loops and calls begun, to tell what was made inside one."""
         self.bodies_run = 0
-        self.steps = self.earlier_steps = 0
-        """Statements run for the current entry point, and for those before it."""
         self.traces = 0
         """Counts the entry points and kernels begun."""
         self.begin()
@@ -113,10 +111,11 @@ class Interpreter(Generic[_State]):
         """Counts the tests that were decided by the path that led to them."""
         self.uncalled: list[Function] = []
         """Nested functions of calls that have ended. Some may never have been called."""
-        self.earlier_steps += self.steps
         self.steps = 0
-        self.plain_limit = self.limits.plain_statements
-        """The step after which calls outside a trace are no longer followed."""
+        """Counts the statements run."""
+        self.summaries = Summaries()
+        self.plain_budget = Budget(self.limits.plain_statements, Reason.PLAIN_STATEMENTS)
+        self.trace_budget = Budget(self.limits.traced_statements, Reason.TRACED_STATEMENTS)
         self.traces += 1
         self.side_effects = 0
         """Counts what a summary of a call could not repeat, such as a change to an older object."""
@@ -167,10 +166,12 @@ class Interpreter(Generic[_State]):
 
     def run(self, body: list[ast.stmt]) -> bool:
         """Run a block. Returns true if it ends in a `raise`."""
-        self.steps += len(body)
         if stepper := self.stepper:
             stepper.block_begins(body)
         for node in body:
+            if is_inert(node):
+                continue
+            self.steps += 1
             pc = self.pc
             if stepper:
                 stepper.statement_begins(node)
@@ -217,19 +218,29 @@ class Interpreter(Generic[_State]):
         """Evaluate something that happened before tracing began, such as a module's constant."""
         state = self.frame, self.pc, self.regions, self.facts, self.phase, self.repeating
         counts = self.epoch, self.side_effects, self.unrolled
-        budget = None if self.phase is Phase.BEFORE_TRACE else (self.steps, self.plain_limit)
+        budget = None if self.phase is Phase.BEFORE_TRACE else (self.steps, self.plain_budget)
         self.pc, self.regions, self.facts, self.repeating = pc, [], [], -1
         self.phase, self.epoch, self.unrolled = Phase.BEFORE_TRACE, 0, 1
         self.frame = self.new_frame(scope)
         if budget:
-            self.plain_limit = self.steps + self.limits.plain_statements
+            last_step = self.steps + self.limits.plain_statements
+            self.plain_budget = Budget(last_step, Reason.PLAIN_STATEMENTS)
         try:
             yield
         finally:
             self.frame, self.pc, self.regions, self.facts, self.phase, self.repeating = state
             self.epoch, self.side_effects, self.unrolled = counts
             if budget:
-                self.steps, self.plain_limit = budget
+                self.steps, self.plain_budget = budget
+
+    @contextmanager
+    def rationed(self) -> Iterator[None]:
+        """Trace only a little of something that has a run of its own."""
+        whole, last_step = self.trace_budget, self.steps + self.limits.call_site_statements
+        if last_step < whole.last_step:
+            self.trace_budget = Budget(last_step, Reason.CALL_SITE_STATEMENTS)
+        yield
+        self.trace_budget = whole
 
     def site(self, when: Cond = TRUE, cause_reached: Cond | None = None) -> Site:
         """The circumstances of something that is so here, in the specialisations `when`."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kcheck.engine import types
 from kcheck.engine.closures import LoopExits
 from kcheck.engine.facts import Need
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import containers, names, unpacking
 from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
@@ -37,25 +38,28 @@ from kcheck.semantic.nodes import target_names
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
-_MAX_LINES_UNROLLED = 48
-_MAX_TIMES_RUN = 16
+_ALWAYS_UNROLLED = 4
+"""So many items are each given a pass, however long the body is."""
 _PASSES_OF_WHILE = 2
 
 
 def _items_to_unroll(
-    ev: Interpreter, iterable: Value, node: ast.AST, lines: int
+    ev: Interpreter, iterable: Value, node: ast.AST, size: int
 ) -> list[Value] | None:
-    items = unpacking.listed(ev, iterable, node)
-    if items is None or len(items) <= 1:
-        return items
-    count = len(items) * ev.unrolled
-    if type(iterable) is Range:  # its passes are alike, so one tells as much as all
-        return items if count <= 4 and count * lines <= _MAX_LINES_UNROLLED else None
-    return (
-        items
-        if count <= _MAX_TIMES_RUN and (count <= 4 or count * lines <= 4 * _MAX_LINES_UNROLLED)
-        else None
-    )
+    """`size` is the number of statements in the body."""
+    items, limits = unpacking.listed(ev, iterable, node), ev.limits
+    if items is None and not (type(iterable) is Range and unpacking.concrete_range(iterable)):
+        return None
+    if items is not None:
+        passes = len(items) * ev.unrolled
+        is_range = type(iterable) is Range
+        if len(items) <= 1 or (passes <= _ALWAYS_UNROLLED and not is_range):
+            return items
+        statements = limits.unrolled_range if is_range else limits.unrolled_items
+        if passes <= limits.unrolled_passes and passes * size <= statements:
+            return items
+    ev.give_up(Reason.LOOP, node)
+    return None
 
 
 def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bool:
@@ -63,8 +67,8 @@ def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bo
     if iterable is None:
         iterable = ev.eval(node.iter)
         unpacking.prepare(ev, iterable, node.iter)
-    lines = (node.end_lineno or node.lineno) - node.lineno
-    items = _items_to_unroll(ev, iterable, node.iter, lines)
+    size = syntax.size(ev.frame.module, node)
+    items = _items_to_unroll(ev, iterable, node.iter, size)
     exits = LoopExits()
     ev.frame.loops.append(exits)
     if items is None:

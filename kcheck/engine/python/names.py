@@ -92,9 +92,12 @@ def load(ev: Interpreter, node: ast.Name) -> Value:
         return ev.read(value, node) if value.lazy else value
     if name in frame.locals:
         return ev.read(UNBOUND, node)
-    if frame.scope.frame is None and frame.function is not None:
-        return frame.globals.get(name) or load_outer(ev, node)
-    return load_outer(ev, node)
+    is_global = frame.scope.frame is None and frame.function is not None
+    value = (is_global and frame.globals.get(name)) or load_outer(ev, node)
+    if frame.rewritten and name in ev.semantics.redirected_builtins:
+        if value is ev.external(f"builtins.{name}"):
+            return ev.semantics.redirected(name) or value
+    return value
 
 
 def load_outer(ev: Interpreter, node: ast.Name) -> Value:

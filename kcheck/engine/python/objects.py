@@ -143,6 +143,7 @@ def _instance_attribute(ev: Interpreter, owner: Instance, name: str, node: ast.A
         if name in cls.set_after_construction:
             stored = owner.fields[name] = ev.symbols.unknown(node)  # a placeholder
     if stored is not None:
+        ev.summaries.note_read(owner, name)
         if ev.regions:
             ev.semantics.load_field(owner, name)
         return ev.read(stored, node) if stored.lazy else stored

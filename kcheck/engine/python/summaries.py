@@ -1,18 +1,20 @@
-"""Answers a call from an earlier one whose arguments had the same stages and types.
+"""Answers a call from an earlier one that was given the same stages, types and constants.
 
 Following every call would run the helpers of a large kernel many times over, mostly to find
-the same again. So once a module has had its share of steps, a function is run for each new
-pattern of arguments, and for a repeated one only while that is cheap or tells something new.
+the same again. So once an entry point has had its share of statements, a function is run for each
+new pattern of arguments, and for a repeated one only while that is cheap or tells something new.
+Of an object, only the fields that the earlier run read are part of the pattern.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.engine import types
 from kcheck.engine.arguments import Call
-from kcheck.engine.closures import Function, Instance
+from kcheck.engine.closures import Class, Function, Instance, Member
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import containers
 from kcheck.engine.values import (
     RUNTIME,
@@ -30,15 +32,13 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import Cond
+from kcheck.semantic import syntax
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
-_CHEAP = 8
-"""A call of up to this many steps is run again unless its result is known."""
-_RUNS_PER_PATTERN = 2
-_LONG = 40
-"""A call of more steps than this is run once for each pattern."""
+Path = tuple[int, tuple[str, ...]]
+"""A field of an object among the arguments: the object's position, and the attributes from it."""
 
 
 class Summary(NamedTuple):
@@ -48,8 +48,21 @@ class Summary(NamedTuple):
     pc: Cond | None
     """The path that it was run on, if that decided one of its tests."""
     steps: int
+    fields: dict[Path, Hashable]
+    """The pattern of each field that it read."""
     trace: int | None
     """If it had effects: the value of `Interpreter.traces` then."""
+
+
+class Summaries:
+    def __init__(self) -> None:
+        self.by_pattern: dict[Hashable, list[Summary]] = {}
+        self.reads: list[tuple[Instance, str]] | None = None
+        """The fields that have been read since the outermost call that will get a summary began."""
+
+    def note_read(self, owner: Instance, name: str) -> None:
+        if self.reads is not None:
+            self.reads.append((owner, name))
 
 
 def run_or_recall(
@@ -59,32 +72,66 @@ def run_or_recall(
     call: Call,
     run: Callable[[], Value | None],
 ) -> Value | None:
-    if (
-        not ev.tracing
-        or ev.semantics.is_always_run(function)
-        or ev.steps + ev.earlier_steps < ev.limits.exact_statements
-    ):
+    limits, summaries = ev.limits, ev.summaries
+    if not ev.tracing or ev.steps < limits.exact_statements or ev.semantics.is_always_run(function):
         return run()
-    particulars: list[object] = [function]
-    key = function.node, *bound, *[_pattern(value, particulars) for value in bound.values()]
-    earlier = [s for s in ev.summaries.get(key, ()) if s.trace is None or s.trace == ev.traces]
+    particulars: list[object] = []
+    key = *bound, *[_pattern(value, particulars) for value in (function, *bound.values())]
+    objects = [value for value in particulars if type(value) is Instance]
+    known = summaries.by_pattern.setdefault(key, [])
+    earlier = [s for s in known if s.trace in (None, ev.traces) and _reads_alike(ev, s, objects)]
     for summary in earlier:
-        same = summary.particulars == particulars and not function.scope.frame
-        reads_fields = not same and any(type(value) is Instance for value in particulars)
-        if summary.steps > _CHEAP or (summary.trace is None and not reads_fields):
+        same = summary.particulars == particulars
+        if summary.steps > limits.cheap_call or (summary.trace is None and (same or not objects)):
             valid = summary.pc is None or (same and ev.logic.implies(ev.pc, summary.pc))
             if (result := _again(ev, summary.result, same, valid)) is not None:
                 return _instead(ev, summary, function, bound, call, result)
-    if earlier and earlier[-1].steps > (_CHEAP if len(earlier) >= _RUNS_PER_PATTERN else _LONG):
+    if earlier and earlier[-1].steps > (limits.cheap_call if earlier[1:] else limits.long_call):
         return _instead(ev, earlier[-1], function, bound, call, _vaguely(ev, earlier, call))
-    steps, effects, pruned = ev.steps, ev.side_effects, ev.path_decisions
+    steps, effects, decisions = ev.steps, ev.side_effects, ev.path_decisions
+    outer, summaries.reads = summaries.reads, []
+    before = {owner: dict(owner.fields) for owner in objects}
     result = run()
-    if result is not None and len(earlier) < _RUNS_PER_PATTERN:
-        pc = None if ev.path_decisions == pruned else ev.pc
+    reads, summaries.reads = dict.fromkeys(summaries.reads), outer
+    if outer is not None:
+        outer += reads
+    if result is not None and not earlier[1:]:
+        pc = None if ev.path_decisions == decisions else ev.pc
         trace = None if ev.side_effects == effects else ev.traces
-        summary = Summary(result, particulars, pc, ev.steps - steps, trace)
-        ev.summaries[key] = [*earlier, summary]
+        fields = _fields_read(objects, before, reads)
+        known.append(Summary(result, particulars, pc, ev.steps - steps, fields, trace))
     return result
+
+
+def _fields_read(
+    objects: list[Instance],
+    before: dict[Instance, dict[str, Value]],
+    reads: Iterable[tuple[Instance, str]],
+) -> dict[Path, Hashable]:
+    """Those of `reads` that lead from the arguments, with what they held when the call began."""
+    paths: dict[Instance, Path] = {owner: (position, ()) for position, owner in enumerate(objects)}
+    found: dict[Path, Hashable] = {}
+    for owner, name in reads:
+        if owner in paths and (value := before.get(owner, owner.fields).get(name)):
+            position, names = paths[owner]
+            path = position, (*names, name)
+            found[path] = _pattern(value, [])
+            if type(value) is Instance:
+                paths.setdefault(value, path)
+    return found
+
+
+def _reads_alike(ev: Interpreter, summary: Summary, objects: list[Instance]) -> bool:
+    for (position, names), pattern in summary.fields.items():
+        value: Value | None = objects[position] if position < len(objects) else None
+        for name in names:
+            if type(value) is not Instance:
+                return False
+            ev.summaries.note_read(value, name)
+            value = value.fields.get(name)
+        if value is None or _pattern(value, []) != pattern:
+            return False
+    return True
 
 
 def _instead(
@@ -96,6 +143,7 @@ def _instead(
     result: Value,
 ) -> Value:
     """The call is not run, so what it would have done to its arguments is not known."""
+    ev.give_up(Reason.SUMMARY, call.node)
     ev.path_decisions += summary.pc is not None
     for value in (function, *bound.values()):
         if summary.trace is not None or isinstance(value, Staged):
@@ -112,10 +160,7 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
         followed = bool(value.storage) and not getattr(value.storage, "settled", False)
         return types.outline(value.type), value.stage, followed
     if type(value) is Const:
-        if type(value.value) is not int:
-            return value
-        particulars.append(value)
-        return int
+        return value
     if type(value) is Sym:
         particulars.append(value)
         return Sym
@@ -132,10 +177,27 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
     if type(value) is Choice:
         return frozenset([_pattern(arm, []) for _, arm in value.arms])
     if type(value) is Partial:
-        return _pattern(value.callee, [])
+        given = value.callee, *value.args, *value.kwargs.values()
+        return *value.kwargs, *[_pattern(part, particulars) for part in given]
     if type(value) is Function:
-        return value.node
+        return value.node, *_captured(value, particulars)
+    if isinstance(value, (Member, Class)):
+        return value
     return value if type(value) is External else type(value).__name__
+
+
+def _captured(function: Function, particulars: list[object]) -> Iterator[Hashable]:
+    """The patterns of what a nested function takes from the one around it."""
+    if function.scope.frame:
+        for name in syntax.free_names(function.module, function.node):
+            value = function.scope.env.get(name)
+            if type(value) is Function:
+                yield value.node
+            elif value is not None and not isinstance(value, (Partial, Seq, Map, Choice)):
+                yield _pattern(value, particulars)
+            else:
+                particulars.append(value)
+        yield from (value for value in function.defaults.values() if type(value) is Const)
 
 
 def _again(ev: Interpreter, result: Value, same: bool, valid: bool) -> Value | None:

@@ -55,7 +55,7 @@ def candidates(
     reaching = {definition.node for definition in compiling}
     for _ in range(_MAX_HELPERS if compiling else 0):
         names = {node.name for node in reaching}
-        reaching |= {d.node for d in definitions if names & syntax.words(module, d.node)}
+        reaching |= {d.node for d in definitions if names & syntax.mentions(module, d.node)}
     return [d for d in definitions if d.node in reaching and _stores(module, d.node)]
 
 

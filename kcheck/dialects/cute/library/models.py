@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from kcheck.dialects.cute import boundaries, numeric, tensors
+from kcheck.dialects.cute import boundaries, call_sites, numeric, tensors
 from kcheck.dialects.cute.facts import Effect, LibraryNeed, OnceOnly
 from kcheck.dialects.cute.library import operations
 from kcheck.dialects.cute.state import ROLES, CuteInterpreter
@@ -38,6 +38,9 @@ from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
 Model = Callable[[CuteInterpreter, str, Call], "Value | None"]
 MODELS: dict[str, Model] = {}
 
+REDIRECTED = frozenset(("min", "max", "any", "all"))
+"""The builtins whose names stand for the DSL's own versions in rewritten code."""
+REWRITTEN = "rewritten"
 _VIEWS = (
     "coalesce composition domain_offset filter filter_zeros flat_divide flatten group_modes "
     "local_partition local_tile logical_divide select slice_ tiled_divide zipped_divide"
@@ -113,6 +116,16 @@ def _print(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     return None
 
 
+@_models(*(f"builtins.{REWRITTEN}.{name}" for name in REDIRECTED))
+def _redirected(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
+    """It takes runtime values even when plain code calls it."""
+    frame = ev.frame
+    rewritten, frame.rewritten = frame.rewritten, True
+    result = ev.call(ev.external(f"builtins.{numeric.short(name)}"), call)
+    frame.rewritten = rewritten
+    return result
+
+
 @_models("cutlass.min", "cutlass.max")
 def _extreme(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if found := choices.by_stage(ev, call, partial(_extreme, ev, name)):
@@ -159,7 +172,7 @@ def _size(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     return ev.symbols.term(name, call.values, call.node, "int")
 
 
-@_models("rank", "depth", "is_static", "is_congruent", "cutlass.is_dynamic_expression")
+@_models("rank", "depth", "is_static", "is_congruent", "experimental.iket.is_dynamic_expression")
 def _structure(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     value = call.get(0)
     if name.endswith(("is_static", "is_dynamic_expression")) and value:
@@ -307,4 +320,4 @@ def _wrap(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     return wrapped
 
 
-_models("compile")(boundaries.compile_entry)
+_models(*call_sites.COMPILERS)(boundaries.compile_entry)

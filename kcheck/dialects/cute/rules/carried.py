@@ -158,7 +158,7 @@ def _hoist(fact: Uncarriable) -> Fix | None:
     if _may_be_absent(fact, calls, function.node.body):
         return None
     methods = dict.fromkeys(ast.unparse(call) for call in calls)
-    if any(_alias(method) in syntax.words(module, function.node) for method in methods):
+    if any(_alias(method) in syntax.variables(module, function.node) for method in methods):
         return None
     start = module.span(
         getattr(fact.region.node, "test", None)

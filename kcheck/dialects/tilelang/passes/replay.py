@@ -122,9 +122,23 @@ def _replayed(
 
 
 def _is_specialised(module: Module) -> bool:
-    text = module.source.text
-    named = [int(number) for number in re.findall(r"\bsm_(\d+)", text)]
-    return bool(named) and min(named) >= 90 and not re.search("(?i)disable_(warp_spec|tma)", text)
+    """Whether the module's code names only architectures from sm_90 on, and keeps their TMA."""
+    said = " ".join(_values_named(module, module.tree)).lower()
+    named = [int(number) for number in re.findall(r"\bsm_(\d+)", said)]
+    return bool(named) and min(named) >= 90 and not re.search("disable_(warp_spec|tma)", said)
+
+
+@syntax.remembered
+def _values_named(module: Module, tree: ast.Module) -> list[str]:
+    """The attributes that a module uses, and the strings that are no statements."""
+    found = []
+    for node in ast.walk(tree):
+        if type(node) is ast.Attribute:
+            found.append(node.attr)
+        for child in () if type(node) is ast.Expr else ast.iter_child_nodes(node):
+            if type(child) is ast.Constant and isinstance(child.value, str):
+                found.append(child.value)
+    return found
 
 
 def _roots(statement: Statement) -> list[Value]:
@@ -331,5 +345,7 @@ def _switches(module: Module, tree: ast.Module) -> list[ast.stmt | None]:
             for key, value in pairs:
                 is_on = type(value) is ast.Constant and value.value
                 if key and KEEP_BINDS in ast.unparse(key).lower() and not is_on:
-                    found.append(top if "Kernel(" in module.text_of(top) else None)
+                    callees = (part.func for part in ast.walk(top) if type(part) is ast.Call)
+                    launches = any((syntax.last_name(c) or "").endswith("Kernel") for c in callees)
+                    found.append(top if launches else None)
     return found

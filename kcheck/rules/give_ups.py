@@ -1,0 +1,24 @@
+"""The note at a place where the analysis gave up."""
+
+from kcheck.diagnostics.model import GAVE_UP, Diagnostic
+from kcheck.engine.give_ups import GiveUp, Reason
+from kcheck.rules.finding import span_of
+
+_MESSAGES = {
+    Reason.TRACED_STATEMENTS: "this call was not followed: the trace had used up its statements",
+    Reason.PLAIN_STATEMENTS: "this call was not followed: the host code had used up its statements",
+    Reason.CALL_SITE_STATEMENTS: "the callee is checked by itself, not with these arguments",
+    Reason.CALL_DEPTH: "this call was not followed: it is nested too deeply",
+    Reason.RECURSION: "this call was not followed: it is recursive",
+    Reason.SUMMARY: "this call was answered from an earlier one with the same types and constants",
+    Reason.LOOP: "this loop was checked for any pass, and not for each",
+    Reason.IMPORTED_FILES: "not all of this file's imports were searched for compiler patches",
+    Reason.CONDITIONS: "this function was not analysed to the end: its conditions grew too large",
+    Reason.NESTING: "this function was not analysed to the end: it is nested too deeply",
+}
+
+
+def note(give_up: GiveUp) -> Diagnostic:
+    reason, node, frame = give_up
+    span = span_of(frame.module, node)
+    return Diagnostic(GAVE_UP, "note", _MESSAGES[reason], span, function=frame.qualified_name)
