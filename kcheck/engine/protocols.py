@@ -11,7 +11,8 @@ from kcheck.engine.annotations import Declared
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function, Instance, Scope
 from kcheck.engine.facts import Fact, Needer
-from kcheck.engine.values import Const, External, Mutable, Range, Staged, Sym, Value
+from kcheck.engine.regions import Rebinding, Region
+from kcheck.engine.values import Arms, Const, External, Mutable, Range, Staged, Sym, Value
 from kcheck.logic.bdd import Cond
 from kcheck.semantic.modules import Module
 
@@ -188,11 +189,26 @@ class Listener:
     def allocated(self, tensor: Staged, is_shared: bool, node: ast.AST) -> None:
         """A tensor or pointer to new registers, or to new shared memory, was made."""
 
-    def loaded(self, tensor: Staged, index: Value, node: ast.AST) -> None:
-        """One element was read."""
+    def subscripted(self, owner: Staged, index: Value, result: Value, node: ast.AST) -> None:
+        """An element was read, or a slice was taken."""
 
     def stored(self, tensor: Staged, index: Value, value: Value, node: ast.AST) -> None:
         """A subscript was assigned."""
+
+    def joined(self, result: Staged, arms: Arms) -> None:
+        """One value stands for others that are alike, each under its condition."""
+
+    def repeating(
+        self, node: ast.AST, iterable: Value | None, item: Value | None, first: Cond
+    ) -> None:
+        """The body of a Python loop is about to be run once for all its passes. `first` holds in
+        the first of them only. A `while` has no iterable and no item."""
+
+    def repeated(self) -> None:
+        """That body has ended."""
+
+    def traced(self, region: Region, rebindings: list[Rebinding]) -> None:
+        """All the bodies of a region have been traced."""
 
     def mutated(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
         """An object is about to change, as `Semantics.mutate` describes."""

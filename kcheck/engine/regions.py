@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kcheck.engine.closures import Frame
 from kcheck.engine.values import Value
@@ -38,3 +39,14 @@ class Region:
         """Values created at or after this were made inside."""
         self.outer = frame.env
         self.is_loop = kind in (RegionKind.FOR, RegionKind.WHILE)
+
+
+class Rebinding(NamedTuple):
+    """What a name that a region assigns holds around it."""
+
+    before: Value
+    entering: Value
+    """At the start of a body. For a loop it stands for every pass."""
+    left: list[Value]
+    """At the end of each body."""
+    after: Value

@@ -80,6 +80,7 @@ class Symbols:
         if found is None:
             stage = min(greatest, UNKNOWN) if stage is None else stage
             found = self.terms[key] = Sym(stage, sources, node)
+            found.operator, found.operands = operator, key[1:]  # type: ignore[assignment]
             if kind:
                 found.kind = kind
                 found.nullable = False

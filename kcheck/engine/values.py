@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Any, Final, NamedTuple, Protocol
@@ -155,6 +155,9 @@ class Sym(Value):
     """Its truth, once asked for."""
     limit: int | None = None
     """The greatest value that it takes, for the index of a loop."""
+    operator: Hashable = None
+    operands: Sequence[Value] = ()
+    """For the result of a computation."""
     parts: Sequence[Value] = ()
     """For an f-string, the values that it formats."""
 
@@ -175,11 +178,17 @@ class Sym(Value):
         return f"{self.spelling}, {self.stage.name.lower()}"
 
 
+class Storage:
+    """What a value refers to, and its views and copies with it: memory, or a kernel's launch."""
+
+    is_settled = False
+    """Nothing that is done to it from now on matters, so a call that gets it need not be run."""
+
+
 class Staged(Value):
     """An object of the DSL: a typed scalar, tensor, layout or pipeline."""
 
-    storage: Any = None
-    """The buffer that it is a view of; see `buffers`."""
+    storage: Storage | None = None
     limit: int | None = None
     """A value that an integer is known to reach."""
     constant: Const | None = None

@@ -2,7 +2,7 @@
 
 import ast
 
-from kcheck.device.accesses import UninitializedRead, place_in
+from kcheck.device.passes.uninitialized import UninitializedRead, Written
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.closures import Frame
@@ -12,26 +12,26 @@ from kcheck.rules.finding import Finding, Mark
 MAY_BE_DISCARDED = Doubt("warning", "what is read too early may be thrown away")
 _UNLISTED_SELECTOR = Doubt("note", "it takes a value of a selector that the code names nowhere")
 
-# By `UninitializedRead.why`: the end of the headline, the label of the write, and the remedy.
+# The end of the headline, the label of the write, and the remedy.
 _WORDS = {
-    "never": ("is read, but nothing writes to it", "", "write to it first"),
-    "later": ("is read before it is written", "written only afterwards", "write to it first"),
-    "other arm": (
+    Written.NEVER: ("is read, but nothing writes to it", "", "write to it first"),
+    Written.LATER: ("is read before it is written", "written only afterwards", "write to it first"),
+    Written.IN_OTHER_ARM: (
         "is read in one arm of an `if` and written only in the other",
         "a thread that writes here does not reach the read",
         "write to it before the `if`",
     ),
-    "not first": (
+    Written.NOT_IN_FIRST_PASS: (
         "is read in the first iteration, which does not write to it",
         "the first iteration skips this write",
         "write to it before the loop",
     ),
-    "one arm": (
+    Written.IN_ONE_ARM: (
         "is read after an `if` that writes to it in one arm only",
         "written here",
         "give it a value before the `if`, or in the other arm too",
     ),
-    "flag": (
+    Written.UNDER_FLAG: (
         "is read before it is written",
         "written only in other specialisations",
         "write to it in every specialisation that reads it",
@@ -45,12 +45,12 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
     The finding stands in the function that holds both the allocation and the read, or the calls
     that lead to them.
     """
-    allocation = fact.buffer.allocation
+    allocation = fact.buffer.at
     frame, made, read = _meeting(fact)
     assignment = _assignment(frame, made)
     name = ast.unparse(assignment.targets[0]) if assignment and made is allocation.node else None
     name = fact.buffer.name or name
-    problem, label, remedy = _WORDS[fact.why]
+    problem, label, remedy = _WORDS[fact.written]
     marks = [
         Mark(frame.module, made, "allocated by this call"),
         Mark(allocation.frame.module, allocation.node, "allocated here, with no value"),
@@ -58,16 +58,18 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
     ]
     if fact.branch:
         marks.append(Mark(fact.branch.frame.module, fact.branch.node, "decided at run time"))
-    if fact.write and not (fact.accumulates and fact.why == "later"):
+    if fact.write and not (fact.accumulates and fact.written is Written.LATER):
         marks.append(Mark(fact.write.frame.module, fact.write.node, label))
     fix = None
-    if fact.accumulates and fact.why in ("never", "later"):
+    if fact.accumulates and fact.written in (Written.NEVER, Written.LATER):
         problem, remedy = "is accumulated into before it has a value", "clear it first"
-        if name and not fact.buffer.shared:
+        if name and not fact.buffer.is_shared:
             edit = Edit("insert-after", frame.module.span(made), clear.replace("NAME", name))
             fix = Fix(f"clear `{name}` after allocating it", (edit,), safe=False)
-    surely_wrong = fact.why == "never" or (fact.accumulates and fact.why not in ("one arm", "flag"))
-    subject = f"`{name}`" if name else "shared memory" if fact.buffer.shared else "a buffer"
+    surely_wrong = fact.written is Written.NEVER or (
+        fact.accumulates and fact.written not in (Written.IN_ONE_ARM, Written.UNDER_FLAG)
+    )
+    subject = f"`{name}`" if name else "shared memory" if fact.buffer.is_shared else "a buffer"
     return Finding(
         rule,
         f"{subject} {problem}",
@@ -87,11 +89,11 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
 
 def _meeting(fact: UninitializedRead) -> tuple[Frame, ast.AST, ast.AST]:
     """The innermost frame that leads to both the allocation and the read, and where it does."""
-    allocation = fact.buffer.allocation
+    allocation = fact.buffer.at
     frame: Frame | None = fact.frame
     while frame and frame.function:
-        made = place_in(frame, allocation.frame, allocation.node)
-        read = place_in(frame, fact.frame, fact.node)
+        made = allocation.seen_from(frame)
+        read = fact.read.seen_from(frame)
         if made and read:
             return frame, made, read
         frame = frame.caller

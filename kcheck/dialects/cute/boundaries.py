@@ -90,7 +90,8 @@ def _trace(ev: CuteInterpreter, function: Function, call: Call, in_full: bool) -
 
 
 def launcher_method(ev: CuteInterpreter, launcher: Staged, name: str, call: Call) -> Value:
-    state: Launcher = launcher.storage
+    state = launcher.storage
+    assert isinstance(state, Launcher)
     if name == "launch":
         state.launch, state.launched_in = call, ev.frame
     else:

@@ -1,4 +1,4 @@
-"""What goes with a launch: its stream, whether its kernel waits, and the indices that it gives."""
+"""What goes with a launch: its stream, and whether its kernel waits."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from kcheck.dialects.cute.state import CuteInterpreter, Launcher, Role
@@ -15,7 +15,7 @@ from kcheck.engine.closures import Frame, Function
 from kcheck.engine.facts import Fact, Site
 from kcheck.engine.protocols import Listener
 from kcheck.engine.python.declarations import declaration
-from kcheck.engine.values import Const, External, NoneValue, Seq, Staged, Sym, Value
+from kcheck.engine.values import Const, External, NoneValue, Staged, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
@@ -23,10 +23,6 @@ from kcheck.semantic.modules import Module
 _INSTRUCTION = "griddepcontrol"
 _SUGGESTS_WAIT = re.compile(r"pdl|grid_?dep|dependen", re.IGNORECASE)
 _STREAM_NAME = re.compile(r"(?:(?:cu|cuda|cur|current|launch)_?)?stream")
-INDICES = {
-    f"cutlass.cute.arch.{name}": name
-    for name in ("thread_idx", "block_idx", "block_dim", "grid_dim", "lane_idx", "warp_idx")
-}
 _MODELLED = {"cutlass", *sys.stdlib_module_names}
 
 
@@ -56,8 +52,6 @@ class KernelTrace:
     followed: bool = False
     waits: Cond = FALSE
     signals: bool = False
-    indices: dict[Value, tuple[str, int]] = field(default_factory=dict)
-    """The results of `thread_idx` and the like, with the function's name and the axis."""
 
 
 class Launches(Listener):
@@ -111,9 +105,6 @@ class Launches(Listener):
         ev, trace = self.ev, self.current
         if trace is None or receiver is not None:
             return
-        if result and name in INDICES:
-            for axis, index in enumerate(result.items if type(result) is Seq else [result]):
-                trace.indices[index] = INDICES[name], axis
         is_foreign, may_wait = _classify(name)
         self.blind |= is_foreign
         if may_wait:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from kcheck.dialects.cute import boundaries, call_sites, numeric, patches, postponed, tensors
+from kcheck.dialects.cute.emitting.emitter import Emitter
 from kcheck.dialects.cute.facts import (
     Capture,
     EscapedRead,
@@ -20,8 +21,6 @@ from kcheck.dialects.cute.facts import (
 )
 from kcheck.dialects.cute.launches import Launches
 from kcheck.dialects.cute.library import dispatch, models, operations
-from kcheck.dialects.cute.library.effects import Effects
-from kcheck.dialects.cute.overflow import Overflows
 from kcheck.dialects.cute.regions import captures, control, uncarried
 from kcheck.dialects.cute.regions.uncarried import CuteRegion
 from kcheck.dialects.cute.rewriter import scan
@@ -60,9 +59,8 @@ class CuteSemantics(Semantics):
 
     def __init__(self, ev: CuteInterpreter) -> None:
         self.ev = ev
-        self._effects = Effects(ev)
-        launches = Launches(ev)
-        ev.listeners += launches, self._effects, Overflows(ev, self._effects, launches)
+        self._emitter = Emitter(ev)
+        ev.listeners += Launches(ev), self._emitter
         ev.expressions[ast.BoolOp] = operations.run_boolean
         ev.statements[ast.If] = control.run_if
         ev.statements[ast.For] = control.run_for
@@ -205,19 +203,23 @@ class CuteSemantics(Semantics):
     def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
         found = None
         if type(receiver) is Staged and receiver.type.name is None:
-            found = self._effects.method(receiver, name, call)
+            found = self._emitter.memory.method(receiver, name, call)
         return found or dispatch.call_method(self.ev, receiver, name, call)
 
     def library_attribute(self, owner: Value, name: str, node: ast.AST) -> Value | None:
         found = None
         if type(owner) is Staged and owner.storage:
-            found = self._effects.attribute(owner, name, node)
+            found = self._emitter.memory.attribute(owner, name, node)
         return found or dispatch.attribute(self.ev, owner, name, node)
 
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
         if type(owner) is External:
             return owner if owner.name in call_sites.COMPILERS else None
-        return tensors.load(self.ev, owner, index, node)
+        result = tensors.load(self.ev, owner, index, node)
+        if result and isinstance(owner, Staged) and tensors.is_tensor(owner):
+            for listener in self.ev.listeners:
+                listener.subscripted(owner, index, result, node)
+        return result
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
         if isinstance(owner, Staged):
@@ -229,7 +231,8 @@ class CuteSemantics(Semantics):
     def operate(self, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
         result = operations.operate(self.ev, operator, operands, node)
         if type(result) is Staged:
-            self._effects.buffers.computed(operator, operands, result, node)
+            for listener in self.ev.listeners:
+                listener.computed(operator, operands, result, node)
         return result
 
     def needs_value(self, value: Value, use: Needer) -> bool:

@@ -13,7 +13,7 @@ from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Field, Frame
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
-from kcheck.engine.values import Mutable, Value
+from kcheck.engine.values import Mutable, Storage, Value
 from kcheck.logic.tags import Tag
 from kcheck.options import Options
 from kcheck.semantic.modules import Module
@@ -37,7 +37,7 @@ class Decorator(NamedTuple):
     name: str
 
 
-class Launcher:
+class Launcher(Storage):
     """What becomes of the result of a kernel call."""
 
     launch: Call | None = None

@@ -216,8 +216,6 @@ def load(ev: CuteInterpreter, owner: Value, index: Value, node: ast.AST) -> Valu
     if selects is None:
         containers.lose_track(ev, owner, node)
         return ev.runtime(UNTYPED, node, "loaded from a tensor")
-    for listener in ev.listeners:
-        listener.loaded(owner, index, node)
     held = numeric.scalar(element_name(owner) or numeric.NUMERIC)
     return ev.runtime(held, node, "loaded from a tensor")
 

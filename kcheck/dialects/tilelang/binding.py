@@ -159,7 +159,6 @@ def bound(ev: TileInterpreter, name: str, value: Value, node: ast.AST, used: boo
         if is_read or isinstance(value, Operation) or value.effects:
             emitting.compute(ev, value)
         emitting.emit(ev, "bind", [value], node).target = made
-        ev.dsl.buffers.computed("cast", [value], made, node)
         return made
     elif is_unknown(value):
         emitting.emit(ev, "bind", [value], node)

@@ -36,8 +36,9 @@ _MAX_DEPTH = 8
 def emit(ev: TileInterpreter, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
     ev.side_effects += 1
     if kind == "unknown" or any(is_unknown(value) or effects_of(value) for value in values):
-        ev.dsl.buffers.formulas.broadcasts = True
-    statement = Statement(kind, values, node, ev.frame, ev.pc, ev.dsl.block)
+        ev.dsl.broadcasts = True
+    statement = Statement(kind, values, ev.dsl.recorder.place(node), ev.dsl.block)
+    ev.dsl.recorder.emit(statement)
     ev.dsl.block.body.append(statement)
     return statement
 
@@ -66,12 +67,12 @@ def store(ev: TileInterpreter, target: Value, value: Value, node: ast.AST) -> No
         if target.memory.space == REDUCER:
             _read(ev, target, target, accumulates=True)
         is_derived = target.memory.space == REDUCER or _always_loads(value, target.memory)
-        ev.dsl.buffers.update(target, node, is_derived)
+        ev.dsl.recorder.write(target, node, value=value, is_derived=is_derived)
         if target.memory.space in (LOCAL, VAR) and differs_by_thread(value):
             target.memory.per_thread = True
     else:
         compute(ev, value)
-        ev.dsl.buffers.masked()
+        ev.dsl.recorder.discard(node)
     emit(ev, "store" if isinstance(target, Load) else "unknown", [value], node).target = target
 
 
@@ -94,7 +95,7 @@ def _added_to(target: Load, value: Value) -> Load | None:
 
 
 def compute(ev: TileInterpreter, value: Value, accumulator: Load | None = None) -> None:
-    """Tell the buffers of all that an expression does."""
+    """Emit the reads and writes of an expression."""
     seen: set[Value] = set()
 
     def visit(given: Value) -> None:
@@ -148,7 +149,7 @@ def _read(
         if memory := memory_of(part):
             memory.mentions.add(at.node)
     frame, ev.frame = ev.frame, at.frame
-    ev.dsl.buffers.read(value, at.node, accumulates, unless)
+    ev.dsl.recorder.read(value, at.node, accumulates=accumulates, unless=unless)
     ev.frame = frame
 
 
@@ -162,7 +163,7 @@ def _apply(ev: TileInterpreter, operation: Operation) -> None:
     for value in operation.writes:
         if any(isinstance(unbound(part), (Load, Buffer)) for _, part in parts(value)):
             is_derived = value is operation.accumulator and operation.cleared is ev.symbols.false
-            ev.dsl.buffers.update(unbound(value), operation.node, is_derived)
+            ev.dsl.recorder.write(unbound(value), operation.node, is_derived=is_derived)
         else:
             containers.lose_track(ev, value, operation.node)
     for value in operation.escapes:

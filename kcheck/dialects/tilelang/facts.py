@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kcheck.device.buffers import UninitializedRead
+from kcheck.device.passes.uninitialized import UninitializedRead
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.values import Bound, Expr, Memory
 from kcheck.engine.facts import Fact

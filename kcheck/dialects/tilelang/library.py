@@ -114,17 +114,12 @@ def _other(ev: TileInterpreter, name: str, call: Call) -> Value:
 
 def _operation(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     effect, given = operations.EFFECTS[name], call.kwargs
-    writes = [given[k] for k in effect.writes if k in given and type(given[k]) is not NoneValue]
-    if not writes and name in operations.IN_PLACE and operations.IN_PLACE[name] in given:
-        writes = [given[operations.IN_PLACE[name]]]
-    accumulator = given.get(effect.accumulates)
-    writes += [accumulator] if accumulator else []
+    reads, writes, accumulator, _, _ = effect.operands(given)
     if not writes and (effect.writes or effect.accumulates):
         return None
     made = Operation(ev, name, list(dict.fromkeys((*call.args, *given.values()))), call.node)
     made.inputs |= {OPAQUE}
-    made.reads = [given[key] for key in effect.reads if key in given]
-    made.writes, made.accumulator = writes, accumulator
+    made.reads, made.writes, made.accumulator = reads, writes, accumulator
     made.cleared = given.get(effect.unless, ev.symbols.const(effect.default))
     made.is_tile = effect.is_tile
     for value in (*made.reads, *writes):

@@ -28,6 +28,7 @@ from kcheck.dialects.tilelang.values import (
 )
 from kcheck.engine.arguments import Call
 from kcheck.engine.python import containers
+from kcheck.engine.types import Space
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -56,6 +57,7 @@ _SPACES = {
     "alloc_cluster_barrier": OTHER,
     **dict.fromkeys(("alloc_global", "empty", "make_tensor", "match_buffer", *TENSORS), GLOBAL),
 }
+_DEVICE_SPACES = {SHARED: Space.SHARED, TMEM: Space.TENSOR}
 _SCOPES = {
     "shared": SHARED,
     "shared.dyn": SHARED,
@@ -74,7 +76,7 @@ def new_buffer(
     memory.dtype = dtype
     made = Buffer(memory, _shape(ev, shape), ev.epoch)
     if space not in (GLOBAL, OTHER) and ev.tracing:
-        made.storage = ev.dsl.buffers.allocate(node, space in (SHARED, TMEM))
+        made.storage = ev.dsl.recorder.allocate(node, _DEVICE_SPACES.get(space, Space.REGISTER))
         ev.dsl.memories[made.storage] = memory
     return made
 

@@ -3,19 +3,7 @@
 Positions come from the target release's signatures, which have shifted over time.
 """
 
-from typing import NamedTuple
-
-
-class Effect(NamedTuple):
-    reads: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()
-    accumulates: str = ""
-    """An operand that is read and then written."""
-    unless: str = ""
-    """The flag that makes it a plain write."""
-    default: bool = False
-    is_sum: bool = False
-    is_tile: bool = True
+from kcheck.device.effects import Effect
 
 
 def _product(*inputs: str) -> Effect:
@@ -28,7 +16,8 @@ _ATOMIC = Effect(("value",), (), "dst", is_tile=False)
 
 EFFECTS = {
     **dict.fromkeys(("copy", "async_copy", "tma_copy", "transpose", "copy_cluster"), _COPY),
-    **dict.fromkeys(("tma_gather4", "tma_scatter4", "cumsum", "cummax"), _COPY),
+    **dict.fromkeys(("tma_gather4", "tma_scatter4"), _COPY),
+    **dict.fromkeys(("cumsum", "cummax"), _COPY._replace(in_place="src")),
     **dict.fromkeys(("im2col", "c2d_im2col"), Effect(("img",), ("col",))),
     **dict.fromkeys(("clear", "fill"), Effect((), ("buffer",))),
     **dict.fromkeys(("gemm", "wgmma_gemm", "tcgen05_gemm"), _product("A", "B")),
@@ -48,12 +37,9 @@ EFFECTS = {
     "dp4a": Effect(("A", "B"), (), "C", is_sum=True, is_tile=False),
     "reducer_init": Effect((), ("reducer",)),
     "reducer_update": Effect((), (), "target", is_sum=True, is_tile=False),
-    "finalize_reducer": Effect(("reducer",), ("dst",)),
+    "finalize_reducer": Effect(("reducer",), ("dst",), in_place="reducer"),
     **dict.fromkeys(("any_of", "all_of"), Effect(("buffer",), is_tile=False)),
 }
-
-IN_PLACE = {"cumsum": "src", "cummax": "src", "finalize_reducer": "reducer"}
-"""What is written when `dst` is left out."""
 
 SELF_EMITTING = ("reduce_", "cum")
 """Prefixes of the operations that may be macros, which need no statement to emit them."""

@@ -1,4 +1,4 @@
-"""The program that tracing emits: blocks of statements, each under its static condition."""
+"""TileLang's own statements in the device program, and the tree of blocks that holds them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from kcheck.device import program
+from kcheck.device.paths import Place
 from kcheck.dialects.tilelang.values import (
     Bound,
     Buffer,
@@ -31,7 +33,7 @@ class Access(NamedTuple):
     """None for a plain load or store."""
 
 
-class Statement:
+class Statement(program.Statement):
     """`kind` is `store`, `bind`, `evaluate`, `block`, or `unknown` for what may be any of them."""
 
     target: Value | None = None
@@ -42,17 +44,14 @@ class Statement:
         self,
         kind: str,
         values: Sequence[Value],
-        node: ast.AST,
-        frame: Frame,
-        when: Cond,
+        at: Place,
         block: Block,
     ) -> None:
+        super().__init__(at)
         self.kind = kind
         self.values = values
         """What it computes. For a block, the test or the bounds."""
-        self.node = node
-        self.frame = frame
-        self.when = when
+        self.node, self.frame, self.when, _ = at
         self.block = block
         self.arm = block.arm
 

@@ -6,8 +6,8 @@ import ast
 import re
 from collections.abc import Sequence
 
+from kcheck.device.integers.formulas import OPERATORS
 from kcheck.dialects.tilelang import operations
-from kcheck.dialects.tilelang.arithmetic import OPERATORS
 from kcheck.dialects.tilelang.facts import Refused
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts
@@ -46,21 +46,14 @@ def operate(
         return _membership(ev, name, operands, node)
     if any(isinstance(operand, Buffer) for operand in operands):
         for operand in operands:
-            ev.dsl.buffers.escape(operand, node)
+            ev.dsl.recorder.escape(operand, node)
         return None
     if name == "Mult" and any(type(o) is Const and o.value == 0 for o in operands):
         operands = [o for o in operands if type(o) is Const or getattr(o, "effects", None)]
     if name == "Pow":
         ev.demand(next(o for o in operands if o.stage == RUNTIME), node, Need.POWER)
     made = Expr(ev, name, operands, node)
-    if made.size > _MAX_SIZE:
-        return None
-    ev.dsl.buffers.computed(name, operands, made, _NOWHERE)
-    return made
-
-
-_NOWHERE = ast.Pass()
-"""`emitting` guards the reads in an operand that may be skipped, so the buffers need no syntax."""
+    return made if made.size <= _MAX_SIZE else None
 
 
 def _membership(
@@ -152,5 +145,5 @@ def call_builtin(ev: TileInterpreter, dotted: str, call: Call) -> Value | None:
     for value in values:
         if getattr(value, "op", "") not in ("Eq", "NotEq"):
             ev.demand(value, call.node_of(value), name)
-        ev.dsl.buffers.escape(value, call.node)
+        ev.dsl.recorder.escape(value, call.node)
     return ev.symbols.unknown(call.node)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from kcheck.device.recorder import Recorder
 from kcheck.dialects.tilelang import (
     binding,
     control,
@@ -29,6 +30,7 @@ from kcheck.logic.bdd import TRUE, Cond
 class TileSemantics(Semantics):
     def __init__(self, ev: TileInterpreter) -> None:
         self.ev = ev
+        ev.dsl.recorder = Recorder(ev)
         ev.listeners.append(_Escapes(ev))
         ev.statements.update(
             {
@@ -146,7 +148,7 @@ class _Escapes(Listener):
         if found := self.ev.dsl.memories.get(value.storage):
             found.escaped |= node not in self.ev.dsl.extern_calls or isinstance(value, Buffer)
             found.mentions.add(node)
-        self.ev.dsl.buffers.escape(value, node)
+        self.ev.dsl.recorder.escape(value, node)
 
 
 def _with_lazy_operands(

@@ -4,9 +4,9 @@ import ast
 from enum import auto
 
 from kcheck.api.table import table
+from kcheck.device.recorder import Recorder
 from kcheck.dialects.release import Release
 from kcheck.dialects.tilelang import capabilities
-from kcheck.dialects.tilelang.passes.initialisation import TileBuffers
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.values import Buffer, Memory
 from kcheck.engine.facts import Fact
@@ -27,6 +27,8 @@ class Role(Tag):
 
 
 class TileState:
+    recorder: Recorder
+
     def __init__(self, release: Release, is_assumed: bool) -> None:
         self.release = release
         self.is_assumed = is_assumed
@@ -42,7 +44,9 @@ class TileState:
     def begin_program(self, ev: "TileInterpreter") -> None:
         self.block = Block(RegionKind.WITH, ev.module.tree, ev.frame, ev.pc, ev.epoch)
         """Where statements are being emitted."""
-        self.buffers = TileBuffers(ev)
+        self.recorder.begin_program()
+        self.broadcasts = False
+        """The kernel has a call that may hand one thread's value to the others."""
         self.memories: dict[object, Memory] = {}
         """By `storage`."""
         self.additive: set[ast.AST] = set()

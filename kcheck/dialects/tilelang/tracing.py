@@ -21,6 +21,7 @@ def program(ev: TileInterpreter, function: Function) -> Iterator[None]:
     dsl.begin_program(ev)
     ev.steps, ev.phase, ev.repeating = 0, Phase.TRACE, -1
     root = dsl.block
+    dsl.recorder.begin_kernel()
     dsl.targets_cpu = jit_options.targets_cpu(ev, function)
     configs = jit_options.jit_option(ev, function, "pass_configs")
     yield
@@ -33,6 +34,7 @@ def program(ev: TileInterpreter, function: Function) -> Iterator[None]:
     ev.facts[first:] = _without_echoes(ev.facts[first:])
     ev.facts += initialisation.unset_reads(ev)
     ev.uncalled.clear()
+    dsl.recorder.end_kernel()
     dsl.begin_program(ev)
     ev.steps, ev.phase, ev.repeating = steps, phase, repeating
 

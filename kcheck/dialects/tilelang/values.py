@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from kcheck.device.integers.formulas import CAST, LOAD, Counter, Scalars, Variable
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -29,6 +30,13 @@ if TYPE_CHECKING:
 
 GLOBAL, SHARED, FRAGMENT, LOCAL, VAR, TMEM = "global", "shared", "fragment", "local", "var", "tmem"
 REDUCER, OTHER = "reducer", "other"
+
+_COUNTERS = {
+    "index": Counter.PASS,
+    "thread": Counter.THREAD,
+    "block": Counter.BLOCK,
+    "symbol": Counter.SIZE,
+}
 
 OPAQUE = object()
 """Among an expression's inputs: something that may depend on anything."""
@@ -113,6 +121,8 @@ class Expr(Staged):
             if type(operand) is not Const:
                 self.inputs |= inputs_of(operand)
                 self.effects |= effects_of(operand)
+        if operands:
+            ev.dsl.recorder.define(self, CAST if op == "bind" else op, operands, node)
 
     @property
     def is_variable(self) -> bool:
@@ -126,6 +136,7 @@ class Load(Expr):
         self, ev: TileInterpreter, buffer: Buffer, indices: Sequence[Value], node: ast.AST
     ) -> None:
         super().__init__(ev, "load", indices, node, "loaded from memory at run time")
+        ev.dsl.recorder.define(self, LOAD, [buffer, *indices], node)
         self.buffer = buffer
         self.memory = buffer.memory
         self.storage = buffer.storage
@@ -181,6 +192,7 @@ def variable(
 ) -> Expr:
     made = Expr(ev, op, (), node, said)
     made.inputs, made.extent = frozenset((made,)), extent
+    ev.dsl.recorder.scalars.variables[made] = Variable(_COUNTERS[op], 0, extent)
     return made
 
 
@@ -242,4 +254,14 @@ def differs_by_thread(value: Value) -> bool:
     return any(
         source.op == "thread" if isinstance(source, Expr) else getattr(source, "per_thread", False)
         for source in inputs_of(value)
+    )
+
+
+def picks_a_thread(scalars: Scalars, test: Value) -> bool:
+    """Whether a test demands one value of the thread index."""
+    return any(
+        isinstance(part, Expr)
+        and part.op == "Eq"
+        and any(isinstance(operand, Expr) and operand.op == "thread" for operand in part.operands)
+        for part in scalars.conjuncts(test)
     )

@@ -244,13 +244,16 @@ def _join(
             return None
         if (a.declared_input, a.storage, a.identity) != (b.declared_input, b.storage, b.identity):
             return None
-        return a.but(
+        made = a.but(
             type=types.join(a.type, b.type),
             constant=a.constant if a.constant is b.constant else None,
             limit=a.limit if a.limit == b.limit else None,
             sources=a.sources | b.sources | ev.symbols.sources_of(when_b),
             created_at=min(a.created_at, b.created_at),
         )
+        for listener in ev.listeners:
+            listener.joined(made, [(when_a, a), (when_b, b)])
+        return made
     if (
         type(a) is Seq
         and type(b) is Seq

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from kcheck.engine import types
@@ -73,12 +74,9 @@ def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bo
     ev.frame.loops.append(exits)
     if items is None:
         item = unpacking.typical(ev, iterable, node.target)
-        _repeat(
-            ev,
-            node,
-            _first_pass(ev, iterable, item, node),
-            lambda: unpacking.bind(ev, node.target, item, node),
-        )
+        first = _first_pass(ev, iterable, item, node)
+        with _announced(ev, node, iterable, item, first):
+            _repeat(ev, node, first, lambda: unpacking.bind(ev, node.target, item, node))
     else:
         unrolled = ev.unrolled
         ev.unrolled *= len(items) or 1
@@ -110,12 +108,24 @@ def run_while(ev: Interpreter, node: ast.While) -> bool:
         ev.unrolled //= _PASSES_OF_WHILE + 1
     if ev.pc:
         test()
-        _repeat(ev, node, first, test)
+        with _announced(ev, node, None, None, first):
+            _repeat(ev, node, first, test)
     if ev.pc:
         test()
     if type(node.test) is ast.Constant and node.test.value:
         ev.pc = FALSE
     return _finish(ev, node, exits)
+
+
+@contextmanager
+def _announced(
+    ev: Interpreter, node: ast.AST, iterable: Value | None, item: Value | None, first: Cond
+) -> Iterator[None]:
+    for listener in ev.listeners:
+        listener.repeating(node, iterable, item, first)
+    yield
+    for listener in ev.listeners:
+        listener.repeated()
 
 
 def _first_pass(ev: Interpreter, iterable: Value, item: Value, node: ast.AST) -> Cond:
@@ -263,9 +273,11 @@ def _run_clauses(
     unpacking.prepare(ev, iterable, clause.iter)
     items: Iterable[Value] | None = _items_to_unroll(ev, iterable, clause.iter, 1)
     unrolled, repeating = ev.unrolled, ev.repeating
+    repetition = ExitStack()
     if items is None:
         made.open = True
-        items = [unpacking.typical(ev, iterable, clause.target)]
+        items = [typical := unpacking.typical(ev, iterable, clause.target)]
+        repetition.enter_context(_announced(ev, clause.iter, iterable, typical, FALSE))
         ev.epoch += 1
         ev.repeating = ev.epoch
     for item in items:
@@ -277,4 +289,5 @@ def _run_clauses(
             made.open |= ev.pc != pc
             _run_clauses(ev, clauses[1:], element, made)
         ev.pc = pc
+    repetition.close()
     ev.unrolled, ev.repeating = unrolled, repeating

@@ -157,7 +157,7 @@ def _pattern(value: Value, particulars: list[object]) -> Hashable:
         if value.declared_input or value.stage != RUNTIME or value.limit is not None:
             particulars.append(value)
         particulars.append(value.type)
-        followed = bool(value.storage) and not getattr(value.storage, "settled", False)
+        followed = bool(value.storage and not value.storage.is_settled)
         return types.outline(value.type), value.stage, followed
     if type(value) is Const:
         return value

@@ -95,10 +95,7 @@ def operate(
     result = types[0]
     for other in types[1:]:
         result = numeric.promoted(operator, result, other)
-    made = derived(ev, result, operands)
-    for listener in ev.listeners:
-        listener.computed(operator, operands, made, node)
-    return made
+    return derived(ev, result, operands)
 
 
 _ARITHMETIC = {*numeric.TYPES, numeric.NUMERIC, numeric.FLOAT}

@@ -21,7 +21,7 @@ from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.closures import Function, Instance, MethodKind
 from kcheck.engine.python import choices, containers, names, objects
 from kcheck.engine.python.poison import Poison
-from kcheck.engine.regions import RegionKind
+from kcheck.engine.regions import Rebinding, RegionKind
 from kcheck.engine.values import (
     RUNTIME,
     Arms,
@@ -87,10 +87,14 @@ def begin(ev: CuteInterpreter, kind: RegionKind, node: ast.stmt, plan: RegionPla
             if touch.how is How.ASSIGNED:
                 rebind = touch
                 break
+        before = value
         if rebind:
             region.rebinds[name] = rebind.node
         if type(value) is not Staged or value.stage != RUNTIME or rebind:
             value = _carry(ev, region, name, value, touches, write)
+        if rebind:
+            value = _renewed(value) if region.is_loop else value
+            region.rebindings[name] = Rebinding(before, value, [value, value], value)
         region.entering[name] = value
         region.expected[name] = carrying.snapshot(ev, value)
         uncarried.note_carried(ev, region, value)
@@ -99,6 +103,11 @@ def begin(ev: CuteInterpreter, kind: RegionKind, node: ast.stmt, plan: RegionPla
     ev.epoch += 1
     region.epoch = ev.epoch
     return region
+
+
+def _renewed(value: Value) -> Value:
+    """Values compare by identity, and what a region has assigned is no longer the same one."""
+    return value.but() if isinstance(value, Staged) else value
 
 
 def _carry(
@@ -266,7 +275,7 @@ def _compare(ev: CuteInterpreter, region: CuteRegion) -> None:
                     ev.record(fact, when, cause_reached)
                     region.blocked.add(name)
         if name in region.rebinds:
-            after = ev.merge(arms, site)
+            after = region.rebindings[name].left[region.arm] = ev.merge(arms, site)
             if after is not entered:
                 containers.blend_buffers(ev, [entered, after], site)
                 region.leaving[name] = carrying.settle(ev, region.leaving.get(name, entered), after)
@@ -291,8 +300,13 @@ def end(ev: CuteInterpreter, region: CuteRegion) -> None:
         if name in region.rebinds and name in region.blocked:
             value = ev.symbols.unknown(name)
         value = region.leaving.get(name, value) if name not in region.blocked else value
+        if name in region.leaving and not region.is_loop:
+            value = _renewed(value)
+            region.rebindings[name] = region.rebindings[name]._replace(after=value)
         if value is not frame.env.get(name):
             ev.assign(name, value, region.sites.get(name) or _parameter(ev, name) or region.node)
+    for listener in ev.listeners:
+        listener.traced(region, list(region.rebindings.values()))
     for name, site in region.plan.bound.items():
         if name in region.entering:
             continue

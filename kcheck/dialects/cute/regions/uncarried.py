@@ -20,7 +20,7 @@ from kcheck.engine.closures import Class, Frame, Function, Instance, Scope
 from kcheck.engine.python import choices, names, objects
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.python.poison import Poison
-from kcheck.engine.regions import Region, RegionKind
+from kcheck.engine.regions import Rebinding, Region, RegionKind
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -55,6 +55,7 @@ class CuteRegion(Region):
         self.expected: dict[str, Value] = {}
         self.leaving: dict[str, Value] = {}
         self.rebinds: dict[str, ast.AST] = {}
+        self.rebindings: dict[str, Rebinding] = {}
         self.blocked: set[str] = set()
         """Carried names that have been found at fault, and of which no more is said."""
         self.objects: set[object] = set()

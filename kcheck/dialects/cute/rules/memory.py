@@ -2,9 +2,8 @@
 
 import ast
 
-from kcheck.device.accesses import UninitializedRead
-from kcheck.dialects.cute import numeric
-from kcheck.dialects.cute.overflow import LateWidening
+from kcheck.device.passes.overflow import LateWidening
+from kcheck.device.passes.uninitialized import UninitializedRead, Written
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
 from kcheck.dialects.cute.state import Role
 from kcheck.rules import uninitialized
@@ -26,7 +25,8 @@ UNINITIALIZED = describe(
 
     A tensor is followed as a whole, through views, partitions, pointers and helpers: a write to
     one element counts for all. Shared memory may be filled by a branch that stands later in the
-    source. Code that kcheck cannot follow is taken to write.
+    source. Code that kcheck cannot follow is taken to write. A copy to another such tensor counts
+    only if that one is used.
     """,
     """
     total = cute.make_rmem_tensor(1, Float32)
@@ -66,23 +66,23 @@ LATE_WIDENING = describe(
 def _uninitialized(fact: UninitializedRead) -> Finding:
     finding = uninitialized.finding(UNINITIALIZED, fact, "NAME.fill(0)")
     in_kernel = any(f.function and f.function.role is Role.KERNEL for f in fact.frame.outwards())
-    if fact.why == "flag" and fact.is_guarded and not in_kernel:
+    if fact.written is Written.UNDER_FLAG and fact.is_guarded and not in_kernel:
         finding.doubts = [_FLAGS_OF_CALLER]
     return finding
 
 
 @CHECKS.on(LateWidening)
 def _widening(fact: LateWidening) -> Finding:
-    product = fact.product
+    product = fact.product.node
     factor = product.left if isinstance(product, ast.BinOp) else None
     example = f", as in `Int64({quoted(factor)[1:-1]})`" if isinstance(factor, ast.Name) else ""
     return Finding(
         LATE_WIDENING,
-        f"{quoted(product)} reaches {fact.reaches:,}, and wraps as `{numeric.short(fact.narrow)}`"
+        f"{quoted(product)} reaches {fact.reaches:,}, and wraps as `{fact.width.name}`"
         " before it is widened",
         "computed in 32 bits",
         [Mark(fact.frame.module, fact.node, "widened only here")],
         f"widen a factor before multiplying{example}",
-        at=(fact.module, product),
+        at=(fact.product.frame.module, product),
         calls=True,
     )

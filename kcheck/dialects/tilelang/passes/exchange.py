@@ -9,13 +9,23 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain, islice
 
-from kcheck.dialects.tilelang.arithmetic import Sample, picks_a_thread
+from kcheck.device.integers.formulas import Scalars
+from kcheck.device.integers.samples import Sample
 from kcheck.dialects.tilelang.facts import DivergentExchange
 from kcheck.dialects.tilelang.passes.races import guards_of
 from kcheck.dialects.tilelang.passes.splitting import pieces
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.state import TileInterpreter, report
-from kcheck.dialects.tilelang.values import OPAQUE, SHARED, Expr, Load, Memory, inputs_of, number
+from kcheck.dialects.tilelang.values import (
+    OPAQUE,
+    SHARED,
+    Expr,
+    Load,
+    Memory,
+    inputs_of,
+    number,
+    picks_a_thread,
+)
 from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Value
 
@@ -30,7 +40,7 @@ Pair = tuple[Statement, Load, Statement, Load]
 def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
     for branch, thread, pair in islice(_candidates(ev, statements), _MAX_PAIRS):
         write, written, read, _ = pair
-        if _meet(thread, *pair):
+        if _meet(ev.dsl.recorder.scalars, thread, *pair):
             report(
                 ev, DivergentExchange(read.node, written.memory, branch, write), read, write.when
             )
@@ -49,7 +59,9 @@ def _candidates(
         arms = [[inner for inner in block.body if inner.arm == arm] for arm in (0, 1)]
         for piece in arms if block.has_else else pieces(ev, block):
             pairs = _pairs(block, [inner for part in piece for inner in part.walk()])
-            if (first := next(pairs, None)) and _splits_a_warp(block.test, threads[0]):
+            if (first := next(pairs, None)) and _splits_a_warp(
+                ev.dsl.recorder.scalars, block.test, threads[0]
+            ):
                 yield from ((block, threads[0], pair) for pair in chain([first], pairs))
 
 
@@ -79,26 +91,33 @@ def _count(thread: Expr) -> int:
     return min(number(thread.extent) or _WARP, _MAX_THREADS)
 
 
-def _splits_a_warp(test: Value, thread: Expr) -> bool:
+def _splits_a_warp(scalars: Scalars, test: Value, thread: Expr) -> bool:
     """A comparison with a Python value that is not known may well fall between two warps."""
     sources = inputs_of(test) - {thread, OPAQUE}
     for first in range(0, _count(thread), _WARP):
-        outcomes = {Sample({thread: first + lane}).of(test) for lane in range(_WARP)}
+        outcomes = {Sample(scalars, {thread: first + lane}).of(test) for lane in range(_WARP)}
         if len(outcomes) > 1 and (sources or all(isinstance(o, int) for o in outcomes)):
             return True
     return False
 
 
-def _meet(thread: Expr, write: Statement, written: Load, read: Statement, loaded: Load) -> bool:
+def _meet(
+    scalars: Scalars, thread: Expr, write: Statement, written: Load, read: Statement, loaded: Load
+) -> bool:
     """Whether, in the first iterations, one thread reads the element that another writes."""
-    writers, readers = _places(thread, write, written), _places(thread, read, loaded)
+    writers, readers = (
+        _places(scalars, thread, write, written),
+        _places(scalars, thread, read, loaded),
+    )
     return any(
         len(writers.get(place, ())) == 1 and threads - writers[place]
         for place, threads in readers.items()
     )
 
 
-def _places(thread: Expr, statement: Statement, element: Load) -> dict[Hashable, set[int]]:
+def _places(
+    scalars: Scalars, thread: Expr, statement: Statement, element: Load
+) -> dict[Hashable, set[int]]:
     """The threads that may touch each element."""
     found: dict[Hashable, set[int]] = {}
     guards = guards_of(statement)
@@ -107,11 +126,11 @@ def _places(thread: Expr, statement: Statement, element: Load) -> dict[Hashable,
     )
     if guards is None or unknown or any(b.is_parallel for b in statement.block.outwards()):
         return found
-    first = {
+    first: dict[Value, int] = {
         index: 0 for block in statement.block.outwards() for index in block.indices if index.extent
     }
     for lane in range(_count(thread)):
-        sample = Sample({**first, thread: lane})
+        sample = Sample(scalars, {**first, thread: lane})
         if all(_may_pass(sample, test, wanted, lane) for test, wanted in guards):
             found.setdefault(tuple(map(sample.of, element.operands)), set()).add(lane)
     return found
@@ -121,4 +140,4 @@ def _may_pass(sample: Sample, test: Value, wanted: bool, lane: int) -> bool:
     outcome = sample.of(test)
     if isinstance(outcome, int):
         return bool(outcome) == wanted
-    return not (wanted and picks_a_thread(test)) or lane == 0
+    return not (wanted and picks_a_thread(sample.scalars, test)) or lane == 0

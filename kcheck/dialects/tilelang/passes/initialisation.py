@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
-from kcheck.device.buffers import Access, Buffer, Buffers, UninitializedRead
-from kcheck.device.guards import Formulas, Guard, Path, loops_of
-from kcheck.dialects.tilelang.arithmetic import always_holds
+from kcheck.device.integers import iterations
+from kcheck.device.integers.ranges import always_holds
+from kcheck.device.passes.histories import History, Touch
+from kcheck.device.passes.uninitialized import UninitializedRead, UninitializedReads, Written
+from kcheck.device.paths import Guard, Path, at_run_time, loops_of
+from kcheck.device.program import Buffer
 from kcheck.dialects.tilelang.facts import UnsetRead
 from kcheck.dialects.tilelang.program import Block
+from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     GLOBAL,
     OPAQUE,
@@ -28,62 +29,49 @@ from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import Value
 from kcheck.logic.atoms import Test
 
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.state import TileInterpreter
-
 _MAX_DEPTH = 8
 
 
-class _Formulas(Formulas):
-    broadcasts = False
-    """The kernel has a call that may hand one thread's value to the others."""
-
-    def picks_one(self, test: Value | None, depth: int = 0) -> bool:
-        """Only an equality of the thread index singles out a leader."""
-        inputs = inputs_of(test) if test else frozenset()
-        if OPAQUE not in inputs and not (self.broadcasts and test and differs_by_thread(test)):
-            return False
-        return super().picks_one(test, depth)
-
-
-class TileBuffers(Buffers):
-    formulas: _Formulas
-
+class _TileReads(UninitializedReads):
     def __init__(self, ev: TileInterpreter) -> None:
-        super().__init__(ev)
-        self.formulas = _Formulas(lambda value, loop: False)
+        super().__init__(ev.dsl.recorder.program)
+        self._broadcasts = ev.dsl.broadcasts
 
-    def update(self, value: Value, node: ast.AST, is_derived: bool) -> None:
-        """A write. `is_derived` if its operation surely has read the same buffer."""
-        for _, buffer in self._buffers(value):
-            buffer.last_read = node if is_derived else None
-        self.write(value, node)
+    def picks_a_leader(self, test: Value | None) -> bool:
+        """Only an equality of the thread index singles one out."""
+        inputs = inputs_of(test) if test else frozenset()
+        if OPAQUE not in inputs and not (self._broadcasts and test and differs_by_thread(test)):
+            return False
+        return super().picks_a_leader(test)
 
-    def _too_late(self, buffer: Buffer, write: Access, read: Access) -> str | None:
+    def is_concurrent(self, buffer: Buffer, write: Touch, read: Touch) -> bool:
+        """Where all of a block's threads take the same path, shared memory follows source order."""
+        return buffer.is_shared and not all(map(_is_uniform, (*write.path, *read.path)))
+
+    def too_late(self, history: History, write: Touch, read: Touch) -> Written | None:
         """A later write is no excuse if it builds on what is there, whatever guards the read.
 
         Nor is it when nothing but the input data could keep the first iteration from the read.
         """
         if any(map(_is_reordered, loops_of(read.path))):
             return None
-        with _in_step(buffer, (write, read)):
-            found = super()._too_late(buffer, write, read)
+        found = super().too_late(history, write, read)
         if found or write.time < read.time or write.escapes or read.varying:
             return found
         if write.accumulates:
-            return "later"
-        if buffer.shared or any(other.time < read.time for other in buffer.writes):
+            return Written.LATER
+        if history.buffer.is_shared or any(other.time < read.time for other in history.writes):
             return None
         guards = enumerate(read.path)
         is_open = all(self._lets_in(guard, read.path[:position]) for position, guard in guards)
-        return "later" if is_open and write.path == read.path[: len(write.path)] else None
+        return Written.LATER if is_open and write.path == read.path[: len(write.path)] else None
 
-    def _only_guard(self, buffer: Buffer, read: Access) -> Guard | None:
-        guard = super()._only_guard(buffer, read)
-        return None if guard and guard.test and always_holds(guard.test) else guard
+    def only_guard(self, history: History, read: Touch) -> Guard | None:
+        guard = super().only_guard(history, read)
+        return None if guard and guard.test and always_holds(self.scalars, guard.test) else guard
 
     def _lets_in(self, guard: Guard, outer: Path) -> bool:
-        if self.formulas.runs_at_once((*outer, guard), len(outer)):
+        if iterations.runs_at_once(self.scalars, (*outer, guard), len(outer)):
             return True
         if guard.kind is not RegionKind.IF or guard.test is None:
             return False
@@ -91,7 +79,9 @@ class TileBuffers(Buffers):
         indices = {loop.test for loop in loops if len(loop.bounds) < 3}
         if isinstance(test, Expr) and test.op in ("Lt", "LtE") and not guard.arm:
             small, large = test.operands
-            if self._grows(small, indices, loops) and self.formulas.is_steady(large, loops):
+            if self._grows(small, indices, loops) and iterations.is_steady(
+                self.scalars, large, loops
+            ):
                 return True
         return _is_data(test, {loop.test for loop in loops})
 
@@ -100,22 +90,13 @@ class TileBuffers(Buffers):
     ) -> bool:
         """Whether a value is least in the first iteration, taking sizes to be positive."""
         value = unbound(value)
-        if value in indices or self.formulas.is_steady(value, loops):
+        if value in indices or iterations.is_steady(self.scalars, value, loops):
             return (number(value) or 0) >= 0
         is_sum = isinstance(value, Expr) and value.op in ("Add", "Mult") and depth < _MAX_DEPTH
         operands = getattr(value, "operands", ())
         return is_sum and all(
             self._grows(operand, indices, loops, depth + 1) for operand in operands
         )
-
-
-@contextmanager
-def _in_step(buffer: Buffer, accesses: Iterable[Access]) -> Iterator[None]:
-    """Where all of a block's threads take the same path, shared memory follows source order."""
-    shared = buffer.shared
-    buffer.shared = shared and not all(_is_uniform(g) for a in accesses for g in a.path)
-    yield
-    buffer.shared = shared
 
 
 def _is_uniform(guard: Guard) -> bool:
@@ -151,7 +132,7 @@ def _is_data(test: Value, indices: set[Value | None], depth: int = 0) -> bool:
 
 def _is_one_sum(read: UninitializedRead, memory: Memory) -> bool:
     """Whether one clear at the allocation is enough: no loop around the sum also takes it out."""
-    allocated = {guard.region for guard in read.buffer.allocation.path}
+    allocated = {guard.region for guard in at_run_time(read.buffer.at.path)}
     loop = next((r for r in read.regions if r.is_loop and r not in allocated), None)
     for statement in loop.walk() if isinstance(loop, Block) else ():
         own = [access for access in statement.accesses if access.target.memory is memory]
@@ -161,13 +142,9 @@ def _is_one_sum(read: UninitializedRead, memory: Memory) -> bool:
 
 
 def unset_reads(ev: TileInterpreter) -> Iterator[UnsetRead]:
-    caller, ev.frame.caller = ev.frame.caller, None  # the kernel is over, if not its factory
-    reads = ev.dsl.buffers.conclude()
-    ev.frame.caller = caller
-    for read in reads:
-        assert isinstance(read, UninitializedRead)
+    for read in _TileReads(ev).check():
         memory, by_extern = ev.dsl.memories[read.buffer], read.node in ev.dsl.extern_calls
-        if by_extern and (len(memory.mentions) > 1 or read.why != "never"):
+        if by_extern and (len(memory.mentions) > 1 or read.written is not Written.NEVER):
             continue  # it is used afterwards, so the call may have written it by reference
         is_doubtful = read.when != read.use_reached and not _is_plain_flag(ev, read)
         clears = read.node in ev.dsl.additive and _is_one_sum(read, memory)

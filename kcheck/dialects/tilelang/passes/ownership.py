@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kcheck.dialects.tilelang.arithmetic import picks_a_thread
+from kcheck.device.integers.formulas import Scalars
 from kcheck.dialects.tilelang.facts import WholeBufferAtomic, WrongLoop
 from kcheck.dialects.tilelang.program import Access, Block, Statement
 from kcheck.dialects.tilelang.state import TileInterpreter, report
@@ -22,6 +22,7 @@ from kcheck.dialects.tilelang.values import (
     differs_by_thread,
     inputs_of,
     number,
+    picks_a_thread,
     unbound,
 )
 from kcheck.engine.regions import RegionKind
@@ -182,7 +183,7 @@ def _check_atomic(ev: TileInterpreter, statement: Statement, in_parallel: bool) 
         is_tile = isinstance(value, Buffer) or getattr(value, "is_region", False)
         if is_tile or not isinstance(target, (Buffer, Load)):
             continue
-        if why := _misuse(statement, atomic, target, value, in_parallel):
+        if why := _misuse(ev.dsl.recorder.scalars, statement, atomic, target, value, in_parallel):
             at = atomic.node if atomic.frame is statement.frame else statement.node
             report(ev, WholeBufferAtomic(at, target.memory, why, value), statement)
             return True
@@ -190,7 +191,12 @@ def _check_atomic(ev: TileInterpreter, statement: Statement, in_parallel: bool) 
 
 
 def _misuse(
-    statement: Statement, atomic: Operation, target: Buffer | Load, value: Value, in_parallel: bool
+    scalars: Scalars,
+    statement: Statement,
+    atomic: Operation,
+    target: Buffer | Load,
+    value: Value,
+    in_parallel: bool,
 ) -> str | None:
     if atomic.returns:
         return "previous"
@@ -200,7 +206,7 @@ def _misuse(
     tests = [
         b.test for b in blocks if b.kind is RegionKind.IF and b.test and differs_by_thread(b.test)
     ]
-    if any(picks_a_thread(test) for test in tests):
+    if any(picks_a_thread(scalars, test) for test in tests):
         return None
     if differs_by_thread(value):
         return "value"

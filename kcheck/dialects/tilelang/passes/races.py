@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from math import prod
 
-from kcheck.dialects.tilelang.arithmetic import Sample, conjuncts
+from kcheck.device.integers.formulas import Scalars
+from kcheck.device.integers.samples import Sample
 from kcheck.dialects.tilelang.facts import Race
 from kcheck.dialects.tilelang.program import Statement
 from kcheck.dialects.tilelang.state import TileInterpreter, report
@@ -70,7 +71,7 @@ def _examine(
     private = {inner.stored for inner in loop.walk()}
     if guards is None or not all(_is_plain(v, private) for v in target.operands):
         return
-    updates = target.memory.space != FRAGMENT and _updates(target, value)
+    updates = target.memory.space != FRAGMENT and _updates(ev.dsl.recorder.scalars, target, value)
     if updates and not guards and _is_crowded(target, indices):
         report(
             ev, Race(target.node, target.memory, indices[-1].block, indices[-1], True, False), store
@@ -89,7 +90,7 @@ def _examine(
         return
     seen: dict[Hashable, tuple[dict[Expr, int], Hashable, list[Hashable]]] = {}
     for point in _points(indices):
-        sample = Sample(point)
+        sample = Sample(ev.dsl.recorder.scalars, dict(point.items()))
         outcomes = [_outcome(sample, test, wanted, updates) for test, wanted in guards]
         if False in outcomes:
             continue
@@ -144,12 +145,12 @@ def _has_choice(value: Value, seen: set[Value]) -> bool:
     return any(_has_choice(operand, seen) for operand in value.operands)
 
 
-def _updates(target: Load, value: Value) -> bool:
+def _updates(scalars: Scalars, target: Load, value: Value) -> bool:
     """Whether the store changes the element each time that it runs."""
     value = unbound(value)
     if not isinstance(value, Expr) or value.op not in ("Add", "Sub", "Mult"):
         return False
-    sample = Sample({})
+    sample = Sample(scalars, {})
     return sample.of(target) in map(sample.of, value.operands)
 
 
@@ -164,7 +165,9 @@ def _outcome(sample: Sample, test: Value, wanted: bool, counts: bool) -> Hashabl
     plain = unbound(test)
     if isinstance(plain, Expr) and wanted:
         if plain.op == "And":
-            outcomes = [_outcome(sample, part, True, counts) for part in conjuncts(plain)]
+            outcomes = [
+                _outcome(sample, part, True, counts) for part in sample.scalars.conjuncts(plain)
+            ]
             return tuple(outcomes) if False not in outcomes else False
         is_data = any(isinstance(source, Memory) for source in plain.inputs)
         if counts and is_data and plain.op in ("Lt", "LtE", "Gt", "GtE", "NotEq"):

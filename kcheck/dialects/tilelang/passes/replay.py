@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kcheck.dialects.tilelang.arithmetic import always_holds
+from kcheck.device.integers.ranges import always_holds
 from kcheck.dialects.tilelang.facts import Refused, Repeated
 from kcheck.dialects.tilelang.jit_options import KEEP_BINDS
 from kcheck.dialects.tilelang.passes.splitting import kept_binds, pieces, written_in
@@ -213,7 +213,11 @@ def _miscount(ev: TileInterpreter, home: Block, uses: list[Use]) -> tuple[str, C
                 break
             if block.is_loop:
                 return "loop", use.when
-            if block.kind is RegionKind.IF and block.test and not always_holds(block.test):
+            if (
+                block.kind is RegionKind.IF
+                and block.test
+                and not always_holds(ev.dsl.recorder.scalars, block.test)
+            ):
                 taken = branch(block)
                 runs = logic.both(runs, logic.negate(taken) if inner.arm else taken)
             inner = outer
@@ -249,7 +253,7 @@ def _pasted_in_ifs(ev: TileInterpreter, holders: list[Statement]) -> Pasted:
             block.kind is not RegionKind.IF
             or block.has_else
             or not block.test
-            or always_holds(block.test)
+            or always_holds(ev.dsl.recorder.scalars, block.test)
         ):
             continue
         kept, acts = kept_binds(ev, block), FALSE

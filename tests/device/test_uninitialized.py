@@ -207,6 +207,45 @@ CASES = {
         cute.autovec_copy(s, r)  # <- when `a` is false
         x[0] = r[0]
     """,
+    "copied and never used": """
+        cute.autovec_copy(s, r)
+    """,
+    "copied, and loaded anew before its use": """
+        cute.autovec_copy(s, r)
+        cute.autovec_copy(x, r)
+        x[0] = r[0]
+    """,
+    "one element copied and never used": """
+        r[0] = s[tid]
+    """,
+    "one element copied and used": """
+        r[0] = s[tid]  # <- nothing writes
+        x[0] = r[0]
+    """,
+    "read into a list that only the same flag uses": """
+        if const_expr(a):
+            r.fill(0.0)
+        held = [r[0], r[1]]
+        if const_expr(a):
+            x[0] = held[0] + held[1]
+    """,
+    "read into a list that is always used": """
+        if const_expr(a):
+            r.fill(0.0)
+        held = [r[0], r[1]]  # <- when `a` is false
+        if const_expr(a):
+            x[0] = held[0]
+        x[1] = held[1]
+    """,
+    "a variable that a branch has assigned": """
+        start = tid
+        if x[0] > 0:
+            start = tid + 1
+        for k in range(start, n):
+            if k != tid:
+                x[k] = r[0]
+            r[0] = x[k]
+    """,
     "one arm only": """
         if x[tid] > 0:
             r[0] = x[tid]

@@ -7,7 +7,7 @@ import re
 from functools import partial
 from typing import NamedTuple
 
-from kcheck.device.buffers import Buffers
+from kcheck.device.recorder import Recorder
 from kcheck.dialects.cute import numeric
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.arguments import Call
@@ -32,9 +32,9 @@ class _Setting(NamedTuple):
 class Accumulators:
     """A `warp` MMA always accumulates. A `warpgroup` one does once `ACCUMULATE` is set."""
 
-    def __init__(self, ev: CuteInterpreter, buffers: Buffers, kinds: dict[object, str]) -> None:
+    def __init__(self, ev: CuteInterpreter, recorder: Recorder, kinds: dict[object, str]) -> None:
         self.ev = ev
-        self._buffers = buffers
+        self._recorder = recorder
         self._kinds = kinds
         self._settings: dict[object, _Setting] = {}
 
@@ -70,23 +70,22 @@ class Accumulators:
         """A `gemm` is given `accumulator` to add to."""
         ev = self.ev
         if self.kind(atom) == "warp":
-            self._buffers.read(accumulator, node, True)
+            self._recorder.read(accumulator, node, accumulates=True)
             return
         setting = self._settings.get(_identity(atom))
         if not setting or not ev.logic.implies(ev.pc, setting.pc):
             return
         if setting.regions != self._regions()[: len(setting.regions)]:
             return
-        self._buffers.read(
-            accumulator, node, True, choices.each(ev, setting.value, node, partial(self._not, node))
-        )
+        unless = choices.each(ev, setting.value, node, partial(self._not, node))
+        self._recorder.read(accumulator, node, accumulates=True, unless=unless)
 
     def _not(self, node: ast.AST, flag: Value) -> Value:
         ev = self.ev
         if not isinstance(flag, Staged):
             return ev.symbols.flag(ev.logic.negate(ev.symbols.truth(flag, node)), node)
         opposite = Staged(numeric.scalar(numeric.BOOLEAN), RUNTIME, None, 0, ev.epoch)
-        self._buffers.computed("Not", [flag], opposite, node)
+        self._recorder.define(opposite, "Not", [flag], node)
         return opposite
 
     def _regions(self) -> list[tuple[Region, int]]:

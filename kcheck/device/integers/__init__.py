@@ -1,0 +1,1 @@
+"""The integer domain: how scalars were computed, and what they come to."""

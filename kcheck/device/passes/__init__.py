@@ -1,0 +1,1 @@
+"""Each pass reads a finished program, and gives the faults that it finds as facts."""

@@ -1,0 +1,1 @@
+"""Turns what a trace does into the device program."""
