@@ -145,7 +145,8 @@ def _check(
         run.collect(driver)
     finally:
         sys.setrecursionlimit(limit)
-    return sorted(run.diagnostics.values(), key=lambda d: (d.path, d.line, d.column, d.rule))
+    found = map(driver.revised, run.diagnostics.values())
+    return sorted(found, key=lambda d: (d.path, d.line, d.column, d.rule))
 
 
 def _folds_const_expr() -> bool:

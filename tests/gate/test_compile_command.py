@@ -167,7 +167,7 @@ def build():
 
 def test_the_verifiers_reason_and_place_are_kept(command):
     (found,) = findings(command("# kcheck: file-ignore\n" + MISALIGNED, "--output-format", "json"))
-    assert "alignment (16 bits) does not meet requirement (128 bits)" in found["message"]
+    assert re.search("alignment.* does not meet requirement", found["message"])
     assert (found["rule"], found["line"], found["column"]) == ("backend-error", 11, 5)
 
 

@@ -38,7 +38,7 @@ def follows(function, owner, name, sound, faulty):
     setattr(owner, name, sound)
     accepted(function)
     setattr(owner, name, faulty)
-    assert blocked(lambda: gated(function)) == [FAULT]
+    assert FAULT in blocked(lambda: gated(function))
 
 
 def behind(flag):

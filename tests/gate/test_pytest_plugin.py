@@ -10,6 +10,7 @@ import pytest
 from tests.gate.watch import HIDE_DSLS
 from tests.guard.lab import ENVIRONMENT, HEAD, NEW, OLD, PICK, environment
 
+PLUGIN = "kcheck.pytest_plugin"
 KERNELS = f"""{HEAD}@cute.jit
 def sound(x: cutlass.Int32):
     cute.printf(x)
@@ -40,8 +41,12 @@ def test_rejected():
     cute.compile(kernels.leaves, 1)
 
 def test_expects_the_compilers_own_error():
+    @cute.jit
+    def own(x: cutlass.Int32):
+        if x > 0:
+            return
     with pytest.raises(cutlass.base_dsl.common.DSLBaseError):
-        cute.compile(kernels.leaves, 1)
+        cute.compile(own, 1)
 
 def test_silent():
     kernels.unset(1)
@@ -78,9 +83,6 @@ def run(tmp_path):
         return subprocess.run(line, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     return run
-
-
-PLUGIN = "kcheck.pytest_plugin"
 
 
 def section(result):
