@@ -13,7 +13,7 @@ _VERSION = r"(?<!compute_)(?<!sm_)(?<!arch_)(?<!con)version"
 def tells_release(name: str, library: Library) -> bool:
     """Whether a name suggests a value that depends on the release, as `is_old_api` does."""
     words = "|".join((_VERSION, r"(?:^|_)api(?:_|$)", library.package, *library.release_words))
-    return bool(re.match(rf"(?!.*(?:available|installed)).*(?:{words})", name, re.IGNORECASE))
+    return bool(re.match(rf"(?!.*(?:available|installed|type)).*(?:{words})", name, re.IGNORECASE))
 
 
 def refuses(name: str) -> bool:

@@ -73,6 +73,7 @@ def test_guarded(check, code):
         f"if not typing.TYPE_CHECKING: {OLD}",
         f"def f(n):\n  old_api = n > 1\n  if old_api: {OLD}",
         f"def old(): {OLD}\ndef g(old):\n  if {PROBE}: old()",
+        f"def f(cutlass_type):\n  if cutlass_type is cutlass.Int8: return\n  {OLD}",
         f"A = B\nB = A\nif A: {OLD}",
         "if cutlass.CUDA_VERSION.major < 13: raise E\ncute.make_layuot",
     ],
