@@ -1,5 +1,6 @@
 """One release of a DSL, as an analysis sees it."""
 
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from typing import TypeVar, cast
@@ -70,4 +71,9 @@ def _whole(lookup: Callable[[str], Entry | None], name: str) -> Entry | None:
 def _answer(
     dialect: str, version: str, question: Callable[..., object], subject: Hashable
 ) -> object:
-    return question(lambda name: table(dialect).lookup(name, version), subject)
+    def lookup(name: str) -> Entry | None:
+        """The table also describes the standard classes that the library's own derive from."""
+        is_standard = name.partition(".")[0] in sys.stdlib_module_names
+        return None if is_standard else table(dialect).lookup(name, version)
+
+    return question(lookup, subject)

@@ -12,10 +12,10 @@ from types import FunctionType
 from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.analysis.live import installed_release
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.registry import KNOWN
 from kcheck.gate import places
+from kcheck.gate.live.calls import installed_release
 from kcheck.gate.texts import Texts
 from kcheck.guard import report, snapshots
 from kcheck.options import Options

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NamedTuple
 
-from kcheck.analysis import live
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import call_sites, capabilities
 from kcheck.errors import CheckError
 from kcheck.gate import verdicts
+from kcheck.gate.live import calls
 from kcheck.gate.texts import Texts
 from kcheck.guard import policy, reads
 from kcheck.guard.adapters import cute
@@ -92,7 +92,7 @@ def _check(
     if not _is_frontend_next(entry, compiler):
         arguments = {key: value for key, value in kwargs.items() if not _is_control(entry, key)}
         with verdicts.crash_logged(entry):
-            found = live.check_call(fn, args, arguments, find_text=texts.find)
+            found = calls.check_call(fn, args, arguments, find_text=texts.find)
             found = [each for each in found if not texts.is_suppressed(each)]
             verdict = verdicts.Verdict.of(found, _silent_rules())
     verdicts.listener.analysed(entry, verdict.advice, texts.lines)
@@ -110,7 +110,7 @@ def _is_control(entry: Any, keyword: str) -> bool:
 
 
 def _installed_has(capability: str) -> bool:
-    return capabilities.CAPABILITIES[capability].is_in(live.installed_release("cute"))
+    return capabilities.CAPABILITIES[capability].is_in(calls.installed_release("cute"))
 
 
 def _silent_rules() -> frozenset[str]:

@@ -12,12 +12,12 @@ from types import FunctionType
 from typing import NamedTuple
 
 from kcheck import guard
-from kcheck.analysis.live import check_tilelang_trace
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.diagnostics.render.report import Lines
 from kcheck.errors import CheckError
 from kcheck.gate import backend, places, verdicts
 from kcheck.gate.files import Files
+from kcheck.gate.live.calls import check_tilelang_trace
 from kcheck.gate.texts import Texts
 from kcheck.guard import hooks, policy, report
 from kcheck.settings.errors import UsageError

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from types import FunctionType, ModuleType
 
-from kcheck.analysis.running import ImportedText, globals_of
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.diagnostics.render.report import disk_lines
+from kcheck.gate.live.program import ImportedText, globals_of
 from kcheck.guard import reads, snapshots, text
 from kcheck.guard.adapters import cute
 from kcheck.runner.suppressions import Suppressions, read_suppressions

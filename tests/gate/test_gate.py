@@ -69,7 +69,7 @@ class Kernel:
 
 
 def replace_analyzer(check_call):
-    importlib.import_module("kcheck.analysis.live").check_call = check_call
+    importlib.import_module("kcheck.gate.live.calls").check_call = check_call
     return logged()
 
 

@@ -3,12 +3,36 @@
 import ast
 import builtins
 import io
+import re
 import string
 import tokenize
 
 # The compilers go by these spellings. Before 4.6, CuTe DSL takes any part of `self` for it.
 SPECIAL = {"_", "cls", "const_expr", "range_constexpr", "loc", "ip", *vars(builtins)}
-COMMENTS = ["note", "é → ∑", "def f(): return", "import quack", "@cute.jit", "const_expr(flag)"]
+COMMENTS = [
+    *("note", "é → ∑", "def f(): return", "import quack", "@cute.jit", "const_expr(flag)"),
+    *("Rewriter.visit_If = patched", '"__extract_mlir_values__"', "kernel.launch()", "globals()"),
+    *("cute.compile[FrontendNext](run)", "from_dlpack", "griddepcontrol.wait", "def wait(self):"),
+    *("@cute.struct", "__annotations__", "import tilelang", "@T.prim_func", "T.Kernel(1)", "sm_90"),
+    *("if_stmt_binding_inline_replayable_binds", "yield", "nonlocal x", "isinstance(x, int)"),
+]
+TEMPTING_NAMES = ["launch", "stream", "from_dlpack", "kernel", "run", "key", "enable_pyir"]
+_UNRELATED = """
+
+def unrelated_{0}(values, limit={0}):
+    total = 0
+    for value in values:
+        total += min(value, limit)
+    return total
+"""
+_UNRELATED_KERNEL = (
+    """
+
+@cute.kernel
+def unrelated_kernel_{0}(out: cute.Tensor):
+"""
+    + "    out[0] = out[1]\n" * 400
+)
 
 
 def normalised(text, rng):
@@ -114,15 +138,28 @@ def _locals(tree):
 
 
 def renamed(text, rng):
-    """With a meaningless name for each local."""
+    """With a meaningless or a misleading name for each local."""
     tree = ast.parse(text)
+    tempting = [name for name in TEMPTING_NAMES if not re.search(rf"\b{name}\b", text)]
     new = {
         name: "".join(rng.choices(string.ascii_letters + "é", k=rng.randint(1, 9))) + f"_{number}"
         for number, name in enumerate(_locals(tree))
     }
+    new |= zip(rng.sample(list(new), len(new)), tempting, strict=False)
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = new.get(node.id, node.id)
         elif isinstance(node, ast.Nonlocal):
             node.names = [new.get(name, name) for name in node.names]
     return ast.unparse(tree) + "\n"
+
+
+def padded(text, rng):
+    """With many lines of comment and blank ones after every statement, and unrelated functions."""
+
+    def ending():
+        return "".join(rng.choice(["\n", f"\n# {rng.choice(COMMENTS)}"]) for _ in range(14))
+
+    text = _laid_out(text, "    ", lambda gap, *_: gap, ending)
+    text += "".join(_UNRELATED.format(number) for number in range(40))
+    return text + "".join(_UNRELATED_KERNEL.format(number) for number in range(4))

@@ -4,6 +4,7 @@ import ast
 import random
 import re
 from collections import Counter
+from functools import cache
 
 import pytest
 
@@ -14,14 +15,18 @@ from tests.robustness.disguises import commented, normalised, renamed, spaced, w
 FIXTURES = {str(p.relative_to(ROOT)): p.read_text("utf-8") for p in sorted(ROOT.rglob("*.py"))}
 
 
-def statement_at(text, line):
-    """The ordinal of the innermost statement on a line. No disguise adds or drops one."""
-
+@cache
+def _extents(text):
     def first_line(node):
         return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
-    statements = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt)]
-    return max(i for i, s in enumerate(statements) if first_line(s) <= line <= s.end_lineno)
+    statements = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt))
+    return sorted((first_line(node), -node.end_lineno) for node in statements)
+
+
+def statement_at(text, line):
+    """The ordinal of the innermost statement on a line. A disguise adds some only at the end."""
+    return max(i for i, (first, last) in enumerate(_extents(text)) if first <= line <= -last)
 
 
 def findings(root, files):

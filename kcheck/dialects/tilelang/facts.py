@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kcheck.device.passes.uninitialized import UninitializedRead
 from kcheck.dialects.tilelang.program import Block, Statement
-from kcheck.dialects.tilelang.values import Bound, Expr, Memory
+from kcheck.dialects.tilelang.values import Bound, Enclosure, Expr, Memory
 from kcheck.engine.facts import Fact
 from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
@@ -114,7 +114,7 @@ class Repeated(Fact):
 @dataclass(frozen=True, eq=False)
 class Race(Fact):
     memory: Memory
-    loop: Block
+    loop: Enclosure
     index: Expr
     accumulates: bool
     may_be_serial: bool
@@ -125,7 +125,7 @@ class Race(Fact):
 class WrongLoop(Fact):
     what: str
     """A key of the table in `rules.ownership`."""
-    loop: Block
+    loop: Enclosure
     memory: Memory | None = None
     spread_by: Statement | None = None
 

@@ -50,7 +50,7 @@ from kcheck.engine.values import (
     Value,
 )
 
-_MODELS: dict[str, Model] = {}
+MODELS: dict[str, Model] = {}
 _BARRIER = re.compile(
     r"sync_\w+|\w*barrier_(?:arrive|wait)\w*|cluster_(?:sync|wait)|tvm_storage_sync"
 )
@@ -59,7 +59,7 @@ _LOOPS = {"Serial": "serial", "Unroll": "unroll", "Vectorized": "vectorized"}
 
 def _models(*names: str) -> Callable[[Model], Model]:
     def register(model: Model) -> Model:
-        _MODELS.update(dict.fromkeys(names, model))
+        MODELS.update(dict.fromkeys(names, model))
         return model
 
     return register
@@ -84,7 +84,7 @@ def call(ev: TileInterpreter, callee: External, call: Call) -> Value | None:
     named = _with_names(ev, dotted, call)
     if name in operations.EFFECTS and not call.open:
         return _operation(ev, name, named) or _other(ev, name, call)
-    model = _MODELS.get(name) or memory.MODELS.get(name)
+    model = MODELS.get(name) or memory.MODELS.get(name)
     found = model(ev, name, named) if model else scalars.call(ev, name, call)
     entry = ev.dsl.release.entry(dotted)
     return found or (_other(ev, name, call) if entry and entry.kind == "function" else None)

@@ -12,6 +12,7 @@ from kcheck.device.paths import Place
 from kcheck.dialects.tilelang.values import (
     Bound,
     Buffer,
+    Enclosure,
     Expr,
     Load,
     Memory,
@@ -21,7 +22,7 @@ from kcheck.dialects.tilelang.values import (
     unbound,
 )
 from kcheck.engine.closures import Frame
-from kcheck.engine.regions import Region, RegionKind
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Value
 from kcheck.logic.bdd import TRUE, Cond
 
@@ -114,14 +115,11 @@ class Statement(program.Statement):
         return memory_of(self.target) if self.kind == "store" else None
 
 
-class Block(Region):
+class Block(Enclosure):
     """A function's body, a launch, a device loop, a runtime `if`, or a `with`."""
 
-    construct = ""
-    """What the library calls it, such as `Kernel`, `Parallel` or `ws`."""
     statement: Statement | None = None
     has_else = False
-    indices: Sequence[Expr] = ()
     left_in: int | None = None
     """The arm that `break`, `continue` or a return leaves early; -1 if only some of it does."""
     leaves_kernel = False
@@ -135,10 +133,6 @@ class Block(Region):
         """The names that the current arm has bound, in the frame that it belongs to."""
         self.inherited: dict[str, tuple[ast.AST, Cond]] = {}
         """For a loop, the names that were read with the value from before it."""
-
-    @property
-    def is_parallel(self) -> bool:
-        return self.construct == "Parallel"
 
     @property
     def is_scope(self) -> bool:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from kcheck.device.integers.formulas import CAST, LOAD, Counter, Scalars, Variable
+from kcheck.device.recorder import Recorder
+from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.regions import Region
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -24,10 +27,6 @@ from kcheck.engine.values import (
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE, Cond
 
-if TYPE_CHECKING:
-    from kcheck.dialects.tilelang.program import Block
-    from kcheck.dialects.tilelang.state import TileInterpreter
-
 GLOBAL, SHARED, FRAGMENT, LOCAL, VAR, TMEM = "global", "shared", "fragment", "local", "var", "tmem"
 REDUCER, OTHER = "reducer", "other"
 
@@ -40,6 +39,28 @@ _COUNTERS = {
 
 OPAQUE = object()
 """Among an expression's inputs: something that may depend on anything."""
+
+
+class Enclosure(Region):
+    """A block of the program, as far as the expressions that are made in it need to know."""
+
+    construct = ""
+    """What the library calls it, such as `Kernel`, `Parallel` or `ws`."""
+    indices: Sequence[Expr] = ()
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.construct == "Parallel"
+
+
+class Emitter(Protocol):
+    """The part of the dialect's state that a new expression needs."""
+
+    @property
+    def block(self) -> Enclosure: ...
+
+    @property
+    def recorder(self) -> Recorder: ...
 
 
 class Memory:
@@ -98,7 +119,12 @@ class Expr(Staged):
     """For a variable that counts from zero, how many values it takes."""
 
     def __init__(
-        self, ev: TileInterpreter, op: str, operands: Sequence[Value], node: ast.AST, said: str = ""
+        self,
+        ev: Interpreter[Emitter],
+        op: str,
+        operands: Sequence[Value],
+        node: ast.AST,
+        said: str = "",
     ) -> None:
         origin = None if said else next(filter(None, map(origin_of, operands)), None)
         origin = origin or Origin(ev.frame.module, node, said or "computed on the device")
@@ -107,7 +133,7 @@ class Expr(Staged):
         self.operands = operands
         self.node = node
         self.frame = ev.frame
-        self.block: Block = ev.dsl.block
+        self.block = ev.dsl.block
         self.identity = object()
         self.inputs: frozenset[object] = frozenset()
         """The variables and each `Memory` that it depends on, also through binds."""
@@ -133,7 +159,7 @@ class Load(Expr):
     """`buffer[operands]`: an element, the start of a tile, or with a slice a region."""
 
     def __init__(
-        self, ev: TileInterpreter, buffer: Buffer, indices: Sequence[Value], node: ast.AST
+        self, ev: Interpreter[Emitter], buffer: Buffer, indices: Sequence[Value], node: ast.AST
     ) -> None:
         super().__init__(ev, "load", indices, node, "loaded from memory at run time")
         ev.dsl.recorder.define(self, LOAD, [buffer, *indices], node)
@@ -188,7 +214,7 @@ class Construct(Value):
 
 
 def variable(
-    ev: TileInterpreter, op: str, node: ast.AST, said: str, extent: Value | None = None
+    ev: Interpreter[Emitter], op: str, node: ast.AST, said: str, extent: Value | None = None
 ) -> Expr:
     made = Expr(ev, op, (), node, said)
     made.inputs, made.extent = frozenset((made,)), extent

@@ -103,7 +103,8 @@ def _is_dynamic(extent: Value | None) -> bool:
 
 
 def _loops_of(index: Value) -> list[Block]:
-    return [s.block for s in inputs_of(index) if isinstance(s, Expr) and s.op == "index"]
+    loops = (s.block for s in inputs_of(index) if isinstance(s, Expr) and s.op == "index")
+    return [loop for loop in loops if isinstance(loop, Block)]
 
 
 def _check_serial(ev: TileInterpreter, memory: Memory, touches: list[Touch]) -> None:

@@ -17,6 +17,7 @@ from kcheck.dialects.tilelang.values import (
     GLOBAL,
     SHARED,
     Bound,
+    Enclosure,
     Expr,
     Load,
     Memory,
@@ -187,7 +188,7 @@ def _is_clamp(value: Expr) -> bool:
     return value.op in ("Mod", "BitAnd", "clamp")
 
 
-def _miscount(ev: TileInterpreter, home: Block, uses: list[Use]) -> tuple[str, Cond] | None:
+def _miscount(ev: TileInterpreter, home: Enclosure, uses: list[Use]) -> tuple[str, Cond] | None:
     """How and when the copies fail to run exactly once each time that `home` runs."""
     logic = ev.logic
     once = twice = FALSE
@@ -207,7 +208,8 @@ def _miscount(ev: TileInterpreter, home: Block, uses: list[Use]) -> tuple[str, C
             return "bound", use.when
         runs = logic.both(use.when, branch(use)) if use.is_skippable else use.when
         inner = statement
-        for outer in statement.around() if home in statement.block.outwards() else ():
+        is_inside = any(block is home for block in statement.block.outwards())
+        for outer in statement.around() if is_inside else ():
             block = outer.inner
             if block is None or block is home:
                 break

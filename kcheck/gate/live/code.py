@@ -15,12 +15,12 @@ from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
-from kcheck.analysis.running import RunningProgram, globals_of, is_library
 from kcheck.engine.closures import Class, Function, MethodKind, Scope
 from kcheck.engine.entries import all_definitions
 from kcheck.engine.python import definitions, names
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.values import STATIC, Value
+from kcheck.gate.live.program import RunningProgram, globals_of, is_library
 from kcheck.guard.codemap import walk
 from kcheck.semantic import syntax
 from kcheck.semantic.binder import Binding

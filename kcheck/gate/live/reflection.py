@@ -8,8 +8,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from kcheck.analysis.running import RunningProgram, globals_of, is_library, library_names
-from kcheck.analysis.running_code import CodeReflector
 from kcheck.dialects.cute import numeric, tensors
 from kcheck.engine.closures import Class, Instance
 from kcheck.engine.python import objects
@@ -26,6 +24,8 @@ from kcheck.engine.values import (
     Staged,
     Value,
 )
+from kcheck.gate.live.code import CodeReflector
+from kcheck.gate.live.program import RunningProgram, globals_of, is_library, library_names
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE
 from kcheck.semantic.modules import Module

@@ -11,9 +11,7 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
-from kcheck.analysis.reflection import Reflector
 from kcheck.analysis.run import Run
-from kcheck.analysis.running import RunningProgram, TextFinder
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import boundaries
 from kcheck.dialects.cute.driver import CuteDriver
@@ -29,6 +27,8 @@ from kcheck.engine.facts import Fact
 from kcheck.engine.protocols import Semantics
 from kcheck.engine.state import Callers
 from kcheck.engine.values import Value
+from kcheck.gate.live.program import RunningProgram, TextFinder
+from kcheck.gate.live.reflection import Reflector
 from kcheck.logic.bdd import TRUE
 from kcheck.options import Options
 from kcheck.semantic.modules import Module
