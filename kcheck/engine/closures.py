@@ -11,7 +11,7 @@ from enum import auto
 from functools import cached_property
 from typing import NamedTuple
 
-from kcheck.engine.values import Arms, Mutable, Sym, Value
+from kcheck.engine.values import Arms, Const, Mutable, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
@@ -150,8 +150,8 @@ class Class(Value):
         self.foreign: list[str] = []
         """Bases from outside the project, by dotted name; `?` is one that is not resolved."""
         self.decorators: list[str] = []
-        self.members: dict[str, Member] = {}
-        """Of an enum, those that have been asked for."""
+        self.members: dict[str, Member] | None = None
+        """Of an enum, once they have been asked for."""
         self.static_fields: set[str] | None = None
         """The fields that are annotated as known at compile time, once that has been asked."""
 
@@ -197,8 +197,6 @@ def _unsubscripted(node: ast.expr) -> ast.expr:
 class Instance(Mutable):
     """An object of a class of the project."""
 
-    version = 0
-    """Counts the changes to its fields."""
     pending = False
     """Its constructor has not been run yet."""
     stands_for: Sym | None = None
@@ -216,6 +214,10 @@ class Instance(Mutable):
 
 class Member(Value):
     """A member of an enum of the project."""
+
+    plain: Const | None = None
+    """The number or string that it can be used as."""
+    equals_only_itself = False
 
     def __init__(self, cls: Class, name: str, value: Value) -> None:
         self.cls = cls

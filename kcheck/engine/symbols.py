@@ -3,8 +3,9 @@
 import ast
 from collections.abc import Hashable, Iterable
 
-from kcheck.engine.closures import Instance
+from kcheck.engine.closures import Instance, Member
 from kcheck.engine.values import (
+    ITERATOR,
     STATIC,
     TUPLE,
     UNKNOWN,
@@ -71,6 +72,8 @@ class Symbols:
         for operand in operands:
             if type(operand) is Seq or type(operand) is NoneValue or type(operand) is Range:
                 operand = self.symbol(operand, node)
+            elif type(operand) is Map or type(operand) is Instance:
+                keys.append(operand.version)
             keys.append(operand)
             sources |= operand.sources
             if operand.stage > greatest:
@@ -99,11 +102,10 @@ class Symbols:
         if type(value) is Seq and value.kind is TUPLE and not value.open:
             return self.term("tuple", value.items, node)
         if type(value) is Seq:
-            if value.open or any(type(item) is not Const for item in value.items):
-                return self.term(
-                    (value, len(value.items)), (), node, None, UNKNOWN, UNTRACKED_INPUT
-                )
-            return self.term("list", value.items, node)
+            if value.open or value.consumed or any(type(i) is not Const for i in value.items):
+                state = value, value.version, len(value.items)
+                return self.term(state, (), node, None, UNKNOWN, UNTRACKED_INPUT)
+            return self.term(value.kind, value.items, node)
         untracked = isinstance(value, (Instance, Map, External))
         return self.term("itself", (value,), node, sources=UNTRACKED_INPUT * untracked)
 
@@ -171,6 +173,10 @@ class Symbols:
             return self.bounded(found, node)
         if isinstance(value, Staged) and value.constant and not value.stage:
             return self.truth(value.constant, node)
+        if type(value) is Member and value.plain:
+            return self.truth(value.plain, node)
+        if type(value) is Seq and value.kind is ITERATOR:
+            return TRUE
         if isinstance(value, (Seq, Map)) and not value.open:
             return TRUE if value.items else FALSE
         if (

@@ -160,6 +160,8 @@ class Sym(Value):
     """For the result of a computation."""
     parts: Sequence[Value] = ()
     """For an f-string, the values that it formats."""
+    options: Sequence[Value] = ()
+    """For a union such as `int | None`, its two sides."""
 
     def __init__(self, stage: Stage, sources: int, text: str | ast.AST) -> None:
         self.stage = stage
@@ -224,6 +226,8 @@ class Mutable(Value):
     """It may hold more than is listed."""
     shared = False
     """A module-level object, which any code may have changed."""
+    version = 0
+    """Counts the changes to it."""
 
 
 class SeqKind(Tag):
@@ -231,12 +235,15 @@ class SeqKind(Tag):
     LIST = "list"
     SET = "set"
     ITERATOR = "iterator"
+    VIEW = "view"
+    """The keys, values or items of a dictionary."""
 
 
 TUPLE: Final = SeqKind.TUPLE
 LIST: Final = SeqKind.LIST
 SET: Final = SeqKind.SET
 ITERATOR: Final = SeqKind.ITERATOR
+VIEW: Final = SeqKind.VIEW
 
 
 class Resize(NamedTuple):
@@ -250,6 +257,10 @@ class Seq(Mutable):
 
     resized: Resize | None = None
     """The last change of length."""
+    size = 1
+    """Counts itself and all that is nested in it."""
+    consumed = False
+    """An iterator that may have given up some of its items."""
 
     def __init__(self, kind: SeqKind, items: list[Value], pc: Cond, created_at: int) -> None:
         self.kind = kind

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Final, Generic, Protocol, TypeVar
 
-from kcheck.logic.bdd import FALSE, TRUE, Cond, Logic, members
+from kcheck.logic.bdd import FALSE, Cond, Logic, members
 from kcheck.logic.tags import Tag
 
 # A value's `sources` has a bit for each input that it depends on. The lowest four are reserved.
@@ -58,7 +58,8 @@ class Atoms(Generic[_Subject]):
         self.listed: list[Atom[_Subject]] = []
         self._by_subject: dict[_Subject, dict[tuple[Test, Hashable], Cond]] = {}
         self._none_tests: dict[_Subject | None, Cond] = {}
-        self._sources: dict[Cond, int] = {FALSE: 0, TRUE: 0}
+        self._sources: dict[int, int] = {0: 0}
+        """By set of variables."""
 
     def __getitem__(self, variable: int) -> Atom[_Subject]:
         return self.listed[variable]
@@ -90,10 +91,12 @@ class Atoms(Generic[_Subject]):
         return [self.listed[variable] for variable in members(self.logic.support[cond])]
 
     def sources_of(self, cond: Cond) -> int:
-        found = self._sources.get(cond)
-        if found is None:
-            found = 0
-            for variable in members(self.logic.support[cond]):
-                found |= self.listed[variable].subject.sources
-            self._sources[cond] = found
+        """A path is mostly an earlier one and a newer test, so it starts from what is known."""
+        variables = rest = self.logic.support[cond]
+        found = 0
+        while rest not in self._sources:
+            newest = rest.bit_length() - 1
+            found |= self.listed[newest].subject.sources
+            rest ^= 1 << newest
+        found = self._sources[variables] = found | self._sources[rest]
         return found

@@ -13,7 +13,7 @@ from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts
 from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Need
-from kcheck.engine.python import choices, operators, unpacking
+from kcheck.engine.python import choices, constants, operators, unpacking
 from kcheck.engine.values import RUNTIME, Const, External, Map, Range, Seq, Value
 
 _DTYPE = re.compile(
@@ -119,7 +119,7 @@ def _cast(ev: TileInterpreter, value: Value, dtype: str | None, node: ast.AST) -
 def _binary(ev: TileInterpreter, name: str, operands: list[Value], node: ast.AST) -> Value | None:
     if _any_runtime(operands):
         return operate(ev, name, operands, node)
-    if name in operators.ARITHMETIC:
+    if name in constants.ARITHMETIC:
         return operators.binary(ev, name, operands[0], operands[1], node)
     left, right = map(number, operands)
     if left is not None and right:

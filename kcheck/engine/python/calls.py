@@ -11,7 +11,16 @@ from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class, Function, Instance, Super
 from kcheck.engine.facts import BadCall, Misfit, Mismatch, Use
 from kcheck.engine.give_ups import Reason
-from kcheck.engine.python import constants, containers, declarations, objects, summaries, unpacking
+from kcheck.engine.python import (
+    constants,
+    containers,
+    declarations,
+    mappings,
+    objects,
+    sequences,
+    summaries,
+    unpacking,
+)
 from kcheck.engine.values import (
     STATIC,
     TUPLE,
@@ -79,9 +88,9 @@ def call_attribute(ev: Interpreter, receiver: Value, func: ast.Attribute, call: 
     if type(receiver) is Choice:
         return ev.spread(receiver, call.node, partial(call_attribute, ev, func=func, call=call))
     if type(receiver) is Seq:
-        return containers.call_sequence_method(ev, receiver, name, call)
+        return sequences.call_method(ev, receiver, name, call)
     if type(receiver) is Map:
-        return containers.call_mapping_method(ev, receiver, name, call)
+        return mappings.call_method(ev, receiver, name, call)
     if type(receiver) is Const:
         return constants.call_method(ev, receiver, name, call)
     found = None

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _MAX_ARMS = 6
 _MAX_TESTS = 16
+_Alike = dict[object, list[int]]
+"""The positions of the arms that may be joined, by what they have in common."""
 
 
 def arms(ev: Interpreter, value: Value) -> Arms:
@@ -162,12 +164,13 @@ def merge(ev: Interpreter, given: Arms, node: ast.AST) -> Value:
         return given[0][1]
     logic = ev.logic
     kept: Arms = []
+    alike: _Alike = {}
     for outer, value in given:
         if type(value) is Choice:
             for cond, arm in value.arms:
-                _include(ev, kept, logic.both(outer, cond), arm, node)
+                _include(ev, kept, alike, logic.both(outer, cond), arm, node)
         else:
-            _include(ev, kept, outer, value, node)
+            _include(ev, kept, alike, outer, value, node)
     if len(kept) == 1:
         return kept[0][1]
     if not kept:
@@ -198,21 +201,22 @@ def merge(ev: Interpreter, given: Arms, node: ast.AST) -> Value:
     return found
 
 
-def _include(ev: Interpreter, kept: Arms, cond: Cond, arm: Value, node: ast.AST) -> None:
+def _include(
+    ev: Interpreter, kept: Arms, alike: _Alike, cond: Cond, arm: Value, node: ast.AST
+) -> None:
     """Add an arm, as part of an earlier one if they are alike."""
     if not cond:
         return
-    kind = type(arm)
-    for position, (earlier_cond, earlier) in enumerate(kept):
-        if earlier is arm:
-            joined: Value | None = arm
-        elif type(earlier) is kind and kind is not Sym and kind is not Const:
-            joined = _join(ev, earlier_cond, earlier, cond, arm, node)
-        else:
-            continue
+    common: object = type(arm) if isinstance(arm, (Staged, Seq)) else arm
+    positions = alike.setdefault((arm.node, arm.pc) if type(arm) is NoneValue else common, [])
+    for position in positions:
+        earlier_cond, earlier = kept[position]
+        is_same = earlier is arm or type(arm) is NoneValue
+        joined = earlier if is_same else _join(ev, earlier_cond, earlier, cond, arm, node)
         if joined is not None:
             kept[position] = ev.logic.either(earlier_cond, cond), joined
             return
+    positions.append(len(kept))
     kept.append((cond, arm))
 
 
@@ -237,8 +241,6 @@ def _join(
     ev: Interpreter, when_a: Cond, a: Value, when_b: Cond, b: Value, node: ast.AST
 ) -> Value | None:
     """One value that says all that matters about two of a class, if there is one."""
-    if type(a) is NoneValue and type(b) is NoneValue:
-        return a if a.node is b.node and a.pc == b.pc else None
     if isinstance(a, Staged) and isinstance(b, Staged):
         if a.stage != b.stage or not types.alike(a.type, b.type):
             return None

@@ -1,32 +1,25 @@
-"""Tuples, lists and dictionaries: subscripts and methods."""
+"""What all containers share: a typical item, weak updates, and escape to unknown code."""
 
 from __future__ import annotations
 
 import ast
-from functools import partial
-from typing import TYPE_CHECKING, Any
+import copy
+from typing import TYPE_CHECKING
 
 from kcheck.engine import types
-from kcheck.engine.arguments import Call
-from kcheck.engine.closures import Class, Function, Instance, Member
-from kcheck.engine.facts import Need, TypeFault, Use, WrongType
-from kcheck.engine.python import choices, objects
+from kcheck.engine.closures import Function, Instance
+from kcheck.engine.python import choices, keys
 from kcheck.engine.values import (
-    ITERATOR,
     LIST,
     RUNTIME,
     STATIC,
     TUPLE,
     UNKNOWN,
-    Choice,
     Const,
-    External,
     Map,
     Mutable,
     NoneValue,
     Partial,
-    Range,
-    Resize,
     Seq,
     Staged,
     Sym,
@@ -41,29 +34,33 @@ from kcheck.semantic import syntax
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
-_MAX_EXAMPLES = 8
-_GROWTH = {"append": 1, "add": 1, "insert": 1, "extend": 1, "pop": -1, "remove": -1, "clear": -1}
+MAX_SIZE = 1024
+"""The most items that a sequence lists, counting those of the sequences within it."""
+_ANY_ITEM = ast.Name("an item")
 
 
-def is_key(value: Value) -> bool:
-    """Whether a value is known well enough to tell it from other keys."""
-    return isinstance(value, (Const, Member, Class, Function, External))
+def cap(ev: Interpreter, sequence: Seq) -> Seq:
+    """Keep only an example of the items of a sequence that has grown too large."""
+    sequence.size = 1 + sum([item.size if type(item) is Seq else 1 for item in sequence.items])
+    if sequence.size > MAX_SIZE:
+        sequence.items, sequence.open = [any_item(ev, sequence, _ANY_ITEM)], True
+        sequence.size = MAX_SIZE // 2
+    return sequence
 
 
 def any_item(ev: Interpreter, owner: Seq | Map, node: ast.AST) -> Value:
     """What all the items of a container have in common."""
-    items = owner.items if isinstance(owner, Seq) else list(owner.items.values())
-    items = [choices.summarise(ev, ev.read(item, node), node) for item in items[:32]]
-    if owner.shared or not items:
-        return ev.symbols.unknown(node, STATIC if owner.shared else UNKNOWN)
+    if owner.shared:
+        return ev.symbols.unknown(node, STATIC)
+    listed = dict.fromkeys(owner.items if isinstance(owner, Seq) else owner.items.values())
+    items = [choices.summarise(ev, ev.read(item, node), node) for item in listed]
+    if not items:
+        return ev.symbols.unknown(node)
     first = items[0]
-    if len(items) == 1 and type(first) is not NoneValue and not is_key(first):
-        return first
-    if all(type(item) is Seq and not item.open for item in items):
-        rows = [item.items for item in items if type(item) is Seq]
-        if len({len(row) for row in rows}) == 1:
-            columns = [ev.seq(TUPLE, list(column)) for column in zip(*rows, strict=True)]
-            return ev.seq(TUPLE, [any_item(ev, column, node) for column in columns])
+    if len(items) == 1 and type(first) is not NoneValue and not keys.is_key(first):
+        return another(ev, first) if owner.open else first
+    if (row := _any_row(ev, items, node)) is not None:
+        return row
     for item in items:
         lose_track(ev, item, node)
     if all(isinstance(item, Staged) and item.stage == RUNTIME for item in items):
@@ -74,6 +71,40 @@ def any_item(ev: Interpreter, owner: Seq | Map, node: ast.AST) -> Value:
     if static and len(kinds) == 1:
         found.kind = kinds.pop()
     return found
+
+
+def _any_row(ev: Interpreter, items: list[Value], node: ast.AST) -> Seq | None:
+    """What tuples or lists of one length have in common, column by column."""
+    rows = [item for item in items if type(item) is Seq and not item.open]
+    shapes = {(row.kind, len(row.items)) for row in rows}
+    if len(rows) < len(items) or len(shapes) > 1 or rows[0].kind not in (TUPLE, LIST):
+        return None
+    columns = zip(*[row.items for row in rows], strict=True)
+    found = ev.seq(rows[0].kind, [any_item(ev, ev.seq(TUPLE, list(c)), node) for c in columns])
+    if found.kind is LIST and any(item.stage != RUNTIME for item in found.items):
+        for row in rows:  # a store into the result would not reach it
+            lose_track(ev, row, node)
+    return found
+
+
+def another(ev: Interpreter, example: Value) -> Value:
+    """A value like an example, but not known to equal it."""
+    if type(example) is Sym:
+        made = copy.copy(example)
+        made.cond = None
+        return made
+    if type(example) is Seq and example.kind is TUPLE and not example.declared_input:
+        return ev.seq(TUPLE, [another(ev, item) for item in example.items], example.open)
+    return example
+
+
+def unknown_item(ev: Interpreter, owner: Seq | Map, index: Value, node: ast.AST) -> Value:
+    """The item at an index that is not known. While the container stays as it is, so does that."""
+    found = any_item(ev, owner, node)
+    if type(found) is not Sym:
+        return found
+    subscript = "[]", owner, owner.version
+    return ev.symbols.term(subscript, (index,), node, found.kind, found.stage, UNTRACKED_INPUT)
 
 
 def lose_track(ev: Interpreter, value: Value, node: ast.AST, depth: int = 3) -> None:
@@ -128,208 +159,56 @@ def blend_buffers(ev: Interpreter, values: list[Value], node: ast.AST) -> None:
             lose_track(ev, view, node)
 
 
-def load_item(ev: Interpreter, owner: Value, index: Value, node: ast.Subscript) -> Value:
-    if type(owner) is Choice:
-        return ev.spread(owner, node, partial(load_item, ev, index=index, node=node))
-    if type(owner) is Seq:
-        return _sequence_item(ev, owner, index, node)
-    if type(owner) is Map:
-        if type(index) is Choice:
-            return ev.spread(index, node, partial(load_item, ev, owner, node=node))
-        ev.demand(index, node.slice, Need.KEY)
-        if index in owner.items and not owner.shared:
-            return ev.read(owner.items[index], node)
-        return _unknown_item(ev, owner, index, node)
-    ev.require_not_none(owner, node.value, Use.SUBSCRIPT)
-    if type(owner) is Instance:
-        if "typing.NamedTuple" in owner.cls.foreign:
-            items = [objects.attribute(ev, owner, n, node) for n in owner.cls.fields]
-            return _sequence_item(ev, ev.seq(TUPLE, items), index, node)
-        return objects.call_special(ev, owner, "__getitem__", Call(node, [index], {}))
-    if ev.semantics.is_number(owner):
-        ev.record_since_entry(WrongType(node.value, TypeFault.NUMBER_SUBSCRIPTED))
-    if type(owner) is Const or (type(owner) is Sym and owner.kind in ("tuple", "list")):
-        _demand_index(ev, index, node.slice)
-    elif (found := ev.semantics.load_item(owner, index, node)) is not None:
-        return found
-    stage = STATIC if owner.stage == stage_of(index) == STATIC else UNKNOWN
-    return ev.symbols.term("[]", (ev.symbols.symbol(owner, node), index), node, None, stage)
-
-
-def _demand_index(ev: Interpreter, index: Value, node: ast.AST) -> None:
-    for part in index.bounds if type(index) is Range else [index]:
-        ev.demand(part, node, Need.INDEX)
-
-
-def _unknown_item(ev: Interpreter, owner: Seq | Map, index: Value, node: ast.AST) -> Value:
-    found = any_item(ev, owner, node)
-    if type(found) is Sym and not owner.open:
-        return ev.symbols.term(
-            ("[]", owner), (index,), node, found.kind, found.stage, UNTRACKED_INPUT
-        )
-    if type(found) is Sym and owner.shared:
-        return ev.symbols.term(("[]", owner), (index,), node, None, STATIC, UNTRACKED_INPUT)
-    return found
-
-
-def _sequence_item(ev: Interpreter, owner: Seq, index: Value, node: ast.Subscript) -> Value:
-    items = owner.items
-    if type(index) is Const and isinstance(index.value, int) and not owner.open:
-        if -len(items) <= index.value < len(items):
-            return ev.read(items[index.value], node)
-        ev.record_since_entry(
-            WrongType(node.value, TypeFault.INDEX_OUT_OF_RANGE, (len(items), index.value))
-        )
-        return ev.symbols.unknown(node)
-    if type(index) is Choice and not index.stage:
-        return ev.spread(index, node, lambda arm: _sequence_item(ev, owner, arm, node))
-    _demand_index(ev, index, node.slice)
-    if type(index) is not Range:
-        return _unknown_item(ev, owner, index, node)
-    bounds: list[Any] = [
-        None if type(b) is NoneValue else getattr(b, "value", b) for b in index.bounds
-    ]
-    if not owner.open and all(b is None or type(b) is int for b in bounds) and bounds[2] != 0:
-        return ev.seq(owner.kind, items[slice(*bounds)])
-    return ev.seq(owner.kind, [any_item(ev, owner, node)], open=True)
-
-
 def changing(
     ev: Interpreter, owner: Mutable, key: object, value: Value | None, node: ast.AST
 ) -> bool:
     """Announce a change. Returns whether it happens exactly once on every path of `owner`."""
     ev.mutate(owner, key, value, node)
+    owner.version += 1
     return ev.pc == owner.pc and owner.created_at >= ev.repeating
 
 
-def store_item(
-    ev: Interpreter, owner: Value, index: Value, value: Value, node: ast.Subscript
-) -> None:
-    if type(owner) is Choice:
-        ev.spread(owner, node, lambda arm: store_item(ev, arm, index, value, node))
-    elif type(owner) is Seq:
-        _demand_index(ev, index, node.slice)
-        sure = changing(ev, owner, index, value, node)
-        position = index.value if type(index) is Const and not owner.open else None
-        if isinstance(position, int) and -len(owner.items) <= position < len(owner.items):
-            old = owner.items[position]
-            owner.items[position] = value if sure else _weakly(ev, owner, value, old, node)
-        elif owner.open or type(index) is Range:
-            _add_example(ev, owner, value, node)
-        else:  # code that fills a list slot by slot fills them all
-            filled = [item for item in owner.items if type(item) is not NoneValue]
-            common = any_item(ev, ev.seq(TUPLE, [value, *filled]), node)
-            owner.items = [common] * len(owner.items)
-    elif type(owner) is Map:
-        _set_entry(ev, owner, index, value, node)
-    elif type(owner) is Instance:
-        objects.call_special(ev, owner, "__setitem__", Call(node, [index, value], {}))
-    else:
-        ev.require_not_none(owner, node.value, Use.SUBSCRIPT)
-        if not isinstance(value, Staged):
-            lose_track(ev, value, node)
-        ev.semantics.store_item(owner, index, value, node)
+def forget_length(ev: Interpreter, owner: Seq | Map) -> None:
+    if not owner.open:
+        owner.open = True
+        note_stale_reads(ev, owner.created_at)
 
 
-def _weakly(ev: Interpreter, owner: Mutable, value: Value, old: Value, node: ast.AST) -> Value:
-    if owner.created_at < ev.repeating and value.stage == STATIC:
-        return ev.symbols.unknown(node)
+def note_stale_reads(ev: Interpreter, created_at: int) -> None:
+    """Something static about an object has changed. If the object is older than a loop whose body
+    is being run once for all passes, what the body has read of it held for the first pass only."""
+    if created_at < ev.repeating:
+        ev.changed_in_loops.append(created_at)
+
+
+def for_any_pass(
+    ev: Interpreter, created_at: int, value: Value, old: Value | None, node: ast.AST
+) -> Value:
+    """What to store in an object, allowing for a loop around the store that repeats it."""
+    if created_at >= ev.repeating or value is old:
+        return value
+    if old and any(_is_particular(arm) for _, arm in ev.arms(old)):
+        note_stale_reads(ev, created_at)
+    if isinstance(value, Staged) or value.stage == RUNTIME or type(value) is NoneValue:
+        return value
+    if type(value) is Seq and stage_of(value) != STATIC:
+        grows = type(old) is Seq and (old.open or len(old.items) != len(value.items))
+        return ev.seq(value.kind, list(value.items), open=True) if grows else value
+    if isinstance(value, (Instance, Map, Function, Partial)):
+        return value
+    lose_track(ev, value, node)
+    return ev.symbols.unknown(node, min(stage_of(value), UNKNOWN))
+
+
+def _is_particular(value: Value) -> bool:
+    """Whether Python could decide a test by it."""
+    if type(value) is Sym:
+        return not value.sources & UNTRACKED_INPUT
+    return not isinstance(value, Staged) and not value.lazy
+
+
+def weakly(ev: Interpreter, owner: Mutable, value: Value, old: Value, node: ast.AST) -> Value:
+    """What an item is after a store that may not happen, or may happen many times."""
+    value = for_any_pass(ev, owner.created_at, value, old, node)
     when = ev.logic.simplify(ev.pc, owner.pc)
     return value if when == TRUE else ev.merge([(when, value), (ev.logic.negate(when), old)], node)
-
-
-def _set_entry(ev: Interpreter, owner: Map, key: Value, value: Value, node: ast.AST) -> None:
-    sure = changing(ev, owner, key, value, node)
-    if is_key(key) and (sure or key in owner.items):
-        owner.items[key] = value if sure else _weakly(ev, owner, value, owner.items[key], node)
-        return
-    lose_track(ev, value, node)
-    owner.open = True
-    if not is_key(key):
-        for item in owner.items.values():
-            lose_track(ev, item, node)
-        owner.items = {}
-    owner.items[key] = ev.symbols.unknown(node)
-
-
-def _add_example(ev: Interpreter, owner: Seq, value: Value, node: ast.AST) -> None:
-    owner.open = True
-    owner.items.append(value)
-    if len(owner.items) > _MAX_EXAMPLES:
-        owner.items = [any_item(ev, owner, node)]
-
-
-def call_sequence_method(ev: Interpreter, owner: Seq, name: str, call: Call) -> Value:
-    node, first = call.node, call.get(0)
-    if name == "copy":
-        return ev.seq(owner.kind, list(owner.items), owner.open)
-    if name in ("index", "count"):
-        return ev.symbols.term(name, (owner, *call.args), node, "int")
-    sure = changing(ev, owner, None, call.args[-1] if call.args else None, node)
-    if name in _GROWTH and not (name == "extend" and not getattr(first, "items", None)):
-        net = (owner.resized.net_growth if owner.resized else 0) + _GROWTH[name]
-        owner.resized = Resize(ev.pc, net)
-    sure = sure and not owner.open and owner.kind is LIST
-    if name == "append" and first and sure:
-        owner.items.append(first)
-    elif name == "extend" and type(first) is Seq and not first.open and sure:
-        owner.items += first.items
-    elif name == "pop" and sure and owner.items and not call.args:
-        return ev.read(owner.items.pop(), node)
-    else:
-        owner.open = True
-        if name == "extend" and first:
-            _add_example(
-                ev,
-                owner,
-                any_item(ev, first, node) if type(first) is Seq else ev.symbols.unknown(node),
-                node,
-            )
-        elif name in ("append", "add", "insert") and call.args:
-            _add_example(ev, owner, call.args[-1], node)
-        elif name == "pop":
-            return any_item(ev, owner, node)
-    return ev.symbols.unknown(node, STATIC)
-
-
-def call_mapping_method(ev: Interpreter, owner: Map, name: str, call: Call) -> Value:
-    node, key = call.node, call.get(0)
-    known = not owner.open
-    if name in ("keys", "values", "items"):
-        if not known:
-            value = ev.symbols.unknown(node)
-            lose_track(ev, owner, node)
-            pair = ev.seq(TUPLE, [ev.symbols.unknown(node, STATIC), value])
-            return ev.seq(ITERATOR, [pair if name == "items" else value], open=True)
-        entries = [(k, ev.read(v, node)) for k, v in owner.items.items()]
-        picked = [
-            ev.seq(TUPLE, [k, v]) if name == "items" else k if name == "keys" else v
-            for k, v in entries
-        ]
-        return ev.seq(ITERATOR, picked)
-    if name == "copy":
-        copy = Map(dict(owner.items), ev.pc, ev.epoch)
-        copy.open = owner.open
-        return copy
-    if name == "get" and key is not None:
-        if key in owner.items and not owner.shared:
-            return ev.read(owner.items[key], node)
-        if known and is_key(key):
-            return call.get(1) or ev.none(node)
-        lose_track(ev, ev.seq(TUPLE, list(owner.items.values())), node)
-        return ev.symbols.term(("get", owner), call.args, node, None, UNKNOWN, UNTRACKED_INPUT)
-    sure = changing(ev, owner, None, None, node)
-    if (
-        name == "update"
-        and sure
-        and not call.open
-        and (key is None or (type(key) is Map and not key.open))
-    ):
-        owner.items.update(key.items if key else {})
-        owner.items.update({ev.symbols.const(k): v for k, v in call.kwargs.items()})
-    elif name == "pop" and sure and key in owner.items:
-        return ev.read(owner.items.pop(key), node)
-    else:
-        lose_track(ev, ev.seq(TUPLE, [owner, *call.values]), node)
-        owner.items = {}
-    return ev.symbols.unknown(node)

@@ -71,7 +71,8 @@ def _read(ev: Interpreter, node: ast.expr) -> Declared:
         return _read(ev, parts[0])
     if name in ("typing.Type", "builtins.type"):
         return Declared(External("builtins.type"), items=(_read(ev, parts[0]),))
-    if Declared(head).kind == "tuple" and getattr(parts[-1], "value", None) is not ...:
+    is_variadic = type(last := parts[-1]) is ast.Constant and last.value is ...
+    if Declared(head).kind == "tuple" and not is_variadic:
         return Declared(head, items=tuple(_read(ev, part) for part in parts))
     return Declared(head)
 

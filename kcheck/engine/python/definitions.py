@@ -83,9 +83,9 @@ def class_(ev: Interpreter, node: ast.ClassDef, scope: Scope) -> Class:
         made.decorators.append(name := decorator_name(ev, decorator))
         if name == "dataclasses.dataclass":
             made.dataclass = True
-            made.frozen = any(
+            made.frozen = type(decorator) is ast.Call and any(
                 keyword.arg == "frozen" and ev.eval(keyword.value) is not ev.symbols.false
-                for keyword in getattr(decorator, "keywords", ())
+                for keyword in decorator.keywords
             )
         elif name not in _TRANSPARENT:
             made.opaque = True

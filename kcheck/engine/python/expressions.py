@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kcheck.engine.python import (
     calls,
     choices,
+    comparisons,
     containers,
     definitions,
     loops,
+    mappings,
     names,
     objects,
     operators,
+    subscripts,
     unpacking,
 )
 from kcheck.engine.values import (
@@ -26,7 +30,6 @@ from kcheck.engine.values import (
     UNKNOWN,
     Arms,
     Choice,
-    Map,
     Range,
     Staged,
     Value,
@@ -50,7 +53,7 @@ def _attribute(ev: Interpreter, node: ast.Attribute) -> Value:
 
 
 def _subscript(ev: Interpreter, node: ast.Subscript) -> Value:
-    return containers.load_item(ev, ev.eval(node.value), ev.eval(node.slice), node)
+    return subscripts.load(ev, ev.eval(node.value), ev.eval(node.slice), node)
 
 
 def _slice(ev: Interpreter, node: ast.Slice) -> Value:
@@ -59,28 +62,26 @@ def _slice(ev: Interpreter, node: ast.Slice) -> Value:
 
 
 def _display(ev: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
-    made = ev.seq(_KINDS[type(node)], [])
+    kind, is_open = _KINDS[type(node)], False
+    items: list[Value] = []
     for element in node.elts:
         if type(element) is not ast.Starred:
-            made.items.append(ev.eval(element))
-        elif (items := unpacking.listed(ev, value := ev.eval(element.value), element)) is not None:
-            made.items += items
-        else:
-            made.open = True
-            made.items.append(unpacking.typical(ev, value, element))
-    return made
+            items.append(ev.eval(element))
+            continue
+        value = ev.eval(element.value)
+        known = (unpacking.unordered if kind is SET else unpacking.listed)(ev, value, element)
+        items += [unpacking.typical(ev, value, element)] if known is None else known
+        is_open |= known is None
+    return ev.seq(kind, items, is_open)
 
 
 def _dict(ev: Interpreter, node: ast.Dict) -> Value:
-    made = Map({}, ev.pc, ev.epoch)
-    for key_node, value_node in zip(node.keys, node.values, strict=True):
-        key, value = ev.eval(key_node) if key_node else None, ev.eval(value_node)
-        if key is None and type(value) is Map:
-            made.items.update(value.items)
-            made.open |= value.open
+    made = mappings.of(ev)
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key:
+            mappings.put(ev, made, ev.eval(key), ev.eval(value))
         else:
-            made.items[key or ev.symbols.unknown(node)] = value
-            made.open |= key is None or not containers.is_key(key)
+            mappings.put_all(ev, made, ev.eval(value), node)
     return made
 
 
@@ -120,10 +121,10 @@ def split_test(
     logic = ev.logic
     choices.each(ev, value, node, lambda arm: ev.semantics.test_at_runtime(arm, node))
     when = holds = 0
-    example = value
+    example: Value = value
     for cond, arm in value.arms:
         if arm.stage == RUNTIME:
-            when, example = logic.either(when, cond), arm  # type: ignore[assignment]
+            when, example = logic.either(when, cond), arm
         else:
             holds = logic.either(holds, logic.both(cond, ev.symbols.truth(arm, node)))
     if value.stage == RUNTIME:
@@ -134,8 +135,8 @@ def split_test(
 def _chain(
     ev: Interpreter,
     name: str,
-    steps: list[Callable[[], Value]],
-    at: list[Any],
+    steps: Sequence[Callable[[], Value]],
+    at: Sequence[ast.AST],
     node: ast.AST,
     outer: Cond,
 ) -> Value:
@@ -170,7 +171,7 @@ def _chain(
 
 
 def _boolean(ev: Interpreter, node: ast.BoolOp) -> Value:
-    steps: list[Any] = [lambda operand=operand: ev.eval(operand) for operand in node.values]
+    steps = [partial(ev.eval, operand) for operand in node.values]
     return _chain(ev, type(node.op).__name__, steps, node.values, node, ev.pc)
 
 
@@ -178,7 +179,7 @@ def _compare(ev: Interpreter, node: ast.Compare) -> Value:
     if len(node.ops) > 1:
         return _chained_comparison(ev, node)
     left, right = ev.eval(node.left), ev.eval(node.comparators[0])
-    return operators.compare(ev, type(node.ops[0]).__name__, left, right, node)
+    return comparisons.compare(ev, type(node.ops[0]).__name__, left, right, node)
 
 
 def _chained_comparison(ev: Interpreter, node: ast.Compare) -> Value:
@@ -188,7 +189,7 @@ def _chained_comparison(ev: Interpreter, node: ast.Compare) -> Value:
         position = len(operands) - 1
         operands.append(ev.eval(node.comparators[position]))
         name = type(node.ops[position]).__name__
-        return operators.compare(ev, name, operands[-2], operands[-1], node)
+        return comparisons.compare(ev, name, operands[-2], operands[-1], node)
 
     count = len(node.ops)
     return _chain(ev, "And", [link] * count, [node] * count, node, ev.pc)

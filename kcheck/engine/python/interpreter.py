@@ -20,7 +20,15 @@ from kcheck.engine.closures import Frame, Function, Scope
 from kcheck.engine.facts import Demand, Fact, Need, Needer, Site
 from kcheck.engine.give_ups import Budget, GiveUp, Reason
 from kcheck.engine.protocols import Listener, Semantics, Stepper
-from kcheck.engine.python import calls, choices, expressions, names, nullness, statements
+from kcheck.engine.python import (
+    calls,
+    choices,
+    containers,
+    expressions,
+    names,
+    nullness,
+    statements,
+)
 from kcheck.engine.python.summaries import Summaries
 from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Interned, Phase
@@ -121,6 +129,8 @@ class Interpreter(Generic[_State]):
         """Counts what a summary of a call could not repeat, such as a change to an older object."""
         self.repeating = -1
         """The epoch of the innermost Python loop whose body is run once for all its passes."""
+        self.changed_in_loops: list[int] = []
+        """The epochs of objects that such a body changed, although they are older than its loop."""
         self.unrolled = 1
         """How many times the current statement is run because loops around it are unrolled."""
         self.semantics.begin()
@@ -286,7 +296,7 @@ class Interpreter(Generic[_State]):
     def seq(self, kind: SeqKind, items: list[Value], open: bool = False) -> Seq:
         made = Seq(kind, items, self.pc, self.epoch)
         made.open = open
-        return made
+        return containers.cap(self, made)
 
     def runtime(self, type: Type, node: ast.AST, message: str) -> Staged:
         """A runtime value that has its origin at `node`."""

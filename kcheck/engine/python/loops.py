@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 from kcheck.engine import types
-from kcheck.engine.closures import LoopExits
+from kcheck.engine.closures import Instance, LoopExits
 from kcheck.engine.facts import Need
 from kcheck.engine.give_ups import Reason
-from kcheck.engine.python import containers, names, unpacking
+from kcheck.engine.python import constants, containers, mappings, names, objects, unpacking
 from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
     ITERATOR,
@@ -30,6 +30,7 @@ from kcheck.engine.values import (
     Staged,
     Sym,
     Value,
+    stage_of,
 )
 from kcheck.logic.atoms import LOOP_RETURNS, UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 _ALWAYS_UNROLLED = 4
 """So many items are each given a pass, however long the body is."""
 _PASSES_OF_WHILE = 2
+_Entry = TypeVar("_Entry")
 
 
 def _items_to_unroll(
@@ -72,11 +74,16 @@ def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bo
     items = _items_to_unroll(ev, iterable, node.iter, size)
     exits = LoopExits()
     ev.frame.loops.append(exits)
-    if items is None:
+
+    def any_pass() -> int:
         item = unpacking.typical(ev, iterable, node.target)
         first = _first_pass(ev, iterable, item, node)
         with _announced(ev, node, iterable, item, first):
             _repeat(ev, node, first, lambda: unpacking.bind(ev, node.target, item, node))
+        return item.sources | ev.symbols.sources_of(first)
+
+    if items is None:
+        _with_settled_heap(ev, node, any_pass)
     else:
         unrolled = ev.unrolled
         ev.unrolled *= len(items) or 1
@@ -91,10 +98,15 @@ def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bo
 def run_while(ev: Interpreter, node: ast.While) -> bool:
     exits = LoopExits()
     ev.frame.loops.append(exits)
-    first = ev.symbols.truth(ev.symbols.input(""), node)
 
     def test() -> Cond:
         return ev.truth(ev.eval(node.test), node.test)
+
+    def any_pass() -> int:
+        first = ev.symbols.truth(ev.symbols.input(""), node)
+        with _announced(ev, node, None, None, first):
+            _repeat(ev, node, first, test)
+        return ev.symbols.sources_of(first) | UNTRACKED_INPUT
 
     for _ in range(
         _PASSES_OF_WHILE // ev.unrolled
@@ -106,10 +118,8 @@ def run_while(ev: Interpreter, node: ast.While) -> bool:
         ev.unrolled *= _PASSES_OF_WHILE + 1
         _run_pass(ev, node, exits)
         ev.unrolled //= _PASSES_OF_WHILE + 1
-    if ev.pc:
-        test()
-        with _announced(ev, node, None, None, first):
-            _repeat(ev, node, first, test)
+    if ev.pc and test():
+        _with_settled_heap(ev, node, any_pass)
     if ev.pc:
         test()
     if type(node.test) is ast.Constant and node.test.value:
@@ -129,10 +139,10 @@ def _announced(
 
 
 def _first_pass(ev: Interpreter, iterable: Value, item: Value, node: ast.AST) -> Cond:
-    if type(iterable) is Range and type(item) is Sym:
+    if type(iterable) is Range and iterable.bounds and type(item) is Sym:
         bounds = iterable.bounds
         start = bounds[0] if len(bounds) > 1 else ev.symbols.const(0)
-        if type(start) is Const and (len(bounds) < 3 or getattr(bounds[2], "value", 0) > 0):
+        if type(start) is Const and (len(bounds) < 3 or (constants.integer(bounds[2]) or 0) > 0):
             ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, Test.BELOW, start)))
             if type(stop := bounds[len(bounds) > 1]) is Sym and type(start.value) is int:
                 empty = ev.symbols.atom(stop, Test.BELOW, ev.symbols.const(start.value + 1))
@@ -154,6 +164,31 @@ def _finish(ev: Interpreter, node: ast.For | ast.While, exits: LoopExits) -> boo
     raised = bool(ev.pc and node.orelse and ev.run(node.orelse))
     ev.pc = ev.logic.either(ev.pc, exits.broke)
     return raised and not exits.broke
+
+
+def _with_settled_heap(
+    ev: Interpreter, node: ast.For | ast.While, any_pass: Callable[[], int]
+) -> None:
+    """Run the body for any pass, and again if it changed what it may have read of older objects.
+
+    The first run has then made those unknown, but itself was right for the first pass only.
+    `any_pass` returns the sources of the tests that tell one pass from another.
+    """
+    frame, pc, epoch, broke = ev.frame, ev.pc, ev.epoch, ev.frame.loops[-1].broke
+    variables = {name: frame.env.get(name) for name in syntax.assigned(frame.module, node)}
+    facts, returns, changes = len(ev.facts), len(frame.returns), len(ev.changed_in_loops)
+    sources = any_pass()
+    if all(created_at > epoch for created_at in ev.changed_in_loops[changes:]):
+        return
+    tests_pass = sources & ~ev.symbols.sources_of(pc)
+    ev.facts[facts:] = [
+        fact for fact in ev.facts[facts:] if not ev.symbols.sources_of(fact.when) & tests_pass
+    ]
+    del frame.returns[returns:]
+    for name, value in variables.items():
+        _restore(frame.env, name, value)
+    ev.pc, frame.loops[-1].broke = pc, broke
+    any_pass()
 
 
 def _repeat(
@@ -208,13 +243,38 @@ def _widen(ev: Interpreter, old: Value, first: Cond, name: str, node: ast.AST) -
         elif type(arm) is Seq and arm.kind is TUPLE:
             later.append((cond, ev.symbols.unknown(name)))
             containers.lose_track(ev, arm, node)
-        elif isinstance(arm, (Poison, NoneValue, Const, Sym)):
+        elif type(arm) is Seq or type(arm) is Map:
+            _forget_contents(ev, arm, node)
+            later.append((cond, arm))
+        elif type(arm) is Instance:
+            later.append((cond, successor := _like(ev, arm)))
+            particular |= successor is not arm
+        else:
             particular |= type(arm) is not Sym
             later.append((cond, ev.symbols.unknown(name)))
-        else:
-            later.append((cond, arm))
     value = ev.merge(later, node)
     return Phi(first, old, value) if particular else value
+
+
+def _forget_contents(ev: Interpreter, container: Seq | Map, node: ast.AST) -> None:
+    """Let it stand for those that will replace it, too."""
+    if isinstance(container, Map):
+        mappings.put_unknown(ev, container)
+        mappings.put(ev, container, ev.symbols.unknown(node), ev.symbols.unknown(node))
+    elif container.items and all(item.stage == RUNTIME for item in container.items):
+        container.open = True
+    else:
+        containers.lose_track(ev, container, node)
+
+
+def _like(ev: Interpreter, original: Instance) -> Instance:
+    """An object of the same class and runtime fields, of whose other fields nothing is known."""
+    others = [name for name, value in original.fields.items() if stage_of(value) != RUNTIME]
+    if not others:
+        return original
+    made = objects.copy_of(ev, original)
+    made.fields.update({name: ev.symbols.unknown(name) for name in others})
+    return made
 
 
 def _after_loop(ev: Interpreter, value: Value, own_tests: int, name: str, node: ast.AST) -> Value:
@@ -247,15 +307,12 @@ def comprehension(
     for name, (value, site) in hidden.items():
         _restore(frame.env, name, value)
         _restore(frame.sites, name, site)
-    if not isinstance(node, ast.DictComp):
-        return made
-    pairs = [item.items for item in made.items if type(item) is Seq]
-    mapping = Map({pair[0]: pair[1] for pair in pairs}, ev.pc, ev.epoch)
-    mapping.open = made.open or not all(map(containers.is_key, mapping.items))
-    return mapping
+    if isinstance(node, ast.DictComp):
+        return mappings.of_pairs(ev, made.items, not made.open)
+    return containers.cap(ev, made)
 
 
-def _restore(table: dict[str, Any], name: str, value: object) -> None:
+def _restore(table: dict[str, _Entry], name: str, value: _Entry | None) -> None:
     if value is None:
         table.pop(name, None)
     else:

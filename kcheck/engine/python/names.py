@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine.closures import Class, Scope
 from kcheck.engine.facts import UnboundRead
-from kcheck.engine.python import definitions, unpacking
+from kcheck.engine.python import containers, definitions, unpacking
 from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
     STATIC,
@@ -64,9 +64,12 @@ def assign(ev: Interpreter, name: str, value: Value, node: ast.AST) -> None:
         ev.side_effects += 1
         scope = defining_scope(frame.scope, name)
         if scope is None or scope.frame is None:
+            containers.lose_track(ev, value, node)
+            frame.globals[name] = ev.symbols.unknown(name, STATIC)
             return
         ev.semantics.store_captured(scope, name, node)
         env, base = scope.env, scope.frame.base
+        value = containers.for_any_pass(ev, scope.frame.epoch, value, env.get(name), node)
     else:
         frame.sites[name] = node
     if ev.pc == base:
@@ -192,9 +195,10 @@ def class_variable(ev: Interpreter, cls: Class, name: str) -> Value:
         scope = Scope(cls.scope.module, cls.scope.frame, cls)
         scope.env = cls.scope.env
         bindings = cls.bindings[name]
-        if type(bindings[0].statement) is ast.FunctionDef and any(
+        last = bindings[-1].statement
+        if type(last) is ast.FunctionDef and any(
             syntax.last_name(decorator) in ("setter", "deleter")
-            for decorator in getattr(bindings[-1].statement, "decorator_list", ())
+            for decorator in last.decorator_list
         ):
             bindings = bindings[:1]
         elif not bindings[-1].conditional:

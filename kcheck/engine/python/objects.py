@@ -19,13 +19,12 @@ from kcheck.engine.closures import (
     Super,
 )
 from kcheck.engine.facts import BadCall, Misfit, Mismatch, Use
-from kcheck.engine.python import calls, containers, declarations, names
+from kcheck.engine.python import calls, containers, declarations, enums, names
 from kcheck.engine.values import (
     STATIC,
     TUPLE,
     UNKNOWN,
     Choice,
-    Const,
     External,
     Namespace,
     NoneValue,
@@ -47,10 +46,6 @@ def is_record(cls: Class) -> bool:
     return cls.dataclass or "typing.NamedTuple" in cls.foreign
 
 
-def is_enum(cls: Class) -> bool:
-    return any(base.startswith("enum.") for base in cls.foreign)
-
-
 def field_declaration(ev: Interpreter, field: Field) -> Declared:
     return declarations.declaration(ev, field.node.annotation, field.owner.scope)
 
@@ -67,7 +62,7 @@ def find(ev: Interpreter, classes: list[Class], name: str) -> Value | None:
     for cls in classes:
         if name in cls.replaced and name not in cls.bindings:
             return ev.symbols.term((cls, name), (), name, None, STATIC, UNTRACKED_INPUT)
-        if name in cls.bindings:
+        if name in cls.bindings or name in cls.attributes:
             return names.class_variable(ev, cls, name)
     return None
 
@@ -97,9 +92,9 @@ def attribute(ev: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
         if isinstance(owner, Staged) and owner.storage:
             ev.escape(owner, node)
     elif type(owner) is Class:
+        if enums.is_enum(owner) and (member := enums.members(ev, owner).get(name)):
+            return member
         if (found := find(ev, owner.mro, name)) is not None:
-            if is_enum(owner) and type(found) is not Function:
-                return owner.members.setdefault(name, Member(owner, name, found))
             return _bound(ev, found, None, owner, node)
     elif type(owner) is Super:
         receiver = owner.receiver
@@ -203,22 +198,38 @@ def store_attribute(ev: Interpreter, owner: Value, name: str, value: Value, node
     elif type(owner) is Instance:
         if owner.pending:
             construct_unseen(ev, owner)
-        if (
-            type(setter := find(ev, owner.cls.mro, name)) is Function
-            and setter.binding is MethodKind.PROPERTY
-        ):
-            containers.lose_track(ev, ev.seq(TUPLE, [owner, value]), node)
+        getter = find(ev, owner.cls.mro, name)
+        if type(getter) is Function and getter.binding is MethodKind.PROPERTY:
+            if setter := _setter(getter, name):
+                ev.call_function(setter, Call(node, [owner, value], {}))
+            else:
+                containers.lose_track(ev, ev.seq(TUPLE, [owner, value]), node)
             return
         ev.mutate(owner, name, value, node)
-        if owner.created_at < ev.repeating and type(value) is Const:
-            value = ev.symbols.unknown(node, STATIC)
-        set_field(ev, owner, name, value, node)
+        old = owner.fields.get(name, getter)
+        set_field(
+            ev, owner, name, containers.for_any_pass(ev, owner.created_at, value, old, node), node
+        )
     else:
         ev.require_not_none(owner, syntax.owner_of(node), Use.STORE_ATTRIBUTE, name)
         containers.lose_track(ev, value, node)
         if type(owner) is Sym:
             ev.side_effects += 1
             ev.symbols.terms[owner, name] = ev.symbols.unknown(node)
+        elif type(owner) is Class:  # it outlives this entry point, and so this path
+            ev.side_effects += 1
+            containers.note_stale_reads(ev, 0)
+            owner.attributes[name] = ev.symbols.unknown(node)
+
+
+def _setter(getter: Function, name: str) -> Function | None:
+    for binding in getter.owner.bindings.get(name, ()) if getter.owner else ():
+        if type(node := binding.statement) is ast.FunctionDef:
+            if [syntax.last_name(decorator) for decorator in node.decorator_list] == ["setter"]:
+                made = Function(node, getter.scope)
+                made.owner, made.pc = getter.owner, getter.pc
+                return made
+    return None
 
 
 def set_field(ev: Interpreter, owner: Instance, name: str, value: Value, node: ast.AST) -> None:
@@ -240,7 +251,10 @@ def call_special(ev: Interpreter, owner: Instance, name: str, call: Call) -> Val
 
 
 def instantiate(ev: Interpreter, cls: Class, call: Call) -> Value:
-    if is_enum(cls) or any("__new__" in owner.bindings for owner in cls.mro):
+    if enums.is_enum(cls):
+        member = enums.with_value(ev, cls, call.args[0]) if len(call.args) == 1 else None
+        return member or calls.unknown_result(ev, cls, call)
+    if any("__new__" in owner.bindings for owner in cls.mro):
         return calls.unknown_result(ev, cls, call)
     made = Instance(cls, ev.pc, ev.epoch)
     made.sources = UNTRACKED_INPUT
@@ -270,7 +284,8 @@ def _fill_record(ev: Interpreter, made: Instance, call: Call) -> None:
     ] and not any(
         keyword.arg in ("init", "kw_only")
         for field in declared.values()
-        for keyword in getattr(field.node.value, "keywords", ())
+        if type(field.node.value) is ast.Call
+        for keyword in field.node.value.keywords
     )
     given: dict[str, Value] = dict(zip(declared, call.args, strict=False)) if ordered else {}
     given.update(call.kwargs)
@@ -283,9 +298,8 @@ def _fill_record(ev: Interpreter, made: Instance, call: Call) -> None:
         value = given.get(name)
         if value is None:
             default = field.node.value
-            plain = (
-                default is not None
-                and syntax.last_name(getattr(default, "func", default)) != "field"
+            plain = default is not None and not (
+                type(default) is ast.Call and syntax.last_name(default.func) == "field"
             )
             if plain and not call.open and (ordered or not call.args):
                 value = names.class_variable(ev, field.owner, name)

@@ -6,23 +6,27 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Need
 from kcheck.engine.python import (
+    comparisons,
     containers,
     definitions,
     loops,
     names,
     objects,
     operators,
+    subscripts,
     unpacking,
 )
-from kcheck.engine.values import LIST, NoneOrigin, Seq, Value
+from kcheck.engine.values import NoneOrigin, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic.binder import bound_by
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
+
+_POINTS_OF_FAILURE = 4
+"""How many statements of a `try` are told apart. The last stands for all the rest."""
 
 
 def _expression(ev: Interpreter, node: ast.Expr) -> None:
@@ -44,11 +48,7 @@ def _augmented(ev: Interpreter, node: ast.AugAssign) -> None:
     target = node.target
 
     def apply(old: Value) -> Value:
-        operand = ev.eval(node.value)
-        if type(old) is Seq and old.kind is LIST and type(node.op) is ast.Add:
-            containers.call_sequence_method(ev, old, "extend", Call(node, [operand], {}))
-            return old
-        return operators.binary(ev, type(node.op).__name__, old, operand, node)
+        return operators.in_place(ev, type(node.op).__name__, old, ev.eval(node.value), node)
 
     if type(target) is ast.Name:
         ev.assign(target.id, apply(ev.eval(target)), node)
@@ -58,8 +58,8 @@ def _augmented(ev: Interpreter, node: ast.AugAssign) -> None:
         objects.store_attribute(ev, owner, target.attr, value, target)
     elif type(target) is ast.Subscript:
         owner, index = ev.eval(target.value), ev.eval(target.slice)
-        value = apply(containers.load_item(ev, owner, index, target))
-        containers.store_item(ev, owner, index, value, target)
+        value = apply(subscripts.load(ev, owner, index, target))
+        subscripts.store(ev, owner, index, value, target)
 
 
 def branch(
@@ -129,26 +129,49 @@ def run_with(ev: Interpreter, node: ast.With, managers: list[Value] | None = Non
 
 
 def _try(ev: Interpreter, node: ast.Try) -> bool:
-    facts, assumptions = len(ev.facts), len(ev.assumptions)
-
-    def run(block: list[ast.stmt]) -> bool:
-        if block is not node.body:
-            for handler in node.handlers:
-                if handler.name:
-                    ev.assign(handler.name, ev.symbols.unknown(handler.name), handler)
-            raised = ev.run(block)
-        else:
-            raised = ev.run(block)
-            if node.handlers:  # whatever goes wrong in it may be caught
-                del ev.facts[facts:], ev.assumptions[assumptions:]
-            raised = raised or bool(ev.pc and ev.run(node.orelse))
+    pc = ev.pc
+    raised = _try_and_handle(ev, node) if node.handlers else ev.run(node.body)
+    if not node.finalbody:
         return raised
+    goes_on, ev.pc = ev.pc, pc  # it is run on the paths that have left, too
+    raised |= ev.run(node.finalbody)
+    ev.pc = ev.logic.both(ev.pc, goes_on)
+    return raised
 
-    succeeds = (
-        ev.symbols.truth(ev.symbols.unknown("the `try` succeeds"), node) if node.handlers else TRUE
-    )
-    raised = branch(ev, succeeds, node.body, node.handlers[0].body if node.handlers else [], run)
-    return bool(ev.pc and ev.run(node.finalbody)) or raised
+
+def _try_and_handle(ev: Interpreter, node: ast.Try) -> bool:
+    """The body may fail between any two statements, and then any handler may run."""
+    logic = ev.logic
+    facts, assumptions = len(ev.facts), len(ev.assumptions)
+    succeeds = _unknown_test(ev, "the `try` succeeds")
+    failed, raised = FALSE, False
+    blocks = [[statement] for statement in node.body[:_POINTS_OF_FAILURE]]
+    blocks[-1] += node.body[_POINTS_OF_FAILURE:]
+    for block in blocks:
+        gets_here = logic.either(succeeds, _unknown_test(ev, ""))
+        failed = logic.either(failed, logic.without(ev.pc, gets_here))
+        ev.pc = logic.both(ev.pc, gets_here)
+        if ev.pc and (raised := ev.run(block)):
+            break
+    del ev.facts[facts:], ev.assumptions[assumptions:]  # whatever goes wrong may be caught
+    failed = logic.either(failed, logic.without(ev.pc, succeeds))
+    ev.pc = logic.both(ev.pc, succeeds)
+    finished = raised or not ev.pc or ev.run(node.orelse) or not ev.pc
+    ends = ev.pc
+    for handler in node.handlers:
+        handles = TRUE if handler is node.handlers[-1] else _unknown_test(ev, "")
+        ev.pc, failed = logic.both(failed, handles), logic.without(failed, handles)
+        if ev.pc:
+            if handler.name:
+                ev.assign(handler.name, ev.symbols.unknown(handler.name), handler)
+            finished &= ev.run(handler.body) or not ev.pc
+            ends = logic.either(ends, ev.pc)
+    ev.pc = ends
+    return finished and ends != FALSE
+
+
+def _unknown_test(ev: Interpreter, text: str) -> Cond:
+    return ev.symbols.truth(ev.symbols.unknown(text), text)
 
 
 def _match(ev: Interpreter, node: ast.Match) -> bool:
@@ -164,8 +187,11 @@ def _match(ev: Interpreter, node: ast.Match) -> bool:
             return False
         case = node.cases[position]
         cond = _matches(ev, case.pattern, subject)
-        if case.guard:
-            cond = ev.logic.both(cond, ev.truth(ev.eval(case.guard), case.guard))
+        with ev.under(cond):
+            if ev.pc:
+                _capture(ev, case.pattern, subject)
+            if ev.pc and case.guard:
+                cond = ev.logic.both(cond, ev.truth(ev.eval(case.guard), case.guard))
         return branch(ev, cond, case.body, [], lambda b: ev.run(b) if b else run_from(position + 1))
 
     return run_from(0)
@@ -175,31 +201,47 @@ def _is_wildcard(pattern: ast.pattern) -> bool:
     return type(pattern) is ast.MatchAs and pattern.pattern is None
 
 
-def _matches(ev: Interpreter, pattern: ast.pattern, subject: Value) -> Cond:
+def _capture(ev: Interpreter, pattern: ast.pattern, subject: Value) -> None:
     for part in ast.walk(pattern):
-        if name := getattr(part, "name", None) or getattr(part, "rest", None):
-            ev.assign(name, subject if part is pattern else ev.symbols.unknown(name), part)
-    if _is_wildcard(pattern):
-        return TRUE
+        if isinstance(part, (ast.MatchAs, ast.MatchStar)) and part.name:
+            ev.assign(
+                part.name, subject if part is pattern else ev.symbols.unknown(part.name), part
+            )
+        elif type(part) is ast.MatchMapping and part.rest:
+            ev.assign(part.rest, ev.symbols.unknown(part.rest), part)
+
+
+def _matches(ev: Interpreter, pattern: ast.pattern, subject: Value) -> Cond:
+    if type(pattern) is ast.MatchAs:
+        return _matches(ev, pattern.pattern, subject) if pattern.pattern else TRUE
     if type(pattern) is ast.MatchValue:
-        return operators.equal(ev, subject, ev.eval(pattern.value), pattern.value)
+        return comparisons.equal(ev, subject, ev.eval(pattern.value), pattern.value)
     if type(pattern) is ast.MatchSingleton:
         wanted = ev.none(pattern) if pattern.value is None else ev.symbols.const(pattern.value)
-        return operators.equal(ev, subject, wanted, pattern)
+        return ev.symbols.truth(comparisons.compare(ev, "Is", subject, wanted, pattern), pattern)
     if type(pattern) is ast.MatchOr:
         found = FALSE
         for option in pattern.patterns:
             found = ev.logic.either(found, _matches(ev, option, subject))
         return found
-    return ev.symbols.truth(ev.symbols.unknown("the pattern matches"), pattern)
+    return _unknown_test(ev, "the pattern matches")
 
 
 def _delete(ev: Interpreter, node: ast.Delete) -> None:
-    for target in node.targets:
+    def delete(target: ast.expr) -> None:
         if type(target) is ast.Name:
             ev.assign(target.id, names.UNBOUND, ev.frame.sites.get(target.id, node))
-        elif isinstance(target, (ast.Subscript, ast.Attribute)):
-            containers.lose_track(ev, ev.eval(target.value), node)
+        elif type(target) is ast.Subscript:
+            subscripts.delete(ev, ev.eval(target.value), ev.eval(target.slice), target)
+        elif type(target) is ast.Attribute:
+            owner, gone = ev.eval(target.value), ev.symbols.unknown(target)
+            objects.store_attribute(ev, owner, target.attr, gone, target)
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            for element in target.elts:
+                delete(element)
+
+    for target in node.targets:
+        delete(target)
 
 
 def _outer_names(ev: Interpreter, node: ast.Global | ast.Nonlocal) -> None:

@@ -6,16 +6,17 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine.closures import Class, Instance, Member
+from kcheck.engine.closures import Class, Instance
 from kcheck.engine.facts import TypeFault, Use, WrongType
-from kcheck.engine.python import containers, objects
+from kcheck.engine.python import constants, containers, enums, keys, objects, subscripts
 from kcheck.engine.values import (
+    ITERATOR,
     LIST,
+    SET,
     STATIC,
     TUPLE,
     UNKNOWN,
     Choice,
-    Const,
     Map,
     Range,
     Seq,
@@ -36,17 +37,19 @@ def bind(ev: Interpreter, target: ast.expr, value: Value, node: ast.AST) -> None
     elif type(target) is ast.Attribute:
         objects.store_attribute(ev, ev.eval(target.value), target.attr, value, target)
     elif type(target) is ast.Subscript:
-        containers.store_item(ev, ev.eval(target.value), ev.eval(target.slice), value, target)
+        subscripts.store(ev, ev.eval(target.value), ev.eval(target.slice), value, target)
     elif isinstance(target, (ast.Tuple, ast.List)):
-        source = getattr(node, "value", None) if target in getattr(node, "targets", ()) else None
+        source = node.value if type(node) is ast.Assign and target in node.targets else None
         if type(value) is Choice:
             split = partial(_split, ev, targets=target.elts, node=source or target)
             parts = ev.spread(value, target, split)
         else:
             parts = _split(ev, value, target.elts, source or target)
-        if type(parts) is not Seq:
-            parts = _split(ev, ev.symbols.unknown(target), target.elts, target)
-        for element, part in zip(target.elts, parts.items, strict=True):
+        if type(parts) is Seq and not parts.open:
+            items = parts.items
+        else:
+            items = [ev.symbols.unknown(element) for element in target.elts]
+        for element, part in zip(target.elts, items, strict=True):
             bind(ev, element.value if type(element) is ast.Starred else element, part, node)
 
 
@@ -77,18 +80,43 @@ def _split(ev: Interpreter, value: Value, targets: list[ast.expr], node: ast.AST
 
 
 def listed(ev: Interpreter, value: Value, node: ast.AST) -> list[Value] | None:
-    """All the items of a value, if they are known."""
-    if type(value) is Seq and not value.open:
+    """All the items of a value in order, if they are known. That uses an iterator up."""
+    items = unordered(ev, value, node)
+    if items and type(value) is Seq and value.kind is SET:
+        items = keys.distinct(ev, items)
+        return items if items and len(items) == 1 else None
+    return items
+
+
+def without_repeats(ev: Interpreter, value: Value, node: ast.AST) -> list[Value] | None:
+    """All the items of a value, if they are known, though perhaps not their order."""
+    items = unordered(ev, value, node)
+    is_set = type(value) is Seq and value.kind is SET
+    return keys.distinct(ev, items) if items and is_set else items
+
+
+def consume(ev: Interpreter, value: Value) -> None:
+    """Some items of a value are taken. If it is an iterator, they are gone."""
+    for _, arm in ev.arms(value):
+        if type(arm) is Seq and arm.kind is ITERATOR:
+            arm.consumed = True
+            arm.version += 1
+
+
+def unordered(ev: Interpreter, value: Value, node: ast.AST) -> list[Value] | None:
+    """As `listed`, but the members of a set come in any order, and may repeat."""
+    is_known = type(value) is Seq and not value.open
+    if type(value) is Seq and value.kind is ITERATOR:
+        is_known &= not value.consumed and value.created_at >= ev.repeating
+    consume(ev, value)
+    if type(value) is Seq and is_known:
         return [ev.read(item, node) if item.lazy else item for item in value.items]
     if type(value) is Map and not value.open:
         return list(value.items)
     if type(value) is Instance and "typing.NamedTuple" in value.cls.foreign:
         return [objects.attribute(ev, value, name, node) for name in value.cls.fields]
-    if type(value) is Class and objects.is_enum(value):
-        members = [
-            objects.attribute(ev, value, name, node) for name in value.bindings if name[0] != "_"
-        ]
-        return [member for member in members if type(member) is Member]
+    if type(value) is Class and enums.is_enum(value) and not enums.is_flag(value):
+        return list(dict.fromkeys(enums.members(ev, value).values()))
     if type(value) is Range and (numbers := concrete_range(value)) is not None:
         if len(numbers[: _MAX_LISTED + 1]) <= _MAX_LISTED:
             return [ev.symbols.const(number) for number in numbers]
@@ -96,7 +124,7 @@ def listed(ev: Interpreter, value: Value, node: ast.AST) -> list[Value] | None:
 
 
 def concrete_range(value: Range) -> range | None:
-    bounds = [b.value for b in value.bounds if type(b) is Const and isinstance(b.value, int)]
+    bounds = [bound for bound in map(constants.integer, value.bounds) if bound is not None]
     if len(bounds) != len(value.bounds) or not 1 <= len(bounds) <= 3 or bounds[2:] == [0]:
         return None
     return range(*bounds)

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class, Function, Instance, Member, Super
-from kcheck.engine.python import choices, objects
+from kcheck.engine.python import choices, enums, objects
 from kcheck.engine.stdlib.models import models
 from kcheck.engine.values import (
+    ITERATOR,
+    SET,
     STATIC,
     UNKNOWN,
+    VIEW,
     Const,
     External,
     Map,
@@ -19,6 +22,7 @@ from kcheck.engine.values import (
     Partial,
     Seq,
     Staged,
+    Sym,
     Value,
 )
 from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
@@ -27,13 +31,15 @@ from kcheck.logic.bdd import FALSE, TRUE, Cond
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
+_NONE_TYPE = "types.NoneType"
+
 
 @models("isinstance")
 def _isinstance(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 2:
         return None
     value, wanted = call.args
-    classes = wanted.items if type(wanted) is Seq and not wanted.open else [wanted]
+    classes = _alternatives(wanted)
     found = FALSE
     for cond, arm in ev.arms(value):
         for cls in classes:
@@ -43,11 +49,24 @@ def _isinstance(ev: Interpreter, name: str, call: Call) -> Value | None:
     return ev.symbols.flag(found, call.node)
 
 
+def _alternatives(wanted: Value) -> list[Value]:
+    """The classes in a tuple or a union of them."""
+    if type(wanted) is Seq and not wanted.open:
+        return [cls for item in wanted.items for cls in _alternatives(item)]
+    if type(wanted) is Sym and wanted.options:
+        return [cls for option in wanted.options for cls in _alternatives(option)]
+    return [wanted]
+
+
 def _is_instance(ev: Interpreter, value: Value, cls: Value, node: ast.AST) -> Cond:
     name = cls.name if type(cls) is External else ""
     builtin = name.removeprefix("builtins.") if name.startswith("builtins.") else None
     known: bool | None = None
-    if not isinstance(cls, (Class, External)) or builtin == "object":
+    if builtin == "object":
+        return TRUE
+    if type(cls) is NoneValue or name == _NONE_TYPE:
+        return ev.symbols.is_none(value)
+    if not isinstance(cls, (Class, External)) or (type(value) is Seq and _is_vague(value, name)):
         pass
     elif type(value) is NoneValue:
         known = False
@@ -75,6 +94,13 @@ def _is_instance(ev: Interpreter, value: Value, cls: Value, node: ast.AST) -> Co
         ev.symbols.term("isinstance", (subject, cls), node, "bool", STATIC, TYPE_TEST), node
     )
     return ev.logic.without(holds, ev.symbols.is_none(value))
+
+
+def _is_vague(value: Seq, cls: str) -> bool:
+    """Whether its kind stands for several classes, of which `cls` may be one."""
+    if value.kind is SET:
+        return value.open and cls in ("builtins.set", "builtins.frozenset")
+    return value.kind in (ITERATOR, VIEW) and cls not in ("builtins.tuple", "builtins.list")
 
 
 @models("getattr")
@@ -139,8 +165,10 @@ def _type(ev: Interpreter, name: str, call: Call) -> Value | None:
     if len(call.args) != 1:
         return None
     value = call.args[0]
-    if type(value) is Instance:
+    if type(value) is Instance or type(value) is Member:
         return value.cls
+    if type(value) is NoneValue:
+        return ev.external(_NONE_TYPE)
     if type(value) is Const:
         return ev.external(f"builtins.{type(value.value).__name__}")
     if value.type.name and not value.declared_input:
@@ -164,7 +192,7 @@ def _super(ev: Interpreter, name: str, call: Call) -> Value | None:
 def _partial(ev: Interpreter, name: str, call: Call) -> Value | None:
     if not call.args:
         return None
-    if call.open and any(isinstance(a, ast.Starred) for a in getattr(call.node, "args", ())):
+    if call.open and type(call.node) is ast.Call and ast.Starred in map(type, call.node.args):
         return None
     made = Partial(call.args[0], call.args[1:], call.kwargs)
     made.open = call.open
@@ -175,6 +203,11 @@ def _partial(ev: Interpreter, name: str, call: Call) -> Value | None:
 def _staticmethod(ev: Interpreter, name: str, call: Call) -> Value | None:
     function = call.get(0)
     return Partial(function, [], {}) if type(function) is Function else function
+
+
+@models(enums.AUTO)
+def _auto(ev: Interpreter, name: str, call: Call) -> Value | None:
+    return ev.external(enums.AUTO)
 
 
 @models("typing.cast")

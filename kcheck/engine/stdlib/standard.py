@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-import builtins
 import itertools
 import math
 from typing import TYPE_CHECKING
 
 from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Use
-from kcheck.engine.python import choices, constants, containers, operators, unpacking
+from kcheck.engine.python import (
+    choices,
+    comparisons,
+    constants,
+    containers,
+    mappings,
+    operators,
+    sequences,
+    unpacking,
+)
 from kcheck.engine.stdlib.models import models
 from kcheck.engine.values import (
     ITERATOR,
@@ -21,13 +29,11 @@ from kcheck.engine.values import (
     UNKNOWN,
     Choice,
     Const,
-    Map,
     Range,
     Seq,
     Staged,
     Sym,
     Value,
-    stage_of,
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import FALSE, TRUE
@@ -38,6 +44,10 @@ if TYPE_CHECKING:
 _MAX_COMBINATIONS = 16
 _WHOLE_MATH = {"ceil", "floor", "gcd", "lcm", "isqrt", "trunc"}
 _CHEAP_MATH = _WHOLE_MATH | {"log", "log2", "sqrt"}
+_MATH_RESULTS = {
+    **dict.fromkeys((*_WHOLE_MATH, "comb", "perm", "factorial"), "int"),
+    **dict.fromkeys(("modf", "frexp"), "tuple"),
+}
 _COLLECTED = {
     "tuple": TUPLE,
     "list": LIST,
@@ -47,12 +57,22 @@ _COLLECTED = {
     "iter": ITERATOR,
     "reversed": ITERATOR,
 }
-_OPERATORS = {v: k for k, v in (operators.ARITHMETIC | operators.ORDERINGS).items()}
+_OPERATORS = {v: k for k, v in (constants.ARITHMETIC | constants.ORDERINGS).items()}
+
+
+def _items(ev: Interpreter, call: Call) -> list[Value] | None:
+    """Those of the first argument, for a function that does not mind their order."""
+    return unpacking.without_repeats(ev, call.args[0], call.node) if call.args else None
+
+
+def _opaque(ev: Interpreter, name: str, call: Call, kind: str | None = None) -> Sym:
+    """The result of a pure function that is not worked out."""
+    return ev.symbols.term((name, *call.kwargs), call.values, call.node, kind)
 
 
 @models("int", "float", "bool")
 def _convert(ev: Interpreter, name: str, call: Call) -> Value | None:
-    if len(call.args) != 1:
+    if len(call.args) != 1 or call.kwargs:
         return None
     value = call.args[0]
     at = call.node_of(value)
@@ -66,18 +86,22 @@ def _convert(ev: Interpreter, name: str, call: Call) -> Value | None:
     if type(value) is Sym and value.kind == name and not value.stage:
         return value
     found = constants.computed(ev, {"int": int, "float": float}[name], [value])
+    if not found and type(value) is Const:  # NaN, which does not equal itself
+        return ev.symbols.unknown(call.node, STATIC)
     return found or ev.symbols.term(name, (value,), call.node, name, STATIC)
 
 
 @models("math.*")
 def _math(ev: Interpreter, name: str, call: Call) -> Value | None:
     if name in ("prod", "sumprod"):
-        return ev.symbols.term(name, call.args, call.node)
+        items = _items(ev, call) if name == "prod" and not call.kwargs else None
+        found = None if items is None else constants.computed(ev, lambda *n: math.prod(n), items)
+        return found or _opaque(ev, name, call)
     for value in call.args:
         ev.demand(value, call.node_of(value), f"math.{name}")
     found = constants.computed(ev, getattr(math, name), call.args) if name in _CHEAP_MATH else None
-    kind = "int" if name in _WHOLE_MATH else "bool" if name.startswith("is") else "float"
-    return found or ev.symbols.term(name, call.args, call.node, kind, STATIC)
+    kind = _MATH_RESULTS.get(name, "bool" if name.startswith("is") else "float")
+    return found or ev.symbols.term((name, *call.kwargs), call.values, call.node, kind, STATIC)
 
 
 @models("operator.*")
@@ -85,7 +109,7 @@ def _operator(ev: Interpreter, name: str, call: Call) -> Value | None:
     kind = _OPERATORS.get(name.strip("_"))
     if kind is None or len(call.args) != 2:
         return None
-    apply = operators.compare if kind in operators.ORDERINGS else operators.binary
+    apply = comparisons.compare if kind in constants.ORDERINGS else operators.binary
     return apply(ev, kind, call.args[0], call.args[1], call.node)
 
 
@@ -93,11 +117,14 @@ def _operator(ev: Interpreter, name: str, call: Call) -> Value | None:
 def _extreme(ev: Interpreter, name: str, call: Call) -> Value | None:
     values: list[Value] | None = call.args
     if name != "abs" and len(call.args) == 1:
-        values = unpacking.listed(ev, call.args[0], call.node)
+        values = _items(ev, call)
     if not values or call.kwargs:
-        return ev.symbols.term(name, call.values, call.node)
-    if found := constants.computed(ev, getattr(builtins, name), values):
-        return found
+        return _opaque(ev, name, call)
+    if name == "abs":
+        if found := constants.computed(ev, abs, values):
+            return found
+    elif ordered := sequences.in_order(values, reverse=name == "max"):
+        return ordered[0]
     if name != "abs" and len(values) > 1 and not ev.frame.rewritten:
         for value in values:
             ev.demand(value, call.node_of(value), name)
@@ -107,7 +134,10 @@ def _extreme(ev: Interpreter, name: str, call: Call) -> Value | None:
     if any(isinstance(value, Staged) for value in values):
         return ev.semantics.operate(name, values, call.node)
     kinds = {choices.kind_of(value) for value in values}
-    return ev.symbols.term(name, values, call.node, kinds.pop() if len(kinds) == 1 else None)
+    kind = kinds.pop() if len(kinds) == 1 else None
+    return ev.symbols.term(
+        name, values, call.node, "int" if (name, kind) == ("abs", "bool") else kind
+    )
 
 
 @models("divmod")
@@ -122,9 +152,9 @@ def _divmod(ev: Interpreter, name: str, call: Call) -> Value | None:
 
 @models("sum")
 def _sum(ev: Interpreter, name: str, call: Call) -> Value | None:
-    items = unpacking.listed(ev, call.args[0], call.node) if call.args else None
+    items = _items(ev, call)
     if items is None:
-        return ev.symbols.term(name, call.values, call.node)
+        return _opaque(ev, name, call)
     total = call.get(1, "start") or ev.symbols.const(0)
     for item in items:
         total = operators.binary(ev, "Add", total, item, call.node)
@@ -133,9 +163,9 @@ def _sum(ev: Interpreter, name: str, call: Call) -> Value | None:
 
 @models("any", "all")
 def _quantify(ev: Interpreter, name: str, call: Call) -> Value | None:
-    items = unpacking.listed(ev, call.args[0], call.node) if call.args else None
+    items = unpacking.unordered(ev, call.args[0], call.node) if call.args else None
     if items is None:
-        return ev.symbols.term(name, call.args, call.node, "bool")
+        return _opaque(ev, name, call, "bool")
     if ev.frame.rewritten and (staged := [item for item in items if item.stage == RUNTIME]):
         return ev.semantics.operate("Not", [choices.summarise(ev, staged[0], call.node)], call.node)
     found, join = (FALSE, ev.logic.either) if name == "any" else (TRUE, ev.logic.both)
@@ -153,8 +183,11 @@ def _length(ev: Interpreter, name: str, call: Call) -> Value | None:
 
     def measure(value: Value) -> Value:
         ev.require_not_none(value, call.node_of(call.args[0]), Use.ARGUMENT, "len")
-        if isinstance(value, (Seq, Map)) and not value.open:
-            return ev.symbols.const(len(value.items))
+        if type(value) is Range and (numbers := unpacking.concrete_range(value)) is not None:
+            if found := constants.computed(ev, lambda: len(numbers), []):
+                return found
+        elif (items := unpacking.without_repeats(ev, value, call.node)) is not None:
+            return ev.symbols.const(len(items))
         if type(value) is Const and isinstance(value.value, (str, bytes)):
             return ev.symbols.const(len(value.value))
         return ev.symbols.term(name, (value,), call.node, "int", STATIC)
@@ -173,21 +206,33 @@ def _range(ev: Interpreter, name: str, call: Call) -> Value | None:
 def _collect(ev: Interpreter, name: str, call: Call) -> Value | None:
     kind = _COLLECTED[name]
     if not call.args:
-        return ev.seq(kind, [])
+        return ev.seq(kind, [], open=name == "frozenset")
 
     def collect(value: Value) -> Value:
         unpacking.prepare(ev, value, call.node_of(call.args[0]))
-        items = unpacking.listed(ev, value, call.node)
-        if name == "sorted" and items and len(items) > 1 and not call.kwargs:
-            for item in items:
-                ev.demand(item, call.node, name)
-        if items is not None and name not in ("sorted", "set", "frozenset"):
+        if name == "set":
+            return sequences.as_set(ev, value, call.node)
+        items = (unpacking.without_repeats if name == "sorted" else unpacking.listed)(
+            ev, value, call.node
+        )
+        if name == "sorted" and items and len(items) > 1:
+            items = _sorted(ev, items, call)
+        if items is not None and name != "frozenset":
             return ev.seq(kind, items[::-1] if name == "reversed" else items)
         if type(value) is Sym and name == "tuple":
             return ev.symbols.term(name, (value,), call.node, "tuple")
         return ev.seq(kind, [unpacking.typical(ev, value, call.node)], open=True)
 
     return ev.spread(call.args[0], call.node, collect)
+
+
+def _sorted(ev: Interpreter, items: list[Value], call: Call) -> list[Value] | None:
+    if "key" in call.kwargs:
+        return None
+    for item in items:
+        ev.demand(item, call.node, "sorted")
+    reverse = constants.integer(call.kwargs.get("reverse", ev.symbols.false))
+    return None if reverse is None else sequences.in_order(items, bool(reverse))
 
 
 @models("zip", "enumerate")
@@ -211,8 +256,8 @@ def _pair_up(ev: Interpreter, name: str, call: Call) -> Value | None:
 
 @models("itertools.product")
 def _product(ev: Interpreter, name: str, call: Call) -> Value | None:
-    repeat = getattr(call.kwargs.get("repeat"), "value", None) if call.kwargs else 1
-    if type(repeat) is not int or repeat > _MAX_COMBINATIONS:
+    repeat = constants.integer(call.kwargs.get("repeat")) if call.kwargs else 1
+    if repeat is None or not 0 <= repeat <= _MAX_COMBINATIONS:
         return None
     sources = call.args * repeat
     columns = [unpacking.listed(ev, source, call.node) or [] for source in sources]
@@ -233,26 +278,28 @@ def _endless(ev: Interpreter, name: str, call: Call) -> Value | None:
 def _next(ev: Interpreter, name: str, call: Call) -> Value | None:
     source = call.get(0)
     if type(source) is not Seq:
-        return ev.symbols.unknown(call.node)
-    containers.changing(ev, source, "next", None, call.node)
-    source.open = True
+        for value in call.args:
+            unpacking.consume(ev, value)
+        return None if len(call.args) > 1 else ev.symbols.unknown(call.node)
+    sure = containers.changing(ev, source, "next", None, call.node)
+    if sure and not source.open and not source.consumed and source.kind is ITERATOR:
+        return ev.read(source.items.pop(0), call.node) if source.items else call.get(1)
+    containers.forget_length(ev, source)
     return containers.any_item(ev, source, call.node) if len(call.args) == 1 else None
 
 
 @models("dict")
 def _dict(ev: Interpreter, name: str, call: Call) -> Value | None:
-    base = call.get(0)
-    made = Map(dict(base.items) if type(base) is Map else {}, ev.pc, ev.epoch)
-    made.open = base is not None and (type(base) is not Map or base.open)
-    made.items.update({ev.symbols.const(key): value for key, value in call.kwargs.items()})
-    if base and type(base) is not Map:
-        containers.lose_track(ev, base, call.node)
-    return made
+    sources = call.args[:1]
+    if sources and type(sources[0]) is Seq:
+        if (pairs := unpacking.listed(ev, sources[0], call.node)) is not None:
+            sources = [mappings.of_pairs(ev, pairs, True)]
+    return mappings.merged(ev, [*sources, mappings.keywords(ev, call)], call.node)
 
 
 @models("str", "repr", "format", "print")
 def _text(ev: Interpreter, name: str, call: Call) -> Value | None:
-    return ev.symbols.term(name, call.args, call.node, "str", STATIC)
+    return ev.symbols.term(name, call.values, call.node, None if name == "print" else "str", STATIC)
 
 
 @models("round", "pow")
@@ -261,10 +308,7 @@ def _number(ev: Interpreter, name: str, call: Call) -> Value | None:
         return operators.binary(ev, "Pow", call.args[0], call.args[1], call.node)
     for value in call.args:
         ev.demand(value, call.node_of(value), name)
-    return ev.symbols.term(
-        name,
-        call.args,
-        call.node,
-        None,
-        min(UNKNOWN, max(map(stage_of, call.args), default=STATIC)),
-    )
+    if name == "round" and len(call.values) == 1:
+        if found := constants.computed(ev, round, call.args):
+            return found
+    return _opaque(ev, name, call)

@@ -13,7 +13,9 @@ from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.facts import Need, TypeFault, WrongType
 from kcheck.engine.python import choices, expressions
 from kcheck.engine.python.choices import summarise
-from kcheck.engine.python.operators import ARITHMETIC, ORDERINGS, compare, operand_nodes
+from kcheck.engine.python.comparisons import compare
+from kcheck.engine.python.constants import ARITHMETIC, ORDERINGS
+from kcheck.engine.python.operators import operand_nodes
 from kcheck.engine.values import (
     RUNTIME,
     SET,
