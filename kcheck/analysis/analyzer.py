@@ -81,7 +81,7 @@ def _runs(
     """Run once for each group of releases that treat this module alike, newest first."""
     runs: list[tuple[list[str], Run]] = []
     for version in reversed(dialect.target(options).releases):
-        if group := next((group for group, run in runs if run.release.answers_like(version)), None):
+        if group := next((group for group, run in runs if run.stands_for(version)), None):
             group.append(version)
         elif driver := dialect.driver(project, module, options, version):
             runs.append(([version], run_driver(driver)))

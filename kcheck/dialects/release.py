@@ -1,8 +1,8 @@
 """One release of a DSL, as an analysis sees it."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
-from functools import cache
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cache, partial
 from typing import TypeVar, cast
 
 from kcheck.api.table import Entry, table
@@ -10,6 +10,17 @@ from kcheck.dialects.capability import Capability
 
 _Answer = TypeVar("_Answer")
 _Subject = TypeVar("_Subject", bound=Hashable)
+
+
+class _Watched(Entry):
+    """An entry that notes which of its fields are read."""
+
+    read: set[str]
+
+    def __getattribute__(self, name: str) -> object:
+        if name in Entry._fields:
+            super().__getattribute__("read").add(name)
+        return super().__getattribute__(name)
 
 
 class Release:
@@ -29,6 +40,7 @@ class Release:
         self.overrides = overrides
         """The capabilities that the configuration, or the running program, decides."""
         self._had: dict[str, bool] = {}
+        self._entries: dict[str, _Watched | None] = {}
         self._answers: dict[tuple[Callable[..., object], Hashable], object] = {}
 
     def has(self, capability: str) -> bool:
@@ -39,8 +51,13 @@ class Release:
         return self._had[capability]
 
     def entry(self, name: str) -> Entry | None:
-        """What the library has under a dotted name. A narrower `ask` spares runs."""
-        return self.ask(_whole, name)
+        """What the library has under a dotted name. Only the fields that are read count."""
+        if name not in self._entries:
+            found = _lookup(self._dialect, self._version, name)
+            self._entries[name] = watched = found and _Watched(*found)
+            if watched:
+                watched.read = set()
+        return self._entries[name]
 
     def ask(
         self,
@@ -54,26 +71,40 @@ class Release:
             self._answers[key] = _answer(self._dialect, self._version, question, subject)
         return cast(_Answer, self._answers[key])
 
-    def answers_like(self, version: str) -> bool:
-        return all(
-            self._capabilities[name].is_in(version) == had for name, had in self._had.items()
-        ) and all(
-            _answer(self._dialect, version, question, subject) == answer
-            for (question, subject), answer in self._answers.items()
-        )
+    def answers_like(self, version: str, or_less: bool = False) -> bool:
+        """With `or_less`, it may also know nothing where this one knows something. That leads to
+        no finding, so it is enough if this one had none."""
+        return not any(True for _ in self._differences(version, or_less))
+
+    def _differences(self, version: str, or_less: bool) -> Iterator[Hashable]:
+        for name, had in self._had.items():
+            if self._capabilities[name].is_in(version) != had:
+                yield name
+        for name, own in self._entries.items():
+            other = _lookup(self._dialect, version, name)
+            if own is None or other is None:
+                if own is not other and not (or_less and other is None):
+                    yield name
+                continue
+            for field in tuple(own.read):
+                told = getattr(other, field)
+                if told != getattr(own, field) and not (or_less and told is None):
+                    yield name, field
+        for (question, subject), answer in self._answers.items():
+            told = _answer(self._dialect, version, question, subject)
+            if told != answer and not (or_less and not told):
+                yield question, subject
 
 
-def _whole(lookup: Callable[[str], Entry | None], name: str) -> Entry | None:
-    return lookup(name)
+@cache
+def _lookup(dialect: str, version: str, name: str) -> Entry | None:
+    """The table also describes the standard classes that the library's own derive from."""
+    is_standard = name.partition(".")[0] in sys.stdlib_module_names
+    return None if is_standard else table(dialect).lookup(name, version)
 
 
 @cache
 def _answer(
     dialect: str, version: str, question: Callable[..., object], subject: Hashable
 ) -> object:
-    def lookup(name: str) -> Entry | None:
-        """The table also describes the standard classes that the library's own derive from."""
-        is_standard = name.partition(".")[0] in sys.stdlib_module_names
-        return None if is_standard else table(dialect).lookup(name, version)
-
-    return question(lookup, subject)
+    return question(partial(_lookup, dialect, version), subject)

@@ -93,6 +93,15 @@ def test_a_release_records_what_it_is_asked_of_its_library():
     assert not newest.answers_like("4.5.0")
 
 
+def test_only_the_fields_that_were_read_tell_releases_apart():
+    newest = Release("cute", "4.9.0", CAPABILITIES, {})
+    entry = newest.entry("cutlass.cute.arch.cvt_f32x2_bf16x2")
+    assert entry.kind == "function"
+    assert newest.answers_like("4.5.0")
+    assert entry.returns == "cutlass.Vector"
+    assert not newest.answers_like("4.5.0")
+
+
 def test_a_range_reports_what_each_of_its_releases_does():
     """Only older releases declare that the function gives a pair, and no capability says so."""
     code = "@cute.kernel\ndef k(p):\n    a, b, c = cute.arch.add_packed_f32x2(p, p)\n"

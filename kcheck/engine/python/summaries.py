@@ -85,8 +85,11 @@ def run_or_recall(
         if summary.steps > limits.cheap_call or (summary.trace is None and (same or not objects)):
             valid = summary.pc is None or (same and ev.logic.implies(ev.pc, summary.pc))
             if (result := _again(ev, summary.result, same, valid)) is not None:
+                if not same or summary.trace is not None:
+                    ev.give_up(Reason.SUMMARY, call.node)
                 return _instead(ev, summary, function, bound, call, result)
     if earlier and earlier[-1].steps > (limits.cheap_call if earlier[1:] else limits.long_call):
+        ev.give_up(Reason.SUMMARY, call.node)
         return _instead(ev, earlier[-1], function, bound, call, _vaguely(ev, earlier, call))
     steps, effects, decisions = ev.steps, ev.side_effects, ev.path_decisions
     outer, summaries.reads = summaries.reads, []
@@ -143,7 +146,6 @@ def _instead(
     result: Value,
 ) -> Value:
     """The call is not run, so what it would have done to its arguments is not known."""
-    ev.give_up(Reason.SUMMARY, call.node)
     ev.path_decisions += summary.pc is not None
     for value in (function, *bound.values()):
         if summary.trace is not None or isinstance(value, Staged):
