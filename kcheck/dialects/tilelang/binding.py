@@ -9,10 +9,11 @@ from kcheck.dialects.tilelang.facts import (
     Discarded,
     ExpiredRead,
     NotCarried,
+    Refusal,
     Refused,
     TraceTimeRead,
 )
-from kcheck.dialects.tilelang.program import Assignment, Block
+from kcheck.dialects.tilelang.program import Assignment, Block, StatementKind
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     VAR,
@@ -22,6 +23,7 @@ from kcheck.dialects.tilelang.values import (
     Load,
     Operation,
     Ref,
+    is_region,
     is_unknown,
     number,
 )
@@ -33,6 +35,8 @@ from kcheck.engine.values import TUPLE, Choice, Const, NoneValue, Seq, Sym, Valu
 from kcheck.logic.bdd import FALSE, Cond
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
+
+_ASSIGNMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign)
 
 
 class Expired(Poison):
@@ -130,8 +134,7 @@ def _is_var(value: Value) -> bool:
 
 def _is_scalar(ev: TileInterpreter, value: Value) -> bool:
     return not any(
-        isinstance(arm, (Buffer, Seq, NoneValue)) or getattr(arm, "is_region", False)
-        for _, arm in ev.arms(value)
+        isinstance(arm, (Buffer, Seq, NoneValue)) or is_region(arm) for _, arm in ev.arms(value)
     )
 
 
@@ -152,17 +155,17 @@ def bound(ev: TileInterpreter, name: str, value: Value, node: ast.AST, used: boo
         return choices.each(ev, value, node, lambda arm: bound(ev, name, arm, node, used))
     if isinstance(value, Buffer):
         value.memory.name = value.memory.name or name
-    elif isinstance(value, Expr) and not value.is_variable and not getattr(value, "is_region", 0):
+    elif isinstance(value, Expr) and not value.is_variable and not is_region(value):
         made = Bound(ev, "bind", [value], node)
         made.name, function = name, ev.frame.function
         is_read = used or not function or name in names_read(function.module, function.node)
         if is_read or isinstance(value, Operation) or value.effects:
             emitting.compute(ev, value)
-        emitting.emit(ev, "bind", [value], node).target = made
+        emitting.emit(ev, StatementKind.BIND, [value], node).target = made
         return made
     elif is_unknown(value):
-        emitting.emit(ev, "bind", [value], node)
-        if type(getattr(node, "value", None)) is ast.Call:
+        emitting.emit(ev, StatementKind.BIND, [value], node)
+        if isinstance(node, _ASSIGNMENTS) and type(node.value) is ast.Call:
             ev.dsl.may_be_variables.add(value)
     return value
 
@@ -176,7 +179,7 @@ def rebind(ev: TileInterpreter, name: str, value: Value, node: ast.AST, raw: boo
         earlier = block.assigned.get(name)
         when = ev.logic.either(ev.pc, earlier.when) if earlier else ev.pc
         block.assigned[name] = Assignment(node, earlier.before if earlier else old, when, raw)
-        if name in block.inherited and isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
+        if name in block.inherited and isinstance(node, _ASSIGNMENTS):
             _note_carried(ev, block, name, value, node)
     names.assign(ev, name, value, node)
 
@@ -244,11 +247,13 @@ def _mark_changed(ev: TileInterpreter, changed: Changed, before: Value) -> None:
     ev.pc = pc
 
 
-def run_assign(
-    ev: TileInterpreter, node: ast.Assign | ast.AnnAssign, targets: list[ast.expr] | None = None
-) -> None:
+def targets_of(node: ast.Assign | ast.AnnAssign) -> list[ast.expr]:
+    return node.targets if isinstance(node, ast.Assign) else [node.target]
+
+
+def run_assign(ev: TileInterpreter, node: ast.Assign | ast.AnnAssign) -> None:
     assert node.value
-    value, targets = ev.eval(node.value), targets or getattr(node, "targets", [])
+    value, targets = ev.eval(node.value), targets_of(node)
     if ev.frame.rewritten and len(targets) > 1:
         value = bound(ev, ast.unparse(targets[0]), value, node, used=True)
     for target in targets:
@@ -263,7 +268,7 @@ def run_augmented(ev: TileInterpreter, node: ast.AugAssign) -> bool | None:
     if type(old) is Seq:
         return statements.HANDLERS[ast.AugAssign](ev, node)
     if isinstance(old, Buffer):
-        ev.record(Refused(target, "buffer update"))
+        ev.record(Refused(target, Refusal.BUFFER_UPDATE))
         containers.lose_track(ev, old, node)
         return None
     value = operators.binary(ev, type(node.op).__name__, old, ev.eval(node.value), node)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from kcheck.dialects.tilelang import binding, emitting
-from kcheck.dialects.tilelang.facts import Refused, RuntimeExit
-from kcheck.dialects.tilelang.program import Block
+from kcheck.dialects.tilelang.facts import Refusal, Refused, RuntimeExit
+from kcheck.dialects.tilelang.program import Block, StatementKind
 from kcheck.dialects.tilelang.state import Role, TileInterpreter
 from kcheck.dialects.tilelang.values import Buffer, Construct, Expr, number, variable
 from kcheck.engine.closures import LoopExits
@@ -33,7 +33,7 @@ def _new_block(
 ) -> Block:
     for value in values:
         emitting.compute(ev, value)
-    statement = emitting.emit(ev, "block", values, node)
+    statement = emitting.emit(ev, StatementKind.BLOCK, values, node)
     ev.epoch += 1
     block = statement.inner = Block(kind, node, ev.frame, ev.pc, ev.epoch)
     block.statement = statement
@@ -77,7 +77,7 @@ def leave(ev: TileInterpreter, node: ast.AST, kernel: bool = False) -> None:
     block = ev.dsl.block
     block.left_in = block.arm if block.left_in is None else -1
     block.leaves_kernel |= kernel
-    emitting.emit(ev, "evaluate", [ev.none(node)], node)
+    emitting.emit(ev, StatementKind.EVALUATE, [ev.none(node)], node)
 
 
 def _test(ev: TileInterpreter, node: ast.expr) -> tuple[Value, Cond, Cond]:
@@ -122,7 +122,7 @@ def run_for(ev: TileInterpreter, node: ast.For) -> bool:
         if type(iterable) is Range:
             return _python_loop(ev, node, iterable)
         if ev.tracing and not ev.speculating:
-            ev.record(Refused(node.iter, "plain loop"))
+            ev.record(Refused(node.iter, Refusal.PLAIN_LOOP))
         return loops.run_for(ev, node, ev.symbols.unknown(node.iter))
     for operand in loop.operands:
         ev.require_not_none(operand, node.iter, Use.LOOP_BOUND)
@@ -163,7 +163,7 @@ def _python_loop(ev: TileInterpreter, node: ast.For, iterable: Value) -> bool:
         and isinstance(iterable, (Seq, Map))
         and not ev.dsl.release.has("python-iterables")
     ):
-        ev.record(Refused(node.iter, "python loop"))
+        ev.record(Refused(node.iter, Refusal.PYTHON_LOOP))
     unpacking.prepare(ev, iterable, node.iter)
     return loops.run_for(ev, node, iterable)
 
@@ -188,7 +188,7 @@ def run_while(ev: TileInterpreter, node: ast.While) -> bool:
     with _inside(ev, block):
         test, staged, holds = _test(ev, node.test)
         if not staged:
-            ev.record(Refused(node.test, "static while"), holds)
+            ev.record(Refused(node.test, Refusal.STATIC_WHILE), holds)
         assert block.statement
         block.statement.values = [test]
         ev.regions.pop()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from kcheck.dialects.tilelang.program import Statement
+from kcheck.dialects.tilelang.program import Statement, StatementKind
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     LOCAL,
@@ -33,9 +33,13 @@ _LAZY = ("select", "And", "Or")
 _MAX_DEPTH = 8
 
 
-def emit(ev: TileInterpreter, kind: str, values: Sequence[Value], node: ast.AST) -> Statement:
+def emit(
+    ev: TileInterpreter, kind: StatementKind, values: Sequence[Value], node: ast.AST
+) -> Statement:
     ev.side_effects += 1
-    if kind == "unknown" or any(is_unknown(value) or effects_of(value) for value in values):
+    if kind is StatementKind.UNKNOWN or any(
+        is_unknown(value) or effects_of(value) for value in values
+    ):
         ev.dsl.broadcasts = True
     statement = Statement(kind, values, ev.dsl.recorder.place(node), ev.dsl.block)
     ev.dsl.recorder.emit(statement)
@@ -50,9 +54,9 @@ def evaluate(ev: TileInterpreter, value: Value, node: ast.AST) -> None:
     elif isinstance(value, Expr):
         if not isinstance(value, Load):
             compute(ev, value)
-        emit(ev, "evaluate", [value], node)
+        emit(ev, StatementKind.EVALUATE, [value], node)
     elif is_unknown(value):
-        emit(ev, "unknown", [], node)
+        emit(ev, StatementKind.UNKNOWN, [], node)
 
 
 def store(ev: TileInterpreter, target: Value, value: Value, node: ast.AST) -> None:
@@ -73,7 +77,12 @@ def store(ev: TileInterpreter, target: Value, value: Value, node: ast.AST) -> No
     else:
         compute(ev, value)
         ev.dsl.recorder.discard(node)
-    emit(ev, "store" if isinstance(target, Load) else "unknown", [value], node).target = target
+    emit(
+        ev,
+        StatementKind.STORE if isinstance(target, Load) else StatementKind.UNKNOWN,
+        [value],
+        node,
+    ).target = target
 
 
 def _always_loads(value: Value, memory: Memory, depth: int = 0) -> bool:

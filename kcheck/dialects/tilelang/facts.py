@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import auto
 
 from kcheck.device.passes.uninitialized import UninitializedRead
 from kcheck.dialects.tilelang.program import Block, Statement
@@ -10,6 +11,7 @@ from kcheck.dialects.tilelang.values import Bound, Enclosure, Expr, Memory
 from kcheck.engine.facts import Fact
 from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
+from kcheck.logic.tags import Tag
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +50,27 @@ class Discarded(Fact):
     operation: Expr
 
 
+class Refusal(Tag):
+    """What the rewriter or the builder does not take."""
+
+    LOOP_ELSE = auto()
+    ATTRIBUTE_STORE = auto()
+    STATIC_WHILE = auto()
+    BUFFER_TEST = auto()
+    BUFFER_UPDATE = auto()
+    BUFFER_LOOP = auto()
+    LAZY_MACRO = auto()
+    NESTED_FUNCTION = auto()
+    PLAIN_STORE = auto()
+    PLAIN_LOOP = auto()
+    PYTHON_LOOP = auto()
+    PYTHON_RANGE = auto()
+    PREVIOUS_EXTREMUM = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Refused(Fact):
-    what: str
-    """A key of the table in `rules.unsupported`."""
+    what: Refusal
     is_silent: bool = False
     """The target release compiles it, wrongly."""
 
@@ -92,13 +111,25 @@ class UnsetRead(Fact):
     """It takes a specialisation that may well be impossible."""
 
 
+class Runs(Tag):
+    """When a call runs, if not once where it is written."""
+
+    PER_USE = auto()
+    IN_BOUNDS_CHECKS = auto()
+    PER_ITERATION = auto()
+    PER_BOUND_TEST = auto()
+    UNDER_CONDITION = auto()
+    NEVER = auto()
+    PER_STATEMENT = auto()
+    AFTER_BARRIER = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Repeated(Fact):
     """A call with an effect does not run exactly once where it is written."""
 
     effect: Expr
-    how: str
-    """A key of the table in `rules.effects`."""
+    how: Runs
     uses: Sequence[Statement]
     bind: Bound | None = None
     block: Block | None = None
@@ -121,20 +152,41 @@ class Race(Fact):
     """It adds to a fragment whose layout can give all those iterations to one thread."""
 
 
+class LoopFault(Tag):
+    """What a loop does that its kind cannot."""
+
+    INDEXES_LOCAL = auto()
+    DYNAMIC_EXTENT = auto()
+    CONSTANT_INDEX = auto()
+    WALKS_FRAGMENT = auto()
+    WALKS_ACCUMULATOR = auto()
+    HOLDS_TILE_OPERATION = auto()
+    HOLDS_PIPELINE = auto()
+    PARTLY_NESTED = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class WrongLoop(Fact):
-    what: str
-    """A key of the table in `rules.ownership`."""
+    what: LoopFault
     loop: Enclosure
     memory: Memory | None = None
     spread_by: Statement | None = None
 
 
+class AtomicMisuse(Tag):
+    """What shows that an atomic was meant for one element."""
+
+    PER_THREAD_VALUE = auto()
+    PER_THREAD_BRANCH = auto()
+    COUNTS_THREADS = auto()
+    IN_PARALLEL = auto()
+    RETURNS_PREVIOUS = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class WholeBufferAtomic(Fact):
     memory: Memory
-    why: str
-    """`value`, `branch`, `count`, `parallel` or `previous`."""
+    why: AtomicMisuse
     value: Value
 
 

@@ -7,7 +7,7 @@ import copy
 from collections.abc import Iterator
 
 from kcheck.dialects.tilelang import binding, memory, scalars, tracing
-from kcheck.dialects.tilelang.facts import LostAnnotation, Refused
+from kcheck.dialects.tilelang.facts import LostAnnotation, Refusal, Refused
 from kcheck.dialects.tilelang.spelling import short_name
 from kcheck.dialects.tilelang.state import Role, TileInterpreter
 from kcheck.dialects.tilelang.values import GLOBAL, Buffer, Load, Ref, variable
@@ -61,7 +61,8 @@ def _is_eager(module: Module, node: ast.FunctionDef | ast.Lambda) -> bool:
         if type(inner) is ast.AnnAssign and not inner.value:
             return True
         for item in inner.items if type(inner) is ast.With else ():
-            if (syntax.last_name(getattr(item.context_expr, "func", inner)) or "").endswith(
+            launch = item.context_expr
+            if type(launch) is ast.Call and (syntax.last_name(launch.func) or "").endswith(
                 "Kernel"
             ):
                 return True
@@ -138,7 +139,7 @@ def run_annotated(ev: TileInterpreter, node: ast.AnnAssign) -> None:
     """In an eager kernel, `A: T.Tensor(..)` tells what the parameter `A` is."""
     function, target = ev.frame.function, node.target
     if node.value:
-        binding.run_assign(ev, node, [target])
+        binding.run_assign(ev, node)
     elif function and function.rewritten and type(target) is ast.Name:
         old = ev.frame.env.get(target.id)
         if old is not None and function.role is not Role.MACRO:
@@ -155,7 +156,7 @@ def call_function(ev: TileInterpreter, function: Function, call: Call) -> Value:
         function.role, function.rewritten = Role.MACRO, True
     outer = function.scope.frame
     if outer and outer.rewritten and isinstance(function.node, ast.FunctionDef) and not owner:
-        ev.record(Refused(call.node, "nested function"))
+        ev.record(Refused(call.node, Refusal.NESTED_FUNCTION))
     if function.role in (Role.PRIM_FUNC, Role.EAGER) or (function.role is Role.LAZY and ev.tracing):
         if function.role is Role.EAGER and not ev.tracing and function.module is ev.module:
             trace(ev, function, _known_arguments(ev, function, call))
@@ -163,7 +164,7 @@ def call_function(ev: TileInterpreter, function: Function, call: Call) -> Value:
     if function.role is Role.MACRO:
         if not ev.tracing:
             return calls.unknown_result(ev, function, call)
-        ev.record(Refused(call.node, "lazy macro"), ev.dsl.in_lazy_operand)
+        ev.record(Refused(call.node, Refusal.LAZY_MACRO), ev.dsl.in_lazy_operand)
     elif not ev.tracing and function.module is not ev.module and _defines_kernels(function):
         return calls.unknown_result(ev, function, call)  # its own file's run covers it
     if function.node in ev.dsl.autotuned:
@@ -230,13 +231,10 @@ def enter(ev: TileInterpreter, frame: Frame, call: Call) -> None:
             for fact in _lost_annotations(function, function.node):
                 ev.record(fact)
             for node, what in _refusals(function.node) if function.rewritten else ():
-                ev.record(
-                    Refused(
-                        node,
-                        what,
-                        what == "else" and not ev.dsl.release.has("refuses-dropped-code"),
-                    )
+                is_dropped = what is Refusal.LOOP_ELSE and not ev.dsl.release.has(
+                    "refuses-dropped-code"
                 )
+                ev.record(Refused(node, what, is_dropped))
 
 
 def _macro_argument(
@@ -260,15 +258,15 @@ def _macro_argument(
     return choices.each(ev, value, at, refer)
 
 
-def _refusals(node: ast.FunctionDef) -> Iterator[tuple[ast.AST, str]]:
+def _refusals(node: ast.FunctionDef) -> Iterator[tuple[ast.AST, Refusal]]:
     """What the rewriter refuses, whether or not it would be reached."""
     for inner in syntax.statements(node.body):
         if isinstance(inner, (ast.For, ast.While)) and inner.orelse:
-            yield inner, "else"
+            yield inner, Refusal.LOOP_ELSE
         elif isinstance(inner, (ast.Assign, ast.AnnAssign)):
-            for target in getattr(inner, "targets", None) or [getattr(inner, "target", inner)]:
+            for target in binding.targets_of(inner):
                 if type(target) is ast.Attribute:
-                    yield target, "attribute"
+                    yield target, Refusal.ATTRIBUTE_STORE
 
 
 def _lost_annotations(function: Function, node: ast.FunctionDef) -> Iterator[LostAnnotation]:

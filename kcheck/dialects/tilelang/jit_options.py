@@ -1,8 +1,9 @@
 """The options that `@tilelang.jit` gives the compiler."""
 
 from kcheck.dialects.tilelang.state import TileInterpreter
-from kcheck.engine.closures import Frame, Function
-from kcheck.engine.values import Const, Map, Sym, Value
+from kcheck.dialects.tilelang.values import string
+from kcheck.engine.closures import Frame, Function, Member
+from kcheck.engine.values import Const, External, Map, Sym, Value
 
 KEEP_BINDS = "if_stmt_binding_inline_replayable_binds"
 
@@ -15,8 +16,8 @@ def keeps_binds(ev: TileInterpreter, configs: Value | None) -> bool | None:
     if type(configs) is not Map:
         return None
     for key, value in configs.items.items():
-        name = key.value if type(key) is Const else getattr(key, "name", "")
-        if str(name).lower().endswith(KEEP_BINDS):
+        name = key.name if isinstance(key, (External, Member)) else string(key) or ""
+        if name.lower().endswith(KEEP_BINDS):
             return type(value) is Sym or (type(value) is Const and not value.value)
     return False
 
@@ -32,4 +33,4 @@ def jit_option(ev: TileInterpreter, function: Function, name: str) -> Value | No
 
 
 def targets_cpu(ev: TileInterpreter, function: Function) -> bool:
-    return getattr(jit_option(ev, function, "target"), "value", None) in _CPU_TARGETS
+    return string(jit_option(ev, function, "target")) in _CPU_TARGETS

@@ -26,6 +26,7 @@ from kcheck.dialects.tilelang.values import (
     Expr,
     Load,
     Operation,
+    is_region,
     is_unknown,
     memory_of,
     number,
@@ -143,7 +144,7 @@ def _touch(ev: TileInterpreter, value: Value, node: ast.AST) -> None:
 
 def _is_element(value: Value) -> bool:
     value = unbound(value)
-    return not isinstance(value, Buffer) and not getattr(value, "is_region", False)
+    return not isinstance(value, Buffer) and not is_region(value)
 
 
 def _atomic(ev: TileInterpreter, made: Operation, given: dict[str, Value]) -> None:

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Callable
 
 from kcheck.dialects.tilelang import emitting, scalars
-from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.facts import Refusal, Refused
+from kcheck.dialects.tilelang.program import StatementKind
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import (
     FRAGMENT,
@@ -22,8 +23,10 @@ from kcheck.dialects.tilelang.values import (
     Expr,
     Load,
     Memory,
+    MemoryKind,
     memory_of,
     parts,
+    string,
     unbound,
 )
 from kcheck.engine.arguments import Call
@@ -70,7 +73,7 @@ _SCOPES = {
 
 
 def new_buffer(
-    ev: TileInterpreter, space: str, shape: Value | None, dtype: Value | None, node: ast.AST
+    ev: TileInterpreter, space: MemoryKind, shape: Value | None, dtype: Value | None, node: ast.AST
 ) -> Buffer:
     memory = Memory(space, Origin(ev.frame.module, node, "a buffer's contents are runtime values"))
     memory.dtype = dtype
@@ -82,8 +85,7 @@ def new_buffer(
 
 
 def _shape(ev: TileInterpreter, given: Value | None) -> Value | None:
-    if type(given) is Const or isinstance(given, Expr) or getattr(given, "kind", None) == "int":
-        assert given
+    if isinstance(given, (Const, Expr)) or (type(given) is Sym and given.kind == "int"):
         return ev.seq(TUPLE, [given])
     return ev.seq(TUPLE, list(given.items), given.open) if type(given) is Seq else None
 
@@ -98,7 +100,7 @@ def _allocate(ev: TileInterpreter, name: str, call: Call) -> Value | None:
             else:
                 init = value
     if scope:
-        space = _SCOPES.get(getattr(scope, "value", ""), OTHER)
+        space = _SCOPES.get(string(scope) or "", OTHER)
     if call.open and space != GLOBAL:
         return None
     shape = call.get(0, "shape") if name in TENSORS else given.get("shape")
@@ -107,9 +109,11 @@ def _allocate(ev: TileInterpreter, name: str, call: Call) -> Value | None:
         ev, space, None if name == "empty" and call.args[2:] else shape, dtype, call.node
     )
     if space == REDUCER and (given.get("replication") or not ev.dsl.release.has("reducer-epochs")):
-        made.memory.reduction = str(getattr(given.get("op", Const("sum")), "value", "?"))
+        made.memory.reduction = (string(given["op"]) or "?") if "op" in given else "sum"
     if space == TMEM:
-        ev.dsl.tensor_memory.append((made, emitting.emit(ev, "evaluate", [made], call.node)))
+        ev.dsl.tensor_memory.append(
+            (made, emitting.emit(ev, StatementKind.EVALUATE, [made], call.node))
+        )
     for cond, arm in ev.arms(init) if init else ():
         with ev.under(cond):
             if type(arm) is not NoneValue:
@@ -175,7 +179,7 @@ def store_item(
         ev.escape(value, node)
     if not ev.frame.rewritten:
         if isinstance(owner, Buffer) and ev.tracing and not ev.speculating:
-            ev.record(Refused(node, "plain store"))
+            ev.record(Refused(node, Refusal.PLAIN_STORE))
         containers.lose_track(ev, owner, node)
     else:
         emitting.store(ev, load_item(ev, owner, index, node) or owner, value, node)

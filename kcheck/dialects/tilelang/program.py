@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from enum import auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from kcheck.engine.closures import Frame
 from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Value
 from kcheck.logic.bdd import TRUE, Cond
+from kcheck.logic.tags import Tag
 
 
 class Access(NamedTuple):
@@ -34,16 +36,23 @@ class Access(NamedTuple):
     """None for a plain load or store."""
 
 
-class Statement(program.Statement):
-    """`kind` is `store`, `bind`, `evaluate`, `block`, or `unknown` for what may be any of them."""
+class StatementKind(Tag):
+    STORE = auto()
+    BIND = auto()
+    EVALUATE = auto()
+    BLOCK = auto()
+    UNKNOWN = auto()
+    """It may be any of the others."""
 
+
+class Statement(program.Statement):
     target: Value | None = None
     """The element that is stored to, or the variable that is bound."""
     inner: Block | None = None
 
     def __init__(
         self,
-        kind: str,
+        kind: StatementKind,
         values: Sequence[Value],
         at: Place,
         block: Block,
@@ -76,7 +85,7 @@ class Statement(program.Statement):
         found: list[Access] = []
         seen: set[Value] = set()
         pending = list(self.values)
-        if self.kind == "store" and isinstance(self.target, Load):
+        if self.kind is StatementKind.STORE and isinstance(self.target, Load):
             found.append(Access(self.target, True))
             pending += self.target.operands
         while pending:
@@ -103,16 +112,17 @@ class Statement(program.Statement):
     @property
     def operation(self) -> Expr | None:
         """The call that the statement consists of."""
-        value = self.values[0] if self.kind == "evaluate" else None
+        value = self.values[0] if self.kind is StatementKind.EVALUATE else None
         return value if isinstance(value, Expr) else None
 
     @property
     def may_synchronise(self) -> bool:
-        return self.kind == "unknown" or getattr(self.operation, "synchronises", False)
+        is_barrier = isinstance(self.operation, Operation) and self.operation.synchronises
+        return is_barrier or self.kind is StatementKind.UNKNOWN
 
     @property
     def stored(self) -> Memory | None:
-        return memory_of(self.target) if self.kind == "store" else None
+        return memory_of(self.target) if self.kind is StatementKind.STORE else None
 
 
 class Block(Enclosure):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from kcheck.device.integers.formulas import OPERATORS
 from kcheck.dialects.tilelang import operations
-from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.facts import Refusal, Refused
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts
 from kcheck.engine.arguments import Call
@@ -49,7 +49,7 @@ def operate(
             ev.dsl.recorder.escape(operand, node)
         return None
     if name == "Mult" and any(type(o) is Const and o.value == 0 for o in operands):
-        operands = [o for o in operands if type(o) is Const or getattr(o, "effects", None)]
+        operands = [o for o in operands if type(o) is Const or (isinstance(o, Expr) and o.effects)]
     if name == "Pow":
         ev.demand(next(o for o in operands if o.stage == RUNTIME), node, Need.POWER)
     made = Expr(ev, name, operands, node)
@@ -66,7 +66,7 @@ def _membership(
     elif type(container) is not Range:
         return None
     if isinstance(item, Expr):
-        ev.demand(item, getattr(node, "left", node), Need.MEMBERSHIP)
+        ev.demand(item, node.left if type(node) is ast.Compare else node, Need.MEMBERSHIP)
     return None
 
 
@@ -134,7 +134,7 @@ def call_builtin(ev: TileInterpreter, dotted: str, call: Call) -> Value | None:
         function = ev.frame.function
         loops = (n for n in ast.walk(function.node) if type(n) is ast.For) if function else ()
         if not any(loop.iter is call.node for loop in loops):
-            ev.record(Refused(call.node, "python range"))
+            ev.record(Refused(call.node, Refusal.PYTHON_RANGE))
     if name not in _NEED_VALUES or call.open or not call.args:
         return None
     values = call.args
@@ -143,7 +143,7 @@ def call_builtin(ev: TileInterpreter, dotted: str, call: Call) -> Value | None:
     if not _any_runtime(values) or (name in ("min", "max") and len(values) < 2):
         return None
     for value in values:
-        if getattr(value, "op", "") not in ("Eq", "NotEq"):
+        if not isinstance(value, Expr) or value.op not in ("Eq", "NotEq"):
             ev.demand(value, call.node_of(value), name)
         ev.dsl.recorder.escape(value, call.node)
     return ev.symbols.unknown(call.node)

@@ -14,7 +14,7 @@ from kcheck.dialects.tilelang import (
     memory,
     scalars,
 )
-from kcheck.dialects.tilelang.facts import Refused
+from kcheck.dialects.tilelang.facts import Refusal, Refused
 from kcheck.dialects.tilelang.spelling import short_name
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import GLOBAL, OPAQUE, Buffer, Expr
@@ -121,8 +121,8 @@ class TileSemantics(Semantics):
 
     def test_at_runtime(self, value: Value, node: ast.AST) -> None:
         if isinstance(value, Buffer):
-            self.ev.record(Refused(node, "buffer test"))
-        elif getattr(value, "inputs", None):
+            self.ev.record(Refused(node, Refusal.BUFFER_TEST))
+        elif isinstance(value, Expr) and value.inputs:
             self.ev.dsl.in_lazy_operand = self.ev.logic.either(
                 self.ev.dsl.in_lazy_operand, self.ev.pc
             )
@@ -136,7 +136,7 @@ class TileSemantics(Semantics):
 
     def iterate(self, value: Staged | Range, node: ast.AST) -> bool:
         if isinstance(value, Buffer) and self.ev.frame.rewritten:
-            self.ev.record(Refused(node, "buffer loop"))
+            self.ev.record(Refused(node, Refusal.BUFFER_LOOP))
         return False
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Final, Protocol
 
 from kcheck.device.integers.formulas import CAST, LOAD, Counter, Scalars, Variable
 from kcheck.device.recorder import Recorder
@@ -26,9 +26,33 @@ from kcheck.engine.values import (
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE, Cond
+from kcheck.logic.tags import Tag
 
-GLOBAL, SHARED, FRAGMENT, LOCAL, VAR, TMEM = "global", "shared", "fragment", "local", "var", "tmem"
-REDUCER, OTHER = "reducer", "other"
+
+class MemoryKind(Tag):
+    """What TileLang calls a buffer's scope."""
+
+    GLOBAL = "global"
+    SHARED = "shared"
+    FRAGMENT = "fragment"
+    """Registers, with the elements spread over a block's threads."""
+    LOCAL = "local"
+    """Registers, with a whole copy for each thread."""
+    VAR = "var"
+    TMEM = "tmem"
+    REDUCER = "reducer"
+    OTHER = "other"
+    """A barrier, a scope of another back end, or one that is not known."""
+
+
+GLOBAL: Final = MemoryKind.GLOBAL
+SHARED: Final = MemoryKind.SHARED
+FRAGMENT: Final = MemoryKind.FRAGMENT
+LOCAL: Final = MemoryKind.LOCAL
+VAR: Final = MemoryKind.VAR
+TMEM: Final = MemoryKind.TMEM
+REDUCER: Final = MemoryKind.REDUCER
+OTHER: Final = MemoryKind.OTHER
 
 _COUNTERS = {
     "index": Counter.PASS,
@@ -74,7 +98,7 @@ class Memory:
     reduction = ""
     """For a reducer of the old form, its operator."""
 
-    def __init__(self, space: str, origin: Origin) -> None:
+    def __init__(self, space: MemoryKind, origin: Origin) -> None:
         self.space = space
         self.origin = origin
         self.name = ""
@@ -226,6 +250,10 @@ def number(value: Value | None) -> int | None:
     return value.value if type(value) is Const and isinstance(value.value, int) else None
 
 
+def string(value: Value | None) -> str | None:
+    return value.value if type(value) is Const and isinstance(value.value, str) else None
+
+
 def is_unknown(value: Value) -> bool:
     """Whether it may be a Python value or a runtime one."""
     return type(value) is Sym and value.stage != STATIC and bool(value.sources & UNTRACKED_INPUT)
@@ -276,9 +304,14 @@ def memory_of(value: Value | None) -> Memory | None:
     return found.memory if isinstance(found, (Buffer, Load)) else None
 
 
+def is_region(value: Value) -> bool:
+    return isinstance(value, Load) and value.is_region
+
+
 def differs_by_thread(value: Value) -> bool:
     return any(
-        source.op == "thread" if isinstance(source, Expr) else getattr(source, "per_thread", False)
+        (isinstance(source, Expr) and source.op == "thread")
+        or (isinstance(source, Memory) and source.per_thread)
         for source in inputs_of(value)
     )
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from kcheck.device.integers.formulas import Scalars
-from kcheck.dialects.tilelang.facts import WholeBufferAtomic, WrongLoop
-from kcheck.dialects.tilelang.program import Access, Block, Statement
+from kcheck.dialects.tilelang.facts import AtomicMisuse, LoopFault, WholeBufferAtomic, WrongLoop
+from kcheck.dialects.tilelang.program import Access, Block, Statement, StatementKind
 from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import (
     FRAGMENT,
@@ -21,6 +21,7 @@ from kcheck.dialects.tilelang.values import (
     Operation,
     differs_by_thread,
     inputs_of,
+    is_region,
     number,
     picks_a_thread,
     unbound,
@@ -61,15 +62,22 @@ def _by_tile(access: Access) -> bool:
 def _check_nesting(ev: TileInterpreter, statement: Statement, parallel: Block) -> None:
     inner, operation = statement.inner, statement.operation
     if isinstance(operation, Operation) and operation.is_tile:
-        report(ev, WrongLoop(statement.node, "tile", parallel), statement)
+        report(ev, WrongLoop(statement.node, LoopFault.HOLDS_TILE_OPERATION, parallel), statement)
     elif inner and inner.construct == "Pipelined" and number(inner.options.get("num_stages")):
-        report(ev, WrongLoop(statement.node, "pipelined", parallel), statement)
+        report(ev, WrongLoop(statement.node, LoopFault.HOLDS_PIPELINE, parallel), statement)
     elif inner and inner.is_parallel:
         if statement.block is not parallel:
-            report(ev, WrongLoop(statement.node, "nested", parallel), statement)
+            report(ev, WrongLoop(statement.node, LoopFault.PARTLY_NESTED, parallel), statement)
         for other in parallel.body if statement.block is parallel else ():
-            if other is not statement and (other.target or other.kind in ("block", "evaluate")):
-                report(ev, WrongLoop(statement.node, "nested", parallel), statement, other.when)
+            if other is not statement and (
+                other.target or other.kind in (StatementKind.BLOCK, StatementKind.EVALUATE)
+            ):
+                report(
+                    ev,
+                    WrongLoop(statement.node, LoopFault.PARTLY_NESTED, parallel),
+                    statement,
+                    other.when,
+                )
 
 
 def _spelled_indices(value: Value) -> Iterator[Expr]:
@@ -88,14 +96,22 @@ def _check_in_parallel(ev: TileInterpreter, statement: Statement, element: Load)
     for index in (i for operand in element.operands for i in _spelled_indices(operand)):
         if index.block.is_parallel and memory.space == LOCAL:
             if ev.dsl.release.has("checks-parallel-locals"):
-                report(ev, WrongLoop(statement.node, "local", index.block, memory), statement)
+                report(
+                    ev,
+                    WrongLoop(statement.node, LoopFault.INDEXES_LOCAL, index.block, memory),
+                    statement,
+                )
         elif index.block.is_parallel and _is_dynamic(index.extent):
-            report(ev, WrongLoop(statement.node, "dynamic", index.block, memory), statement)
+            report(
+                ev,
+                WrongLoop(statement.node, LoopFault.DYNAMIC_EXTENT, index.block, memory),
+                statement,
+            )
     constants = [number(operand) for operand in element.operands]
     if memory.space == FRAGMENT and None not in constants and any(constants):
         loop = _parallel_around(statement)
         if loop and not memory.escaped and not ev.dsl.has_unknown_layouts:
-            report(ev, WrongLoop(statement.node, "constant", loop, memory), statement)
+            report(ev, WrongLoop(statement.node, LoopFault.CONSTANT_INDEX, loop, memory), statement)
 
 
 def _is_dynamic(extent: Value | None) -> bool:
@@ -137,14 +153,17 @@ def _check_serial(ev: TileInterpreter, memory: Memory, touches: list[Touch]) -> 
             replicated |= len(serial) == len(loops) or bool(serial)
             if len(loops) == len(target.operands):
                 inner_walks += [(statement, s) for s in serial if _is_whole(s, target, parallel)]
-        elif statement.kind == "store" and _is_walk(target, serial):
+        elif statement.kind is StatementKind.STORE and _is_walk(target, serial):
             walks.append((statement, access, serial[-1]))
         else:
             replicated = True
     for statement, loop in inner_walks if product else ():
         assert product
         report(
-            ev, WrongLoop(statement.node, "product", loop, memory, product), statement, product.when
+            ev,
+            WrongLoop(statement.node, LoopFault.WALKS_ACCUMULATOR, loop, memory, product),
+            statement,
+            product.when,
         )
     for statement, access, loop in walks if spread and (product or not replicated) else ():
         assert spread and isinstance(access.target, Load)
@@ -154,7 +173,7 @@ def _check_serial(ev: TileInterpreter, memory: Memory, touches: list[Touch]) -> 
         if is_large and not is_constant:
             report(
                 ev,
-                WrongLoop(statement.node, "serial", loop, memory, spread),
+                WrongLoop(statement.node, LoopFault.WALKS_FRAGMENT, loop, memory, spread),
                 statement,
                 spread.when,
             )
@@ -181,7 +200,7 @@ def _check_atomic(ev: TileInterpreter, statement: Statement, in_parallel: bool) 
             continue
         target = unbound(atomic.writes[0])
         value = atomic.reads[0] if atomic.reads else target
-        is_tile = isinstance(value, Buffer) or getattr(value, "is_region", False)
+        is_tile = isinstance(value, Buffer) or is_region(value)
         if is_tile or not isinstance(target, (Buffer, Load)):
             continue
         if why := _misuse(ev.dsl.recorder.scalars, statement, atomic, target, value, in_parallel):
@@ -198,11 +217,11 @@ def _misuse(
     target: Buffer | Load,
     value: Value,
     in_parallel: bool,
-) -> str | None:
+) -> AtomicMisuse | None:
     if atomic.returns:
-        return "previous"
+        return AtomicMisuse.RETURNS_PREVIOUS
     if in_parallel:
-        return "parallel"
+        return AtomicMisuse.IN_PARALLEL
     blocks = list(statement.block.outwards())
     tests = [
         b.test for b in blocks if b.kind is RegionKind.IF and b.test and differs_by_thread(b.test)
@@ -210,9 +229,11 @@ def _misuse(
     if any(picks_a_thread(scalars, test) for test in tests):
         return None
     if differs_by_thread(value):
-        return "value"
+        return AtomicMisuse.PER_THREAD_VALUE
     if any(isinstance(source, Memory) for test in tests for source in inputs_of(test)):
-        return "branch"
+        return AtomicMisuse.PER_THREAD_BRANCH
     per_thread = any("thread 0" in block.options for block in blocks)
     is_counter = isinstance(target, Buffer) and target.size == 1 and atomic.op == "atomic_add"
-    return "count" if per_thread and is_counter and type(value) is Const else None
+    return (
+        AtomicMisuse.COUNTS_THREADS if per_thread and is_counter and type(value) is Const else None
+    )

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kcheck.device.integers.ranges import always_holds
-from kcheck.dialects.tilelang.facts import Refused, Repeated
+from kcheck.dialects.tilelang.facts import Refusal, Refused, Repeated, Runs
 from kcheck.dialects.tilelang.jit_options import KEEP_BINDS
 from kcheck.dialects.tilelang.passes.splitting import kept_binds, pieces, written_in
-from kcheck.dialects.tilelang.program import Block, Statement
+from kcheck.dialects.tilelang.program import Block, Statement, StatementKind
 from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import (
     GLOBAL,
@@ -21,6 +21,7 @@ from kcheck.dialects.tilelang.values import (
     Expr,
     Load,
     Memory,
+    Operation,
     effects_of,
     is_unknown,
     parts,
@@ -65,10 +66,10 @@ def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
         uses = _uses(ev, holders, effect, {})
         if not uses:
             continue
-        if getattr(effect, "is_broken", False):
+        if isinstance(effect, Operation) and effect.is_broken:
             if any(use.statement.operation is not effect for use in uses):
                 frame, ev.frame = ev.frame, effect.frame
-                ev.record(Refused(effect.node, "previous extremum"), uses[0].when)
+                ev.record(Refused(effect.node, Refusal.PREVIOUS_EXTREMUM), uses[0].when)
                 ev.frame = frame
         elif fault := _miscount(ev, effect.block, uses):
             how, when = fault
@@ -91,7 +92,7 @@ def _replayed(
     ev: TileInterpreter, holders: list[Statement], effect: Expr, home: Statement, in_ifs: Pasted
 ) -> None:
     """`home` is the statement that the call is written in."""
-    bind, block = home.target if home.kind == "bind" else None, home.block
+    bind, block = home.target if home.kind is StatementKind.BIND else None, home.block
     fault, uses, capability = None, [], ""
     if isinstance(bind, Bound) and bind in in_ifs:
         capability, uses = IN_IF, _uses(ev, holders, effect, in_ifs)
@@ -106,7 +107,12 @@ def _replayed(
     test = uses[0].statement if len(uses) == 1 and capability == IN_IF else home
     after = _after_barrier(ev, test.inner) if test.inner and not fault else None
     if test.inner and after and _applies(ev, IN_TEST):
-        capability, block, fault, uses = IN_TEST, test.inner, ("test", TRUE), [Use(after, TRUE)]
+        capability, block, fault, uses = (
+            IN_TEST,
+            test.inner,
+            (Runs.AFTER_BARRIER, TRUE),
+            [Use(after, TRUE)],
+        )
     if fault:
         fact = Repeated(
             bind.node if isinstance(bind, Bound) else home.node,
@@ -143,7 +149,7 @@ def _values_named(module: Module, tree: ast.Module) -> list[str]:
 
 
 def _roots(statement: Statement) -> list[Value]:
-    stored = statement.target if statement.kind == "store" else None
+    stored = statement.target if statement.kind is StatementKind.STORE else None
     return [*statement.values, stored] if stored else list(statement.values)
 
 
@@ -173,7 +179,7 @@ def _uses(ev: TileInterpreter, holders: list[Statement], effect: Expr, pasted: P
 
     for statement in holders:
         when = statement.when
-        if statement.kind == "bind" and statement.target:
+        if statement.kind is StatementKind.BIND and statement.target:
             when = logic.without(when, pasted.get(statement.target, FALSE))
         for root in _roots(statement) if when else ():
             visit(root, Use(statement, when), False)
@@ -188,7 +194,7 @@ def _is_clamp(value: Expr) -> bool:
     return value.op in ("Mod", "BitAnd", "clamp")
 
 
-def _miscount(ev: TileInterpreter, home: Enclosure, uses: list[Use]) -> tuple[str, Cond] | None:
+def _miscount(ev: TileInterpreter, home: Enclosure, uses: list[Use]) -> tuple[Runs, Cond] | None:
     """How and when the copies fail to run exactly once each time that `home` runs."""
     logic = ev.logic
     once = twice = FALSE
@@ -202,10 +208,10 @@ def _miscount(ev: TileInterpreter, home: Enclosure, uses: list[Use]) -> tuple[st
     for use in uses:
         statement = use.statement
         if use.is_checked:
-            return "index", use.when
+            return Runs.IN_BOUNDS_CHECKS, use.when
         kind = statement.inner.kind if statement.inner else None
         if kind is RegionKind.FOR or (kind is RegionKind.WHILE and use.through):
-            return "bound", use.when
+            return Runs.PER_BOUND_TEST, use.when
         runs = logic.both(use.when, branch(use)) if use.is_skippable else use.when
         inner = statement
         is_inside = any(block is home for block in statement.block.outwards())
@@ -214,7 +220,7 @@ def _miscount(ev: TileInterpreter, home: Enclosure, uses: list[Use]) -> tuple[st
             if block is None or block is home:
                 break
             if block.is_loop:
-                return "loop", use.when
+                return Runs.PER_ITERATION, use.when
             if (
                 block.kind is RegionKind.IF
                 and block.test
@@ -226,17 +232,17 @@ def _miscount(ev: TileInterpreter, home: Enclosure, uses: list[Use]) -> tuple[st
         once, twice = logic.either(once, runs), logic.either(twice, logic.both(once, runs))
     runtime = sum(logic.support[cond] for cond in branches.values())
     if twice:
-        return "uses", logic.negate(logic.regardless(logic.negate(twice), runtime))
+        return Runs.PER_USE, logic.negate(logic.regardless(logic.negate(twice), runtime))
     sometimes = logic.negate(logic.regardless(logic.negate(once), runtime))
     when = logic.without(sometimes, logic.regardless(once, runtime))
-    return ("condition", when) if when and any(use.through for use in uses) else None
+    return (Runs.UNDER_CONDITION, when) if when and any(use.through for use in uses) else None
 
 
-def _vanishes(bind: Bound, pasted: Pasted) -> tuple[str, Cond] | None:
+def _vanishes(bind: Bound, pasted: Pasted) -> tuple[Runs, Cond] | None:
     """A bind without uses is dropped. One that went to code that is not followed may have some."""
     binds = [link for link in pasted if isinstance(link, Bound) and bind.effects & link.effects]
     seen = sum(1 for link in binds for _ in _binds_in(link.operands[0], binds))
-    return ("unused", TRUE) if seen >= sum(link.reads for link in binds) else None
+    return (Runs.NEVER, TRUE) if seen >= sum(link.reads for link in binds) else None
 
 
 def _binds_in(value: Value, wanted: list[Bound]) -> Iterator[Bound]:
@@ -250,7 +256,7 @@ def _binds_in(value: Value, wanted: list[Bound]) -> Iterator[Bound]:
 
 def _pasted_in_ifs(ev: TileInterpreter, holders: list[Statement]) -> Pasted:
     pasted: dict[Value, Cond] = {}
-    for block in {statement.block for statement in holders if statement.kind == "bind"}:
+    for block in {statement.block for statement in holders if statement.kind is StatementKind.BIND}:
         if (
             block.kind is not RegionKind.IF
             or block.has_else
@@ -260,10 +266,12 @@ def _pasted_in_ifs(ev: TileInterpreter, holders: list[Statement]) -> Pasted:
             continue
         kept, acts = kept_binds(ev, block), FALSE
         for statement in block.body:
-            if statement.kind != "bind" or any(a.target for a in statement.accesses):
+            if statement.kind is not StatementKind.BIND or any(
+                a.target for a in statement.accesses
+            ):
                 acts = ev.logic.either(acts, statement.when) if _adds_to(block, statement) else acts
         for statement in block.body:
-            if statement.kind == "bind" and statement.target:
+            if statement.kind is StatementKind.BIND and statement.target:
                 when = ev.logic.without(ev.logic.both(statement.when, acts), kept[statement])
                 pasted.update({statement.target: when} if when else {})
     return pasted
@@ -271,7 +279,7 @@ def _pasted_in_ifs(ev: TileInterpreter, holders: list[Statement]) -> Pasted:
 
 def _adds_to(block: Block, statement: Statement) -> bool:
     """Whether a statement keeps the body from being a lone bind."""
-    return statement.kind != "bind" or statement is not block.body[0]
+    return statement.kind is not StatementKind.BIND or statement is not block.body[0]
 
 
 def _pasted_in_pipeline(ev: TileInterpreter, loop: Block) -> Pasted:
@@ -288,13 +296,13 @@ def _pasted_in_pipeline(ev: TileInterpreter, loop: Block) -> Pasted:
                     prefetches = logic.either(prefetches, logic.both(statement.when, later.when))
     written, pasted = written_in(ev, loop), dict[Value, Cond]()
     for statement in loop.body:
-        if statement.kind == "bind" and statement.target:
+        if statement.kind is StatementKind.BIND and statement.target:
             when = logic.without(logic.both(staged, prefetches), written.clashes(statement))
             pasted.update({statement.target: when} if when else {})
     return pasted
 
 
-def _per_statement(ev: TileInterpreter, loop: Block, uses: list[Use]) -> tuple[str, Cond] | None:
+def _per_statement(ev: TileInterpreter, loop: Block, uses: list[Use]) -> tuple[Runs, Cond] | None:
     logic, once, twice = ev.logic, FALSE, FALSE
     for piece in pieces(ev, loop):
         inside, runs = {s for part in piece for s in part.walk()}, FALSE
@@ -302,7 +310,7 @@ def _per_statement(ev: TileInterpreter, loop: Block, uses: list[Use]) -> tuple[s
             if use.statement in inside or use.statement in piece[0].around():
                 runs = logic.either(runs, logic.both(use.when, piece[0].when))
         once, twice = logic.either(once, runs), logic.either(twice, logic.both(once, runs))
-    return ("statements", twice) if twice else None
+    return (Runs.PER_STATEMENT, twice) if twice else None
 
 
 def _after_barrier(ev: TileInterpreter, block: Block) -> Statement | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kcheck.dialects.tilelang.program import Block, Statement
+from kcheck.dialects.tilelang.program import Block, Statement, StatementKind
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import OPAQUE, Memory, Operation, is_unknown, unbound
 from kcheck.engine.regions import RegionKind
@@ -39,7 +39,7 @@ class Written:
 def written_in(ev: TileInterpreter, block: Block) -> Written:
     written = Written(ev.logic)
     for statement in block.walk():
-        if statement.kind == "unknown":
+        if statement.kind is StatementKind.UNKNOWN:
             written.add(OPAQUE, statement.when)
         for access in statement.accesses:
             operation = access.operation
@@ -52,7 +52,7 @@ def kept_binds(ev: TileInterpreter, block: Block) -> dict[Statement, Cond]:
     """For each statement of an `if`, when it is or follows a bind that stays where it is."""
     written, kept, found = written_in(ev, block), FALSE, {}
     for statement in block.body:
-        if statement.kind == "bind":
+        if statement.kind is StatementKind.BIND:
             kept = ev.logic.either(kept, ev.logic.both(statement.when, written.clashes(statement)))
         found[statement] = kept
     return found
@@ -68,5 +68,5 @@ def pieces(ev: TileInterpreter, block: Block) -> Iterator[list[Statement]]:
             return
         if inner and inner.kind is RegionKind.IF and not inner.has_else:
             yield from pieces(ev, inner)
-        elif statement.kind != "bind":
+        elif statement.kind is not StatementKind.BIND:
             yield [statement]

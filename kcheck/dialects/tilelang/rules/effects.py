@@ -4,7 +4,7 @@ import ast
 
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.dialects.tilelang import capabilities
-from kcheck.dialects.tilelang.facts import Repeated
+from kcheck.dialects.tilelang.facts import Repeated, Runs
 from kcheck.dialects.tilelang.operations import DRAWS, SHUFFLES
 from kcheck.dialects.tilelang.rules.registry import CHECKS, block_mark, describe, sibling
 from kcheck.dialects.tilelang.scalars import dtype_name
@@ -56,16 +56,25 @@ DUPLICATED = describe(
     """,
 )
 
-# By `Repeated.how`: the end of the headline, and the label of a use.
+# The end of the headline, and the label of a use.
 _WORDS = {
-    "uses": ("runs once for each use of its result", "runs here"),
-    "index": ("runs again in the bounds checks of a global index", "the index is checked here"),
-    "loop": ("runs again in each iteration of the loop that uses it", "runs here"),
-    "bound": ("runs again each time that the loop tests its bound", "runs in this test"),
-    "condition": ("runs only under the condition that its use is under", "runs only here"),
-    "unused": ("is dropped, since its result is not used", ""),
-    "statements": ("runs once for each statement that uses its result", "runs here"),
-    "test": ("runs again after the barrier that the body needs", "the test is repeated here"),
+    Runs.PER_USE: ("runs once for each use of its result", "runs here"),
+    Runs.IN_BOUNDS_CHECKS: (
+        "runs again in the bounds checks of a global index",
+        "the index is checked here",
+    ),
+    Runs.PER_ITERATION: ("runs again in each iteration of the loop that uses it", "runs here"),
+    Runs.PER_BOUND_TEST: (
+        "runs again each time that the loop tests its bound",
+        "runs in this test",
+    ),
+    Runs.UNDER_CONDITION: ("runs only under the condition that its use is under", "runs only here"),
+    Runs.NEVER: ("is dropped, since its result is not used", ""),
+    Runs.PER_STATEMENT: ("runs once for each statement that uses its result", "runs here"),
+    Runs.AFTER_BARRIER: (
+        "runs again after the barrier that the body needs",
+        "the test is repeated here",
+    ),
 }
 _CAUSES = {
     "replays-binds-in-if": "a bind directly in an `if` without `else` is pasted into its uses",
@@ -88,9 +97,9 @@ def _doubts(fact: Repeated) -> list[Doubt]:
     if fact.is_specialised:
         return [_SPECIALISED]
     if fact.is_assumed:
-        matters = is_sure or (op in SHUFFLES and fact.how == "condition")
+        matters = is_sure or (op in SHUFFLES and fact.how is Runs.UNDER_CONDITION)
         return [_ON_OLDER_RELEASES if matters else _LIKELY_THE_SAME]
-    return [] if is_sure and fact.how != "statements" else [_MAY_GIVE_THE_SAME]
+    return [] if is_sure and fact.how is not Runs.PER_STATEMENT else [_MAY_GIVE_THE_SAME]
 
 
 @CHECKS.on(Repeated)
@@ -148,7 +157,7 @@ def _into_variable(bind: Bound, effect: Expr) -> Fix | None:
 
 def _dtype(effect: Expr, is_local: bool) -> str | None:
     """The type of the result, as source text."""
-    arguments = getattr(effect.node, "args", [])
+    arguments = effect.node.args if isinstance(effect.node, ast.Call) else []
     if effect.op in DRAWS:
         default = '"uint32"' if effect.op == "rng_rand" else '"float32"'
         return None if effect.operands else default
@@ -156,8 +165,8 @@ def _dtype(effect: Expr, is_local: bool) -> str | None:
         return ast.unparse(arguments[0]) if is_local and arguments else None
     if not isinstance(effect, Operation) or effect.op.endswith(("x2", "x4")):
         return None
-    owner = getattr(arguments[0], "value", None) if arguments else None
-    if is_local and type(arguments[0] if arguments else None) is ast.Subscript and owner:
+    owner = arguments[0].value if arguments and isinstance(arguments[0], ast.Subscript) else None
+    if is_local and owner:
         return f"{ast.unparse(owner)}.dtype" if syntax.last_name(owner) else None
     memory = memory_of(next(iter((*effect.writes, *effect.reads)), None))
     name = dtype_name(memory.dtype) if memory and not memory.escaped else None

@@ -2,7 +2,14 @@
 
 import ast
 
-from kcheck.dialects.tilelang.facts import DivergentExchange, Race, WholeBufferAtomic, WrongLoop
+from kcheck.dialects.tilelang.facts import (
+    AtomicMisuse,
+    DivergentExchange,
+    LoopFault,
+    Race,
+    WholeBufferAtomic,
+    WrongLoop,
+)
 from kcheck.dialects.tilelang.rules.registry import CHECKS, allocation_mark, block_mark, describe
 from kcheck.dialects.tilelang.values import FRAGMENT, GLOBAL
 from kcheck.rules.doubts import Doubt
@@ -90,51 +97,55 @@ EXCHANGE = describe(
 
 _PARALLEL = "its iterations are spread over threads"
 _SERIAL = "each thread runs all its iterations"
-# By `WrongLoop.what`: the headline, the label of the loop, and the remedy.
+# The headline, the label of the loop, and the remedy.
 _LOOPS = {
-    "local": (
+    LoopFault.INDEXES_LOCAL: (
         "{} is private to each thread, so a `T.Parallel` index cannot address it",
         _PARALLEL,
         "use `T.serial`, `T.unroll` or `T.vectorized`, or allocate a fragment",
     ),
-    "dynamic": (
+    LoopFault.DYNAMIC_EXTENT: (
         "the fragment {} is indexed by a `T.Parallel` loop whose extent is a runtime value",
         _PARALLEL,
         "loop over the whole fragment, and test the index",
     ),
-    "constant": (
+    LoopFault.CONSTANT_INDEX: (
         "in `T.Parallel`, the only constant that can index the fragment {} is 0",
         _PARALLEL,
         "keep the values in shared memory or in a local buffer",
     ),
-    "serial": (
+    LoopFault.WALKS_FRAGMENT: (
         "the fragment {} is spread over threads, but a serial loop walks it",
         _SERIAL,
         "use `T.Parallel` or a `T.reduce_*`, or copy it to shared memory first",
     ),
-    "product": (
+    LoopFault.WALKS_ACCUMULATOR: (
         "the accumulator {} is spread over threads, but a serial loop walks one of its dimensions",
         _SERIAL,
         "use a `T.reduce_*`, or copy it to shared memory first",
     ),
-    "tile": (
+    LoopFault.HOLDS_TILE_OPERATION: (
         "a tile operation cannot stand in `T.Parallel`",
         _PARALLEL,
         "move it out of the loop, or use a serial loop",
     ),
-    "pipelined": ("`T.Pipelined` cannot stand in `T.Parallel`", _PARALLEL, "swap the two loops"),
-    "nested": (
+    LoopFault.HOLDS_PIPELINE: (
+        "`T.Pipelined` cannot stand in `T.Parallel`",
+        _PARALLEL,
+        "swap the two loops",
+    ),
+    LoopFault.PARTLY_NESTED: (
         "a `T.Parallel` within another must be its whole body",
         _PARALLEL,
         "join them as `T.Parallel(m, n)`, or make one serial",
     ),
 }
 _ATOMICS = {
-    "value": "so only the threads that own its elements add their values",
-    "branch": "so only the threads that own its elements take part",
-    "count": "so it runs once for the block, not once for each thread",
-    "parallel": "which cannot stand in `T.Parallel`",
-    "previous": "which cannot return a previous value",
+    AtomicMisuse.PER_THREAD_VALUE: "so only the threads that own its elements add their values",
+    AtomicMisuse.PER_THREAD_BRANCH: "so only the threads that own its elements take part",
+    AtomicMisuse.COUNTS_THREADS: "so it runs once for the block, not once for each thread",
+    AtomicMisuse.IN_PARALLEL: "which cannot stand in `T.Parallel`",
+    AtomicMisuse.RETURNS_PREVIOUS: "which cannot return a previous value",
 }
 
 _MAY_BE_SERIAL = Doubt("note", "the layout may give all those iterations to one thread")
@@ -147,9 +158,8 @@ _MAY_BE_MEANT = Doubt("warning", "updating the whole buffer may be meant")
 @CHECKS.on(Race)
 def _race(fact: Race) -> Finding:
     loop, is_fragment = fact.loop, fact.memory.space == FRAGMENT
-    names = getattr(
-        getattr(loop.node, "target", None), "elts", [getattr(loop.node, "target", None)]
-    )
+    target = loop.node.target if isinstance(loop.node, ast.For) else None
+    names = target.elts if isinstance(target, (ast.Tuple, ast.List)) else [target]
     name = names[list(loop.indices).index(fact.index)] if len(names) == len(loop.indices) else None
     which = f" that differ in {quoted(name)}" if isinstance(name, ast.Name) else ""
     return Finding(
@@ -178,7 +188,7 @@ def _wrong_loop(fact: WrongLoop) -> Finding:
         message.format(fact.memory),
         marks=marks,
         help=remedy,
-        doubts=[_BY_LAYOUT] if fact.what == "serial" else [],
+        doubts=[_BY_LAYOUT] if fact.what is LoopFault.WALKS_FRAGMENT else [],
         cause=(fact.loop.node, fact.memory.origin.node) if fact.memory else None,
         calls=True,
     )
@@ -193,7 +203,9 @@ def _whole_buffer(fact: WholeBufferAtomic) -> Finding:
         "the destination has no index",
         [allocation_mark(memory, "allocated here")] * (memory.space != GLOBAL),
         f"name an element, as in `{memory.name or 'buffer'}[0]`",
-        doubts=[_MAY_BE_MEANT] if fact.why in ("branch", "count") else [],
+        doubts=[_MAY_BE_MEANT]
+        if fact.why in (AtomicMisuse.PER_THREAD_BRANCH, AtomicMisuse.COUNTS_THREADS)
+        else [],
         calls=True,
     )
 

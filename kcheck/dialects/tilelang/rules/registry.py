@@ -26,7 +26,7 @@ def allocation_mark(memory: Memory, message: str) -> Mark:
 
 def sibling(call: ast.AST, name: str) -> str:
     """How a fix spells a function of the language, in the dialect that `call` uses."""
-    func = getattr(call, "func", None)
+    func = call.func if isinstance(call, ast.Call) else None
     if type(func) is ast.Attribute:
         return f"{ast.unparse(func.value)}.{name}"
     return f"${{tilelang.language.{name}}}"

@@ -2,7 +2,7 @@
 
 import ast
 
-from kcheck.dialects.tilelang.facts import Refused, RuntimeExit
+from kcheck.dialects.tilelang.facts import Refusal, Refused, RuntimeExit
 from kcheck.dialects.tilelang.rules.registry import CHECKS, block_mark, describe
 from kcheck.rules.finding import Finding
 
@@ -49,36 +49,45 @@ EARLY_EXIT = describe(
 )
 
 _MACRO = "decorate the function with `@T.macro`"
-# By `Refused.what`: the headline and the remedy.
+# The headline and the remedy.
 _WORDS = {
-    "else": ("a loop cannot have an `else`", "move its statements below the loop"),
-    "attribute": ("an attribute cannot be assigned here", "use a name, or store to a buffer"),
-    "static while": (
+    Refusal.LOOP_ELSE: ("a loop cannot have an `else`", "move its statements below the loop"),
+    Refusal.ATTRIBUTE_STORE: (
+        "an attribute cannot be assigned here",
+        "use a name, or store to a buffer",
+    ),
+    Refusal.STATIC_WHILE: (
         "this test is a Python value that holds, so the loop is taken to be endless",
         "test a `T.alloc_var` or another runtime value",
     ),
-    "buffer test": ("a whole buffer cannot be a condition", "test an element, or `is not None`"),
-    "buffer update": ("a whole buffer cannot be updated in place", "update its elements in a loop"),
-    "buffer loop": ("a buffer cannot be looped over", "loop over its indices"),
-    "lazy macro": (
+    Refusal.BUFFER_TEST: (
+        "a whole buffer cannot be a condition",
+        "test an element, or `is not None`",
+    ),
+    Refusal.BUFFER_UPDATE: (
+        "a whole buffer cannot be updated in place",
+        "update its elements in a loop",
+    ),
+    Refusal.BUFFER_LOOP: ("a buffer cannot be looped over", "loop over its indices"),
+    Refusal.LAZY_MACRO: (
         "a macro cannot be called in an operand that a runtime test may skip",
         "use an `if` statement, or bind the macro's result first",
     ),
-    "nested function": (
+    Refusal.NESTED_FUNCTION: (
         "a function that is defined within a kernel or a macro cannot be called",
         "define it outside, as a `@T.macro`",
     ),
-    "plain store": ("plain Python cannot store to a buffer", _MACRO),
-    "plain loop": ("plain Python cannot run a device loop", _MACRO),
-    "python loop": (
+    Refusal.PLAIN_STORE: ("plain Python cannot store to a buffer", _MACRO),
+    Refusal.PLAIN_LOOP: ("plain Python cannot run a device loop", _MACRO),
+    Refusal.PYTHON_LOOP: (
         "this release cannot loop over a Python object",
         "write the iterations out, or use 0.1.15 or later",
     ),
-    "python range": (
+    Refusal.PYTHON_RANGE: (
         "in this release `range` always makes a device loop",
         "compute the values outside the kernel, or use 0.1.15 or later",
     ),
-    "previous extremum": (
+    Refusal.PREVIOUS_EXTREMUM: (
         "this release generates invalid CUDA for the previous value of this atomic",
         "use 0.1.13 or later",
     ),
@@ -90,7 +99,12 @@ def _refused(fact: Refused) -> Finding:
     message, remedy = _WORDS[fact.what]
     if fact.is_silent:
         message = "the `else` of this loop is dropped"
-    return Finding(UNSUPPORTED, message, help=remedy, calls=fact.what.startswith("plain"))
+    return Finding(
+        UNSUPPORTED,
+        message,
+        help=remedy,
+        calls=fact.what in (Refusal.PLAIN_STORE, Refusal.PLAIN_LOOP),
+    )
 
 
 @CHECKS.on(RuntimeExit)
