@@ -58,8 +58,8 @@ class Atoms(Generic[_Subject]):
         self.listed: list[Atom[_Subject]] = []
         self._by_subject: dict[_Subject, dict[tuple[Test, Hashable], Cond]] = {}
         self._none_tests: dict[_Subject | None, Cond] = {}
-        self._sources: dict[int, int] = {0: 0}
-        """By set of variables."""
+        self._sources: dict[tuple[int, int], int] = {(0, 0): 0}
+        """By set of variables, after its length: alone, runs of bits have only 61 hashes."""
 
     def __getitem__(self, variable: int) -> Atom[_Subject]:
         return self.listed[variable]
@@ -94,9 +94,8 @@ class Atoms(Generic[_Subject]):
         """A path is mostly an earlier one and a newer test, so it starts from what is known."""
         variables = rest = self.logic.support[cond]
         found = 0
-        while rest not in self._sources:
-            newest = rest.bit_length() - 1
-            found |= self.listed[newest].subject.sources
-            rest ^= 1 << newest
-        found = self._sources[variables] = found | self._sources[rest]
+        while (known := self._sources.get((length := rest.bit_length(), rest))) is None:
+            found |= self.listed[length - 1].subject.sources
+            rest ^= 1 << length - 1
+        self._sources[variables.bit_length(), variables] = found = found | known
         return found

@@ -39,7 +39,11 @@ class _Watched(ast.NodeTransformer):
 
     def visit_For(self, node):
         self.generic_visit(node)
-        node.iter = ast.Call(ast.Name("passes", ast.Load()), [node.iter], [])
+        match node.iter:
+            case ast.Call(func=ast.Name("enumerate"), args=[counted]):
+                node.iter.args = [ast.Call(ast.Name("passes", ast.Load()), [counted], [])]
+            case _:
+                node.iter = ast.Call(ast.Name("passes", ast.Load()), [node.iter], [])
         return node
 
     def visit_While(self, node):

@@ -190,7 +190,8 @@ GRAMMAR = {
         c = Colour.BLUE if c is Colour.RED else Colour.RED; i, *ys = <int>, *<ints>
         i = j = <int>; *xs, (i, j) = *<ints>, <pair>; f = (j := <int>) > 1; it = iter(<tuple>)
         j: int = <int>""",
-    "change": """xs.extend(it); i = sum(it); ys = [x for x in it]
+    "change": """[i := i + x for x in <ints>]
+        xs.extend(it); i = sum(it); ys = [x for x in it]
         xs.append(<int>); xs.extend(<ints>); xs += <ints>; xs *= 2
         xs.insert(<small>, <int>); xs and xs.pop(); xs and xs.pop(0); xs.reverse(); xs.sort()
         xs.clear(); xs[:1] = <list>; xs[0] = <int>; xs[-1] += 1; xs[<bool>] = <int>; del xs[:1]
@@ -212,7 +213,7 @@ GRAMMAR = {
     "pass": """<statement>; <statement>|<statement>; <statement>|if <bool>: break|<statement>
         if <bool>: continue|<statement>; i += 1|<statement>|if i > 3: break""",
     "counted": "w += 1|<statement>; w += 1|if <bool>: break|<statement>",
-    "failing": """<statement>|if <bool>: raise ValueError|<statement>
+    "failing": """<statement.leaf>|if <bool>: raise ValueError|<statement.leaf>
         <assign>|i = d[<key>]|<assign>""",
     "returning": "return; <statement>|return",
     "cases": """case 1:<block>|case True | "a":<block>|case _:<block>

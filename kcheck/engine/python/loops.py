@@ -319,6 +319,13 @@ def _restore(table: dict[str, _Entry], name: str, value: _Entry | None) -> None:
         table[name] = value
 
 
+def _widen_named(ev: Interpreter, parts: list[ast.AST]) -> None:
+    """Allow for the earlier passes in the variables that `:=` assigns."""
+    for node in (node for part in parts for node in ast.walk(part)):
+        if type(node) is ast.NamedExpr and (old := ev.frame.env.get(name := node.target.id)):
+            names.assign(ev, name, _widen(ev, old, FALSE, name, node), node)
+
+
 def _run_clauses(
     ev: Interpreter, clauses: list[ast.comprehension], element: ast.expr, made: Seq
 ) -> None:
@@ -337,6 +344,7 @@ def _run_clauses(
         repetition.enter_context(_announced(ev, clause.iter, iterable, typical, FALSE))
         ev.epoch += 1
         ev.repeating = ev.epoch
+        _widen_named(ev, [*clause.ifs, *clauses[1:], element])
     for item in items:
         unpacking.bind(ev, clause.target, item, clause.target)
         for test in clause.ifs:
