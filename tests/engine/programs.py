@@ -55,6 +55,7 @@ class Box:
     def __add__(self, other): return self.x + other
     def __radd__(self, other): return self.y + other
     def __getitem__(self, index): return self.x * index
+    __iter__ = None  # or it would have items without end
     def __contains__(self, item): return item == self.x
     def __call__(self, by): return self.x - by
 class Crate(Box):
