@@ -196,6 +196,7 @@ def _repeat(
 ) -> None:
     """Run the body once, from a state that stands for that before any pass."""
     frame, pc, exits = ev.frame, ev.pc, ev.frame.loops[-1]
+    broke_earlier, exits.broke = exits.broke, FALSE
     before = {
         name: frame.env.get(name, names.UNBOUND)
         for name in syntax.assigned(frame.module, node)
@@ -221,6 +222,7 @@ def _repeat(
         ev.pc = ev.logic.without(pc, exits.broke)
         if returned and not node.orelse:
             ev.pc = ev.logic.without(pc, ev.logic.both(returned, some_pass))
+    exits.broke = ev.logic.either(exits.broke, broke_earlier)
     after, ev.pc = ev.pc, pc
     own = ev.logic.support[first] | -1 << serial
     for name, old in before.items():
