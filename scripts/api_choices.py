@@ -32,7 +32,10 @@ def package_choices(package: str) -> dict[str, list[str]]:
     # Classes and their instances gain these while the library runs.
     stored = re.findall(r"\.(\w+)(?:: [^=\n]+)? = |setattr_*\(\s*[\w.]+,\s*\"(\w+)\"", text)
     found = {"stored": {name for pair in stored for name in pair if name[:1].isalpha()}}
-    found.update(cute_choices(folder) if package == "cutlass" else tilelang_choices())
+    if package == "cutlass":
+        found.update(cute_choices(folder))
+    else:
+        found.update(tilelang_choices() if package == "tilelang" else triton_choices())
     return {key: sorted(words) for key, words in found.items()}
 
 
@@ -84,6 +87,13 @@ def tilelang_choices() -> dict[str, set[str]]:
     tilelang = importlib.import_module("tilelang")
     registered = tilelang.tvm.transform.PassContext.list_configs()
     return {"pass-config": {*map(str, registered), *(key.value for key in tilelang.PassConfigKey)}}
+
+
+def triton_choices() -> dict[str, set[str]]:
+    """The keywords of a launch that each backend takes as options."""
+    cuda = importlib.import_module("triton.backends.nvidia.compiler").CUDAOptions
+    hip = importlib.import_module("triton.backends.amd.compiler").HIPOptions
+    return {"cuda-option": {*cuda.__dataclass_fields__}, "hip-option": {*hip.__dataclass_fields__}}
 
 
 def literals(annotation: Any) -> list[str]:

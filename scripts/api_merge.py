@@ -22,7 +22,7 @@ def rank(module: Node, name: str, node: Node, in_cute: bool) -> int:
     owner, origin = module["origin"], node["origin"]
     parts = f"{owner}.{name}".split(".")
     at_home = origin.startswith(owner + ".")
-    if owner in ("tilelang.language", "cutlass._mlir.ir"):
+    if owner in ("tilelang.language", "triton.language", "cutlass._mlir.ir"):
         return 0
     if origin.startswith("cutlass._mlir._mlir_libs.") and "_base_dsl" not in origin:
         return 6

@@ -25,10 +25,20 @@ from api_choices import argument_choices, package_choices
 from api_signatures import adapted_function, describe_parameters, return_annotation
 
 # Packages whose functions and classes the DSL hands out as its own.
-ADOPTED = {"cutlass": ("cutlass",), "tilelang": ("tilelang", "tvm", "tvm_ffi")}
+ADOPTED = {
+    "cutlass": ("cutlass",),
+    "tilelang": ("tilelang", "tvm", "tvm_ffi"),
+    "triton": ("triton",),
+}
 # Generated bindings. Of the dialects' thousands of operations only the names are recorded.
 GENERATED = "cutlass._mlir"
 DIALECTS = "cutlass._mlir.dialects"
+# Modules of which nothing is claimed: native code, Gluon, and what each vendor's build replaces.
+UNDESCRIBED = ("triton._C", "triton.backends", "triton.experimental", "triton.profiler")
+# A package to which other distributions add modules.
+EXTENSIBLE = "triton.language.extra"
+# A module of stubs. The compiler reads the backend's module of that name in its place.
+STUBS = "triton.language.extra.libdevice"
 # Folders that hold no importable part of the package, and scripts that act when imported.
 SKIPPED = {"3rdparty", "src", "lib", "include", "examples", "__pycache__", "__main__"}
 
@@ -142,7 +152,7 @@ class Probe:
         if module.__name__ == name:
             for folder in vars(module).get("__path__", ()):
                 for child in submodules([folder]):
-                    if child in SKIPPED:
+                    if child in SKIPPED or f"{name}.{child}" in UNDESCRIBED:
                         self.modules[f"{name}.{child}"] = None
                     else:
                         self.load(f"{name}.{child}", Path(folder, child))
@@ -187,7 +197,8 @@ class Probe:
             return number
         members: dict[str, int | None] = {}
         node.update(members=members, closed=True)
-        if within(name, GENERATED) and "._" in name.removeprefix(GENERATED):
+        is_native = within(name, GENERATED) and "._" in name.removeprefix(GENERATED)
+        if is_native or any(within(name, package) for package in UNDESCRIBED):
             node["closed"] = False
             return number
         file = self.files.get(name) or Path((module and vars(module).get("__file__")) or "")
@@ -218,6 +229,11 @@ class Probe:
             is_enum = isinstance(value, enum.EnumMeta)
             by_name_only = within(name, DIALECTS) and not is_enum and not inspect.ismodule(value)
             members[key] = None if by_name_only else self.visit(value, key)
+        if name == STUBS:
+            for path, found in self.modules.items():
+                if path.endswith(".libdevice") and found:
+                    members.update(dict.fromkeys(key for key in vars(found) if key[0] != "_"))
+        node["closed"] &= name != EXTENSIBLE
         node["package"] = "__path__" in values
         # `import a.b` finds the file even where the attribute `b` holds something else.
         node["submodules"] = {

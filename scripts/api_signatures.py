@@ -10,6 +10,8 @@ import typing
 from typing import Any
 
 Parameter = inspect.Parameter
+# Triton's own functions that are written in Triton. Each takes what the function in it takes.
+JIT_CALLABLES = ("JITFunction", "ConstexprFunction")
 
 
 @functools.cache
@@ -39,6 +41,8 @@ def parameters_of(function: Any) -> list[Parameter] | None:
     if isinstance(function, types.MethodType):
         return without_receiver(parameters_of(function.__func__))
     if (adapted := adapted_function(function)) is not None:
+        if type(function).__name__ in JIT_CALLABLES:
+            return parameters_of(adapted)
         return adapted_parameters(function, parameters_of(adapted))
     if not isinstance(function, types.FunctionType) or hasattr(function, "registry"):
         return None
@@ -64,7 +68,7 @@ def adapted_function(value: Any) -> Any:
     """The function behind a `partial`, or behind an object such as `cute.size` that calls one."""
     if isinstance(value, functools.partial) or type(value).__name__ == "ModeOp":
         return value.func
-    return None
+    return value.fn if type(value).__name__ in JIT_CALLABLES else None
 
 
 def adapted_parameters(value: Any, inner: list[Parameter] | None) -> list[Parameter] | None:
