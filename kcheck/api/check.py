@@ -72,6 +72,8 @@ class _Checker:
         if fault.error is None and set(having) & set(target.releases):
             return None
         slip = is_slip(fault.word, fault.candidates)
+        if library.is_for_fork and library.is_for_fork(use.site, self._resolver.project):
+            return None
         if self._patches.has_own_copy or (not having and not slip and self._is_namesake(fault)):
             return None
         enough = Cover.PARTIAL if having else Cover.FULL if slip else Cover.DISTANT

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, Protocol
 
 from kcheck.api.table import Entry, Missing, Table, table
+from kcheck.semantic.project import Project
 from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
@@ -100,6 +101,8 @@ class Library:
     """The functions that only mark a test as one for compile time."""
     release_words: tuple[str, ...] = ()
     """Words, beside the package's name, that projects use to name a test of its release."""
+    is_for_fork: Callable[[Site, Project], bool] | None = None
+    """Whether some code is written for a fork of the library, which the tables do not describe."""
 
     @property
     def table(self) -> Table:

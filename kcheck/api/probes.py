@@ -270,7 +270,8 @@ class Probes:
                 return Value(self._release, True)
             if any(part in _INSPECTED or _is_version(part) for part in reference.segments):
                 return Value(UNKNOWN, True)
-            if isinstance(node, ast.Attribute) or len(referents) == 1:
+            is_alias = len(referents) == 1 and not reference.passes_instance
+            if isinstance(node, ast.Attribute) or is_alias:
                 return Value()
         # Where a name has several bindings, which of its imports is reached tells the release.
         if isinstance(node, ast.Name) and len(referents) > 1:

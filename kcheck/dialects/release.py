@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, partial
 from typing import TypeVar, cast
 
-from kcheck.api.table import Entry, table
+from kcheck.api.table import Entry, Table, table
 from kcheck.dialects.capability import Capability
 
 _Answer = TypeVar("_Answer")
@@ -41,6 +41,7 @@ class Release:
         """The capabilities that the configuration, or the running program, decides."""
         self._had: dict[str, bool] = {}
         self._entries: dict[str, _Watched | None] = {}
+        self._consulted: dict[tuple[Callable[[Table, str, str], bool], str], bool] = {}
         self._answers: dict[tuple[Callable[..., object], Hashable], object] = {}
 
     def has(self, capability: str) -> bool:
@@ -71,6 +72,12 @@ class Release:
             self._answers[key] = _answer(self._dialect, self._version, question, subject)
         return cast(_Answer, self._answers[key])
 
+    def consult(self, question: Callable[[Table, str, str], bool], word: str) -> bool:
+        """Like `ask`, for a question that needs more of the table. It gets the release too."""
+        if (question, word) not in self._consulted:
+            self._consulted[question, word] = question(table(self._dialect), self._version, word)
+        return self._consulted[question, word]
+
     def answers_like(self, version: str, or_less: bool = False) -> bool:
         """With `or_less`, it may also know nothing where this one knows something. That leads to
         no finding, so it is enough if this one had none."""
@@ -94,6 +101,9 @@ class Release:
             told = _answer(self._dialect, version, question, subject)
             if told != answer and not (or_less and not told):
                 yield question, subject
+        for (consulted, word), was in self._consulted.items():
+            if consulted(table(self._dialect), version, word) != was:
+                yield consulted, word
 
 
 @cache

@@ -100,6 +100,10 @@ class Semantics:
         """A subscript of a `Staged`, a `Sym` or an `External`."""
         return None
 
+    def static_item(self, owner: Sym, index: Value, node: ast.AST) -> Value | None:
+        """An item of a tuple that is not known, by a subscript or by unpacking."""
+        return None
+
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
         """An assignment to a subscript of a `Staged` or a `Sym`."""
 

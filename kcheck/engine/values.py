@@ -43,6 +43,8 @@ class Turn(Tag):
     REGION = auto()
     CARRIED = auto()
     INDEX = auto()
+    ASSIGNED = auto()
+    """It was static until it was assigned to a name, or returned."""
 
 
 class ControlFlow(Protocol):

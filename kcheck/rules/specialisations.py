@@ -146,7 +146,7 @@ def bad_call(rule: Rule, fact: BadCall) -> Finding:
     callee = fact.callee
     return Finding(
         rule,
-        f"`{_name_of(callee)}` {_misfit(fact.mismatch, isinstance(callee, Class))}",
+        f"`{_name_of(callee)}` {misfit_words(fact.mismatch, isinstance(callee, Class))}",
         "called here",
         [Mark(callee.scope.module, callee.node, "defined here")],
         "make the arguments fit the parameters",
@@ -167,7 +167,7 @@ def _name_of(callee: Function | Class) -> str:
     return callee.name if isinstance(callee, Function) else callee.node.name
 
 
-def _misfit(mismatch: Mismatch, of_fields: bool) -> str:
+def misfit_words(mismatch: Mismatch, of_fields: bool) -> str:
     misfit, surplus = mismatch.misfit, mismatch.surplus
     names = ", ".join(f"`{name}`" for name in mismatch.names)
     if misfit is Misfit.SURPLUS and of_fields:

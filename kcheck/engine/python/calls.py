@@ -234,7 +234,7 @@ def bind_parameters(ev: Interpreter, function: Function, call: Call) -> dict[str
         return None
     for name in (*missing, *shape.defaults):
         if name not in bound:
-            bound[name] = ev.symbols.unknown(name) if call.open else _default(ev, function, name)
+            bound[name] = ev.symbols.unknown(name) if call.open else default(ev, function, name)
     for name, arg in shape.annotated.items():
         if type(value := bound[name]) is Sym and not value.kind:
             declared = declarations.declaration(ev, arg.annotation, function.scope)
@@ -242,7 +242,7 @@ def bind_parameters(ev: Interpreter, function: Function, call: Call) -> dict[str
     return bound
 
 
-def _default(ev: Interpreter, function: Function, name: str) -> Value:
+def default(ev: Interpreter, function: Function, name: str) -> Value:
     node = function.outline.defaults[name]
     if type(node) is ast.Constant and node.value is None:
         none = ev.none(node, NoneOrigin.DEFAULT)

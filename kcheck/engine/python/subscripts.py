@@ -50,7 +50,9 @@ def load(ev: Interpreter, owner: Value, index: Value, node: ast.Subscript) -> Va
         ev.record_since_entry(WrongType(node.value, TypeFault.NUMBER_SUBSCRIPTED))
     if type(owner) is Const or (type(owner) is Sym and owner.kind in ("tuple", "list")):
         sequences.demand_index(ev, index, node.slice)
-        if part := sequences.concrete_slice(index):
+        if type(owner) is Sym:
+            found = ev.semantics.static_item(owner, index, node)
+        elif part := sequences.concrete_slice(index):
             found = constants.computed(ev, operator.itemgetter(part), [owner])
         else:
             found = constants.computed(ev, operator.getitem, [owner, index])

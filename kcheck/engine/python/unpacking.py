@@ -73,8 +73,12 @@ def _split(ev: Interpreter, value: Value, targets: list[ast.expr], node: ast.AST
         whole = ev.symbols.symbol(value, node)
         stage = whole.stage if value is whole else UNKNOWN
         positions = (ev.symbols.const(position) for position in range(len(targets)))
-        parts = zip(positions, targets, strict=True)
-        return ev.seq(TUPLE, [ev.symbols.term("[]", (whole, p), t, None, stage) for p, t in parts])
+        parts = [
+            ev.semantics.static_item(whole, position, target)
+            or ev.symbols.term("[]", (whole, position), target, None, stage)
+            for position, target in zip(positions, targets, strict=True)
+        ]
+        return ev.seq(TUPLE, parts)
     containers.lose_track(ev, value, node)
     return ev.seq(TUPLE, [ev.symbols.unknown(target) for target in targets])
 
