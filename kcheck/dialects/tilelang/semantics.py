@@ -52,6 +52,7 @@ class TileSemantics(Semantics):
         ev.expressions.update({ast.Name: binding.load, ast.Call: functions.evaluate_call})
         for kind in (ast.BoolOp, ast.IfExp, ast.UnaryOp, ast.Compare):
             ev.expressions[kind] = partial(_with_lazy_operands, ev.expressions[kind])
+        self.begin()  # decorators are evaluated before the first entry point
 
     def begin(self) -> None:
         self.ev.dsl.scanned = set()
