@@ -1,6 +1,6 @@
 - id: kcheck
   name: kcheck
-  description: Find staging errors in CuTe DSL and TileLang kernels
+  description: Find staging errors in CuTe DSL, TileLang and Triton kernels
   entry: kcheck check
   language: python
   types_or: [python, jupyter]

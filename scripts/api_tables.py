@@ -1,6 +1,6 @@
 """Regenerate the API tables in `kcheck/api/data/` by introspecting real releases.
 
-    python scripts/api_tables.py [cute] [tilelang] [--cache DIR] [--python cute==4.9.0=PYTHON]
+    python scripts/api_tables.py [cute] [tilelang] [triton] [--cache DIR] [--python DSL==X=PYTHON]
 
 Run it on Linux after adding a release to `kcheck/releases.py`. It needs `uv` and no GPU. Each
 release is installed into a scratch environment, unless `--python` names an interpreter that has
@@ -18,11 +18,10 @@ from pathlib import Path
 
 from api_merge import merge
 
-from kcheck.dialects.registry import DISTRIBUTIONS, KNOWN
+from kcheck.dialects.registry import DISTRIBUTIONS, KNOWN, PACKAGES
 
 SCRIPTS = Path(__file__).resolve().parent
 DATA = SCRIPTS.parent / "kcheck" / "api" / "data"
-PACKAGES = {"cute": "cutlass", "tilelang": "tilelang"}
 # Releases whose own requirements admit a version that they cannot import.
 PINS = {
     ("tilelang", "0.1.10"): ["apache-tvm-ffi==0.1.11"],
@@ -43,7 +42,7 @@ def builds(dialect: str) -> list[str]:
 
 
 def install(dialect: str, build: str, scratch: Path) -> Path:
-    """CuTe releases overwrite each other's files, so only TileLang's share an environment."""
+    """CuTe releases overwrite each other's files, so each gets a fresh environment."""
     release, _, extra = build.partition("+")
     environment = scratch / dialect
     python = environment / "bin" / "python"

@@ -89,7 +89,7 @@ def _import(entry: Path) -> ModuleType:
     return module
 
 
-def _reason(error: BaseException) -> str:
+def reason_of(error: BaseException) -> str:
     """Triton gives it last, after an excerpt of the source for each call that led there."""
     while hasattr(error, "error_message") and error.__cause__:
         error = error.__cause__
@@ -103,7 +103,7 @@ def _build(entry: Path) -> Answer:
     try:
         _import(entry).build()
     except BaseException as error:
-        text = re.sub(r"\x1b\[[0-9;]*m", "", _reason(error)).strip()
+        text = re.sub(r"\x1b\[[0-9;]*m", "", reason_of(error)).strip()
         frame = traceback.extract_tb(error.__traceback__)[-1]
         if isinstance(error, AssertionError) and frame.name == "build":
             return Answer("not-run" if only_traced else "wrong", text=text)

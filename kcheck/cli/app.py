@@ -39,7 +39,7 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    """A linter and source-integrity guard for CuTe DSL and TileLang kernels."""
+    """A linter and source-integrity guard for CuTe DSL, TileLang and Triton kernels."""
 
 
 app.command("check")(check)

@@ -10,7 +10,7 @@ class Rule(NamedTuple):
 
     name: str
     dialect: str | None
-    """`cute`, `tilelang`, or None for a rule about the file or about kcheck itself."""
+    """The DSL's name, or None for a rule about the file or about kcheck itself."""
     severity: Severity
     summary: str
     """One line."""

@@ -3,9 +3,10 @@
 from kcheck.dialects.cute.dialect import Cute
 from kcheck.dialects.dialect import Dialect
 from kcheck.dialects.tilelang.dialect import TileLang
+from kcheck.dialects.triton.dialect import Triton
 from kcheck.options import Options
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Cute(), TileLang())}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Cute(), TileLang(), Triton())}
 
 KNOWN = {name: dialect.releases for name, dialect in DIALECTS.items()}
 PACKAGES = {name: dialect.package for name, dialect in DIALECTS.items()}

@@ -22,7 +22,7 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _ROOT = "%SRCROOT%"
-_DIALECTS = {"cute": "CuTe DSL", "tilelang": "TileLang"}
+_DIALECTS = {"cute": "CuTe DSL", "tilelang": "TileLang", "triton": "Triton"}
 
 
 def write(report: Report, file: TextIO) -> None:

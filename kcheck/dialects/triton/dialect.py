@@ -1,0 +1,46 @@
+"""Triton's entry in the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kcheck.dialects.dialect import Dialect
+from kcheck.dialects.triton.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+
+if TYPE_CHECKING:
+    from kcheck.api.library import Library
+    from kcheck.diagnostics.rule import Rule
+    from kcheck.dialects.driver import Driver
+    from kcheck.options import Options
+    from kcheck.semantic.modules import Module
+    from kcheck.semantic.project import Project
+
+
+class Triton(Dialect):
+    name = "triton"
+    title = "Triton"
+    package = "triton"
+    distribution = DISTRIBUTION
+    releases = RELEASES
+    capabilities = CAPABILITIES
+
+    def library(self) -> Library:
+        from kcheck.dialects.triton.api import LIBRARY
+
+        return LIBRARY
+
+    def rules(self) -> Sequence[Rule]:
+        from kcheck.dialects.triton.api import RULES
+        from kcheck.dialects.triton.rules import CHECKS
+
+        return [*CHECKS.rules, *RULES]
+
+    def driver(
+        self, project: Project, module: Module, options: Options, version: str
+    ) -> Driver | None:
+        if not any(word in module.source.text for word in ("triton", "jit")):
+            return None  # it names nothing that could be a decorator of Triton's
+        from kcheck.dialects.triton.driver import TritonDriver
+
+        return TritonDriver(project, module, options, version, self.target(options).assumed)

@@ -1,0 +1,1 @@
+"""Python as the compiler reads it inside a jit function."""

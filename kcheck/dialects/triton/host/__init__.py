@@ -1,0 +1,1 @@
+"""What happens on the host: launches, and the values that they pass."""

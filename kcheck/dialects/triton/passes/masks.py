@@ -1,0 +1,136 @@
+"""An access that lacks the mask of its twin, and lanes that a mask leaves undefined."""
+
+import ast
+from collections.abc import Iterator
+
+from kcheck.dialects.triton.facts import MissingMask, UndefinedLanes
+from kcheck.dialects.triton.operators import is_plain
+from kcheck.dialects.triton.passes.numbering import Numbering
+from kcheck.dialects.triton.state import Access, TritonInterpreter
+from kcheck.dialects.triton.values import Tensor, parts, type_of
+from kcheck.engine.regions import RegionKind
+from kcheck.engine.values import STATIC, Const, Sym, Value
+
+_LINEAR = frozenset({"Add", "Mult", "view", "cast"})
+_CONJUNCTION = frozenset({"BitAnd", "And", "view"})
+# The operations after which a lane that was loaded as zero is still an arbitrary number.
+_KEEPING = frozenset({"cast", "Add", "Sub", "Mult", "Div", "USub", "maximum", "minimum", "either"})
+
+
+def _bounds(mask: Value) -> Iterator[Tensor]:
+    """The tests `offsets < bound` that a mask is made of."""
+    for part in parts(mask, _CONJUNCTION):
+        if type(part) is Tensor and part.op == "Lt":
+            offsets, bound = part.operands
+            if type_of(offsets).shape and type_of(bound).shape == ():
+                yield part
+
+
+def _unviewed(value: Value) -> Value:
+    return _unviewed(value.operands[0]) if type(value) is Tensor and value.op == "view" else value
+
+
+def missing_masks(ev: TritonInterpreter) -> Iterator[MissingMask]:
+    accesses = ev.dsl.trace.accesses
+    bare = [
+        a
+        for a in accesses
+        if _is_bare(a) and type_of(a.pointer).shape and is_plain(type_of(a.pointer))
+    ]
+    number = Numbering()
+    bounded: dict[int, list[tuple[Access, Tensor]]] = {}
+    for twin in accesses if bare else ():
+        for test in _bounds(twin.mask) if twin.mask else ():
+            bounded.setdefault(number(_unviewed(test.operands[0])), []).append((twin, test))
+    for access in bare if bounded else ():
+        offsets = {number(part) for part in parts(access.pointer, _LINEAR)}
+        for key in bounded.keys() & offsets:
+            for twin, test in bounded[key]:
+                if _runs_alike(access, twin) and _can_fail(ev, test):
+                    if key in map(number, parts(twin.pointer, _LINEAR)):
+                        place = twin.site.frame.module, twin.node
+                        is_padded = _may_be_padded(ev, access, twin, test.operands[1])
+                        yield MissingMask(access.node, place, is_padded, site=access.site)
+                        break
+
+
+def _is_bare(access: Access) -> bool:
+    """Whether it is written with no mask. One that is None under a flag is meant to be."""
+    return not access.mask and not _passes(access.node, "mask", 1 + (access.op != "load"))
+
+
+def _passes(call: ast.AST, keyword: str, position: int) -> bool:
+    if not isinstance(call, ast.Call):
+        return False
+    given = [
+        *call.args[position : position + 1],
+        *(k.value for k in call.keywords if k.arg == keyword),
+    ]
+    return any(not (type(node) is ast.Constant and node.value is None) for node in given)
+
+
+def _runs_alike(access: Access, twin: Access) -> bool:
+    """Whether no test, static or not, stands before one of them alone."""
+    own, other = (
+        [(r.node, r.arm) for r in a.site.regions if r.kind is RegionKind.IF] for a in (access, twin)
+    )
+    return access.site.when == twin.site.when and own == other
+
+
+def _given(bound: Value) -> Value:
+    """The host's value, if a bound is an argument."""
+    return bound.operands[0] if type(bound) is Tensor and bound.op == "argument" else bound
+
+
+def _can_fail(ev: TritonInterpreter, test: Tensor) -> bool:
+    """Whether the bound may be below the end of the offsets. A static one that is not the size of
+    a tensor is likely that of a tile, which they never pass."""
+    offsets, bound = _unviewed(test.operands[0]), test.operands[1]
+    given = _given(bound)
+    end = offsets.operands[1] if type(offsets) is Tensor and offsets.op == "arange" else None
+    if type(given) is Const and type(end) is Const:
+        return bool(given.value < end.value)
+    return given is not end and (bound.stage is not STATIC or bound in ev.dsl.measures)
+
+
+def _may_be_padded(ev: TritonInterpreter, access: Access, twin: Access, bound: Value) -> bool:
+    """Whether the memory may be larger than the bound. It is not if the kernel itself masks an
+    access to it, or if a caller passes it, or it has the size of something that a caller passes."""
+    argument = type_of(access.pointer).argument
+    if argument is None:
+        return True
+    if argument is type_of(twin.pointer).argument:
+        return False
+    allocated = ev.dsl.tensors.get(argument.value)
+    if allocated is None or allocated.like:
+        origin = allocated.like if allocated else argument.value
+        return not (type(origin) is Sym and origin.free and isinstance(argument.node, ast.expr))
+    return _given(bound) not in (allocated.sizes or ())
+
+
+def undefined_lanes(ev: TritonInterpreter) -> Iterator[UndefinedLanes]:
+    for reduction in ev.dsl.trace.extrema:
+        through = _KEEPING | {"abs"} if "min" in reduction.op else _KEEPING
+        found = [part for part in parts(reduction.pointer, through) if type(part) is Tensor]
+        if any(_may_repair(part) for part in found):
+            continue
+        for load in found:
+            is_partial = load.op == "load" and len(load.operands) == 2
+            if is_partial and not _passes(load.place[1], "other", 2) and _varies(load, reduction):
+                yield UndefinedLanes(reduction.node, load.place, reduction.op, site=reduction.site)
+                break
+
+
+def _may_repair(part: Tensor) -> bool:
+    """A select, a square, or a mask in arithmetic, may give the other lanes a harmless value."""
+    is_square = part.op == "Mult" and part.operands[0] is part.operands[1]
+    return part.op == "where" or is_square or part.type.name == "int1"
+
+
+def _varies(load: Tensor, reduction: Access) -> bool:
+    """Whether the mask of a load cuts the axis that is reduced."""
+    shape, mask, axis = load.type.shape, type_of(load.operands[1]).shape, reduction.value
+    if not shape or not mask or shape != type_of(reduction.pointer).shape:
+        return False
+    cut = [extent != 1 for extent in (1,) * (len(shape) - len(mask)) + mask]
+    return cut[axis.value] if type(axis) is Const else any(cut)
