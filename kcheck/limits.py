@@ -25,5 +25,11 @@ class Limits(NamedTuple):
     """Likewise the statements of all the passes over a range."""
     unrolled_items: int = 128
     """And those over items, which differ more than numbers do."""
+    listed_items: int = 16
+    """Of a range, a repeated sequence or a product. Of a longer one, a typical item is kept."""
+    sequence_size: int = 1024
+    """Likewise of any sequence, counting the items of the sequences within it."""
+    alternatives: int = 6
+    """The values that one variable is told to have in different specialisations."""
     imported_files: int = 200
     """The files that are searched for a patch to the compiler."""

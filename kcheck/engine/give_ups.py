@@ -18,6 +18,8 @@ class Reason(Tag):
     RECURSION = auto()
     SUMMARY = auto()
     LOOP = auto()
+    ITEMS = auto()
+    ALTERNATIVES = auto()
     IMPORTED_FILES = auto()
     CONDITIONS = auto()
     NESTING = auto()

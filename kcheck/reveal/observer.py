@@ -257,7 +257,8 @@ class Observer(Stepper):
             cause = step(frame.module, mention, reason)
             self._read(seen.carried.setdefault(name, (cause, ByRoot()))[1], frame, value)
         seen.confined.update(dict.fromkeys(treatment.confined))
-        for arm, block in (("body", node.body), ("else", getattr(node, "orelse", None))):
+        orelse = [] if isinstance(node, ast.With) else node.orelse
+        for arm, block in (("body", node.body), ("else", orelse)):
             if block:
                 seen.arms[arm] = seen.arms.get(arm) or any(b is block for b in running.blocks)
 

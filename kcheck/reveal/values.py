@@ -136,7 +136,7 @@ def constant(value: Value) -> str | None:
 
 def _runtime_origin(value: Value) -> Origin | None:
     runtime = (part for part in _parts(value) if part.stage == RUNTIME)
-    return next(filter(None, (getattr(part, "origin", None) for part in runtime)), None)
+    return next(filter(None, (part.origin for part in runtime if isinstance(part, Staged))), None)
 
 
 class Reasons:
@@ -170,7 +170,7 @@ class Reasons:
             if function in ("__init__", "__post_init__"):
                 return [step(module, node, "given to the constructor, before tracing begins")]
             return [step(module, node, "a compile-time parameter")]
-        origin = getattr(value, "origin", None)
+        origin = value.origin if isinstance(value, Staged) else None
         if stage == "unknown" and origin and origin.kind is Turn.DECLARED:
             return [step(origin.module, origin.node, f"{origin.message}, which fits either stage")]
         return [Step(self._static(value) if stage == "static" else self._unknown(value))]

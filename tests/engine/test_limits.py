@@ -112,6 +112,7 @@ LOOP = "for i in range_constexpr(4):\n    x[i] = WEIGHTS[i]"
         (BAD_HELPER, "helper(x)", Limits(call_depth=0), "nested too deeply"),
         ("", LOOP, Limits(unrolled_passes=3), "for any pass"),
         ("", LOOP, Limits(unrolled_range=3), "for any pass"),
+        ("", LOOP, Limits(listed_items=3), "too many items"),
     ],
 )
 def test_a_fault_that_a_limit_hides_leaves_a_note(definitions, body, limits, said):
@@ -134,3 +135,10 @@ def test_each_entry_point_has_its_own_budget():
     definitions = f"{BAD_HELPER}\n{other.format('before')}"
     body = "helper(x)\n"
     assert analyse(definitions, body, Limits(traced_statements=3)) == (["wrong-type-used"], [])
+
+
+def test_the_clauses_of_a_comprehension_do_not_multiply_without_end():
+    clauses = " ".join(f"for {name} in range(16)" for name in "abcdefgh")
+    faults, give_ups = analyse("", f"items = [a {clauses}]\nx[0] = items[2**20]", Limits())
+    assert faults == []
+    assert "too many items" in give_ups[0][1]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine import types
 from kcheck.engine.arguments import Call
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python.poison import Poison
 from kcheck.engine.values import (
     RUNTIME,
@@ -30,7 +31,6 @@ from kcheck.logic.bdd import FALSE, TRUE, Cond
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
-_MAX_ARMS = 6
 _MAX_TESTS = 16
 _Alike = dict[object, list[int]]
 """The positions of the arms that may be joined, by what they have in common."""
@@ -195,7 +195,8 @@ def merge(ev: Interpreter, given: Arms, node: ast.AST) -> Value:
         for cond, arm in kept:
             sources |= arm.sources | ev.symbols.sources_of(cond)
         found = Choice(kept, stage, sources)
-        if len(kept) > _MAX_ARMS:
+        if len(kept) > ev.limits.alternatives:
+            ev.give_up(Reason.ALTERNATIVES, node)
             found = _blur(ev, found, node)
         ev.interned.choices[key] = found
     return found

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine import types
 from kcheck.engine.closures import Function, Instance
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import choices, keys
 from kcheck.engine.values import (
     LIST,
@@ -34,17 +35,16 @@ from kcheck.semantic import syntax
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
-MAX_SIZE = 1024
-"""The most items that a sequence lists, counting those of the sequences within it."""
 _ANY_ITEM = ast.Name("an item")
 
 
 def cap(ev: Interpreter, sequence: Seq) -> Seq:
     """Keep only an example of the items of a sequence that has grown too large."""
     sequence.size = 1 + sum([item.size if type(item) is Seq else 1 for item in sequence.items])
-    if sequence.size > MAX_SIZE:
+    if sequence.size > ev.limits.sequence_size:
+        ev.give_up(Reason.ITEMS, _ANY_ITEM)
         sequence.items, sequence.open = [any_item(ev, sequence, _ANY_ITEM)], True
-        sequence.size = MAX_SIZE // 2
+        sequence.size = ev.limits.sequence_size // 2
     return sequence
 
 

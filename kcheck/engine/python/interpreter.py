@@ -279,6 +279,10 @@ class Interpreter(Generic[_State]):
 
     def give_up(self, reason: Reason, node: ast.AST) -> None:
         """Note that a limit keeps something from being analysed."""
+        if not hasattr(node, "lineno"):  # a node that the engine made up
+            if self.frame.function is None:
+                return
+            node = self.frame.function.node
         if node not in self.give_ups:
             self.give_ups[node] = GiveUp(reason, node, self.frame)
 

@@ -51,16 +51,15 @@ def _items_to_unroll(
 ) -> list[Value] | None:
     """`size` is the number of statements in the body."""
     items, limits = unpacking.listed(ev, iterable, node), ev.limits
-    if items is None and not (type(iterable) is Range and unpacking.concrete_range(iterable)):
+    if items is None:
         return None
-    if items is not None:
-        passes = len(items) * ev.unrolled
-        is_range = type(iterable) is Range
-        if len(items) <= 1 or (passes <= _ALWAYS_UNROLLED and not is_range):
-            return items
-        statements = limits.unrolled_range if is_range else limits.unrolled_items
-        if passes <= limits.unrolled_passes and passes * size <= statements:
-            return items
+    passes = len(items) * ev.unrolled
+    is_range = type(iterable) is Range
+    if len(items) <= 1 or (passes <= _ALWAYS_UNROLLED and not is_range):
+        return items
+    statements = limits.unrolled_range if is_range else limits.unrolled_items
+    if passes <= limits.unrolled_passes and passes * size <= statements:
+        return items
     ev.give_up(Reason.LOOP, node)
     return None
 
@@ -348,6 +347,10 @@ def _run_clauses(
         ev.repeating = ev.epoch
         _widen_named(ev, [*clause.ifs, *clauses[1:], element])
     for item in items:
+        if len(made.items) > ev.limits.sequence_size:
+            ev.give_up(Reason.ITEMS, clause.iter)
+            made.open = True
+            break
         unpacking.bind(ev, clause.target, item, clause.target)
         for test in clause.ifs:
             if ev.pc:

@@ -150,7 +150,7 @@ def _sequences(ev: Interpreter, name: str, left: Value, right: Value, node: ast.
     if name != "Mult":
         return ev.symbols.term(name, (left, right), node)
     ev.demand(other, operand_nodes(node)[other is right], Need.REPEAT)
-    return sequences.repeated(ev, sequence, other)
+    return sequences.repeated(ev, sequence, other, node)
 
 
 def unary(ev: Interpreter, name: str, operand: Value, node: ast.UnaryOp) -> Value:

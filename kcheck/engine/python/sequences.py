@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Need, TypeFault, WrongType
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import constants, containers, keys, unpacking
 from kcheck.engine.values import (
     LIST,
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
 _MAX_EXAMPLES = 8
-_MAX_REPEATED_ITEMS = 16
 _GROWTH = {"append": 1, "add": 1, "insert": 1, "extend": 1, "pop": -1, "remove": -1, "clear": -1}
 _SET_OPERATORS = {
     "union": "BitOr",
@@ -105,10 +105,12 @@ def concatenated(ev: Interpreter, left: Seq, right: Seq) -> Seq:
     return made
 
 
-def repeated(ev: Interpreter, sequence: Seq, times: Value) -> Seq:
+def repeated(ev: Interpreter, sequence: Seq, times: Value, node: ast.AST) -> Seq:
     count = constants.integer(times)
-    if count is not None and max(count, count * len(sequence.items)) <= _MAX_REPEATED_ITEMS:
+    if count is not None and max(count, count * len(sequence.items)) <= ev.limits.listed_items:
         return ev.seq(sequence.kind, sequence.items * max(count, 0), sequence.open)
+    if count is not None:
+        ev.give_up(Reason.ITEMS, node)
     return ev.seq(sequence.kind, list(sequence.items), open=True)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine.closures import Class, Instance
 from kcheck.engine.facts import TypeFault, Use, WrongType
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import constants, containers, enums, keys, objects, subscripts
 from kcheck.engine.values import (
     ITERATOR,
@@ -26,8 +27,6 @@ from kcheck.engine.values import (
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
-
-_MAX_LISTED = 16
 
 
 def bind(ev: Interpreter, target: ast.expr, value: Value, node: ast.AST) -> None:
@@ -122,8 +121,9 @@ def unordered(ev: Interpreter, value: Value, node: ast.AST) -> list[Value] | Non
     if type(value) is Class and enums.is_enum(value) and not enums.is_flag(value):
         return list(dict.fromkeys(enums.members(ev, value).values()))
     if type(value) is Range and (numbers := concrete_range(value)) is not None:
-        if len(numbers[: _MAX_LISTED + 1]) <= _MAX_LISTED:
+        if not numbers[ev.limits.listed_items :]:
             return [ev.symbols.const(number) for number in numbers]
+        ev.give_up(Reason.ITEMS, node)
     return None
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Use
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import (
     choices,
     comparisons,
@@ -41,7 +42,6 @@ from kcheck.logic.bdd import FALSE, TRUE
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
 
-_MAX_COMBINATIONS = 16
 _WHOLE_MATH = {"ceil", "floor", "gcd", "lcm", "isqrt", "trunc"}
 _CHEAP_MATH = _WHOLE_MATH | {"log", "log2", "sqrt"}
 _MATH_RESULTS = {
@@ -257,12 +257,14 @@ def _pair_up(ev: Interpreter, name: str, call: Call) -> Value | None:
 @models("itertools.product")
 def _product(ev: Interpreter, name: str, call: Call) -> Value | None:
     repeat = constants.integer(call.kwargs.get("repeat")) if call.kwargs else 1
-    if repeat is None or not 0 <= repeat <= _MAX_COMBINATIONS:
+    if repeat is None or not 0 <= repeat <= ev.limits.listed_items:
         return None
     sources = call.args * repeat
     columns = [unpacking.listed(ev, source, call.node) or [] for source in sources]
-    if 0 < math.prod(map(len, columns)) <= _MAX_COMBINATIONS:
+    if 0 < math.prod(map(len, columns)) <= ev.limits.listed_items:
         return ev.seq(ITERATOR, [ev.seq(TUPLE, list(row)) for row in itertools.product(*columns)])
+    if all(columns):
+        ev.give_up(Reason.ITEMS, call.node)
     row = [unpacking.typical(ev, source, call.node) for source in sources]
     return ev.seq(ITERATOR, [ev.seq(TUPLE, row)], open=True)
 

@@ -21,6 +21,7 @@ from kcheck.engine.values import (
     TUPLE,
     UNKNOWN,
     Choice,
+    Const,
     External,
     Map,
     Namespace,
@@ -100,12 +101,13 @@ def _may_gain_protocol(cls: Class) -> bool:
     for node in module.tree.body:
         if type(node) is ast.ClassDef and subclasses.intersection(map(last_name, node.bases)):
             subclasses.add(node.name)
-            if any(getattr(member, "name", None) == _PROTOCOL for member in node.body):
+            if _PROTOCOL in module.binder.table(node).bindings:
                 return True
     return any(
         last_name(decorator) == "abstractmethod"
         for member in cls.node.body
-        for decorator in getattr(member, "decorator_list", ())
+        if isinstance(member, ast.FunctionDef)
+        for decorator in member.decorator_list
     )
 
 
@@ -183,11 +185,7 @@ def obstacles(
     elif type(value) is Seq and value.kind in (TUPLE, LIST):
         members = [(f"[{i}]", item) for i, item in enumerate(value.items) if not value.shared]
     elif type(value) is Map:
-        members = [
-            (f"[{getattr(k, 'value', '...')!r}]", v)
-            for k, v in value.items.items()
-            if not value.open
-        ]
+        members = [(key_path(k), v) for k, v in value.items.items() if not value.open]
     else:
         what = _uncarried(ev, value)
     if what:
@@ -196,6 +194,11 @@ def obstacles(
         for found in obstacles(ev, member, True, depth + 1):
             yield found._replace(path=path + found.path)
             return
+
+
+def key_path(key: Value) -> str:
+    """How a member of a dictionary is spelled after its owner."""
+    return f"[{key.value!r}]" if type(key) is Const else "[...]"
 
 
 def is_int_enum(member: Member) -> bool:

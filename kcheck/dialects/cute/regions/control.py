@@ -48,7 +48,7 @@ def run_if(ev: CuteInterpreter, node: ast.If) -> bool:
     if test.stage:
         ev.dsl.unsettled_tests[node.test] = ev.frame.module
     outer = ev.regions[-1] if ev.regions else None
-    if isinstance(outer, CuteRegion) and getattr(outer.node, "orelse", None) == [node]:
+    if isinstance(outer, CuteRegion) and type(outer.node) is ast.If and outer.node.orelse == [node]:
         region.objects |= outer.objects  # the arms of an `elif` chain all carry the same
     for position, body in enumerate((node.body, node.orelse)):
         region.arm = position

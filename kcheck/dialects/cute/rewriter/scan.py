@@ -222,10 +222,10 @@ class _Scanner:
                 self._expression(child)
         for name in bound_by(node):
             self._bind(name, node)
-        for case in getattr(node, "cases", ()):
+        for case in node.cases if isinstance(node, ast.Match) else ():
             for part in ast.walk(case.pattern):
-                if captured := getattr(part, "name", None):
-                    self._bind(captured, part)
+                if isinstance(part, (ast.MatchAs, ast.MatchStar)) and part.name:
+                    self._bind(part.name, part)
         for block in blocks(node):
             self._block(block)
 

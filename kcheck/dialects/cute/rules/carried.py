@@ -8,7 +8,7 @@ from kcheck.dialects.cute.facts import JoinMismatch, Kind, TernaryMismatch, Unca
 from kcheck.dialects.cute.rewriter.plans import How, is_const_expr
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, in_words, make_static
 from kcheck.engine.regions import RegionKind
-from kcheck.rules.finding import Finding, Mark, region_mark
+from kcheck.rules.finding import Finding, Mark, region_mark, span_of
 from kcheck.semantic import syntax
 from kcheck.semantic.syntax import quoted
 
@@ -160,10 +160,7 @@ def _hoist(fact: Uncarriable) -> Fix | None:
     methods = dict.fromkeys(ast.unparse(call) for call in calls)
     if any(_alias(method) in syntax.variables(module, function.node) for method in methods):
         return None
-    start = module.span(
-        getattr(fact.region.node, "test", None)
-        or getattr(fact.region.node, "iter", fact.region.node)
-    )
+    start = span_of(module, fact.region.node)
     edits = [Edit("insert-before", start, f"{_alias(method)} = {method}") for method in methods]
     edits += [Edit("replace", module.span(call), _alias(ast.unparse(call))) for call in calls]
     safe = all(fact.resolves(method.split(".")[1:]) for method in methods)
@@ -183,7 +180,11 @@ def _may_be_absent(fact: Uncarriable, calls: list[ast.expr], body: list[ast.stmt
         text = ast.unparse(source.annotation)
         is_sure = "[" in text and "Optional" not in text and "None" not in text
     else:
-        is_sure = source in body and isinstance(getattr(source, "value", None), ast.Call)
+        is_sure = (
+            source in body
+            and isinstance(source, ast.Assign | ast.AnnAssign)
+            and type(source.value) is ast.Call
+        )
     return bool(guards) and not is_sure
 
 
@@ -227,7 +228,9 @@ def _is_number(node: ast.AST | None) -> bool:
 
 def _fits(node: ast.expr, wanted: str) -> bool:
     """Whether converting a literal keeps its value."""
-    is_float = any(type(getattr(part, "value", 0)) is float for part in ast.walk(node))
+    is_float = any(
+        type(part) is ast.Constant and type(part.value) is float for part in ast.walk(node)
+    )
     return numeric.TYPES[wanted].is_float or (not is_float and wanted != numeric.BOOLEAN)
 
 

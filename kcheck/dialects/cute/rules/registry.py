@@ -60,7 +60,7 @@ def holds_for_all_callers(fix: Fix, unsettled_tests: dict[ast.AST, Module]) -> b
 
 def unroll_loop(module: Module, node: ast.AST, bounds: list[Value]) -> Fix | None:
     """Make a loop static, if its bounds surely are. That changes the code that is generated."""
-    call = getattr(node, "iter", None)
+    call = node.iter if isinstance(node, ast.For) else None
     if not isinstance(call, ast.Call) or syntax.last_name(call.func) != "range":
         return None
     if not bounds or any(bound.stage != STATIC for bound in bounds):

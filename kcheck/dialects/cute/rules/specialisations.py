@@ -95,6 +95,7 @@ def _none_used(fact: NoneUsed) -> Finding | None:
     finding = specialisations.none_used(NONE_USED, fact)
     if finding and fact.dead_arm:
         finding.help, finding.fix = "wrap the test in `const_expr`", make_static(fact.dead_arm)
-        if isinstance(getattr(fact.dead_arm.node, "test", None), ast.BoolOp):
+        statement = fact.dead_arm.node
+        if isinstance(statement, ast.If) and isinstance(statement.test, ast.BoolOp):
             finding.help = "put the static part of the test in an `if const_expr(...)` of its own"
     return finding
