@@ -3,9 +3,13 @@
 The compiler traces each kernel under every setting of its flags. One that compiles, and of which
 kcheck reports something, is also run on the CPU and compared with plain Python. Exits with 1 if
 kcheck gives an error for a correct kernel, or predicts under 95% of the rejections.
+
+With `--tensors` the kernels slice, tile, partition and copy tensors instead. Then it exits with 1
+if a part of an inferred type is not the compiler's, or if a kernel that compiles has a finding.
 """
 
 import argparse
+import hashlib
 import sys
 from collections import Counter
 from functools import partial
@@ -16,6 +20,8 @@ from generated.judge import Judge
 from generated.kernels import sample, with_caller
 from generated.reduce import reduce
 from generated.scoring import AGREEMENTS, Result, compare, shortfalls, still
+from generated.tensors import comparing
+from real_compiler import Compiler
 
 
 def save(result: Result, path: Path) -> None:
@@ -53,10 +59,35 @@ def report(results: list[Result], run_all: bool) -> None:
         print(f"{label:40} {figure}")
 
 
+def compare_tensors(options: argparse.Namespace) -> int:
+    """Returns the number of programs on which kcheck is wrong."""
+    counts: Counter[str] = Counter()
+    sources = sorted(Path(comparing.__file__).parent.glob("*.py"))
+    written = b"".join(path.read_bytes() for path in sources if path.stem != "comparing")
+    with Compiler("cute") as compiler:
+        run = f"{compiler.release}-{options.seed}-{options.count}"
+        kept = options.cache / f"tensors-{run}-{hashlib.sha256(written).hexdigest()[:12]}.jsonl"
+        for number, program in enumerate(comparing.grown(options.count, options.seed, kept)):
+            result = comparing.compare(program, compiler)
+            counts.update(result.counts, programs=1, wrong=bool(result.faults))
+            if result.faults:
+                print(f"program {number}: {result.faults[0]}")
+            if options.save and (result.faults or result.missed):
+                notes = "".join(f"# {note}\n" for note in (*result.faults, program.objection))
+                path = options.save / f"{'wrong' if result.faults else 'missed'}-{number}.py"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(f"{program.text(True)}\n{notes}")
+        print(f"CuTe DSL {compiler.release}, seed {options.seed}")
+    for label, figure in counts.items():
+        print(f"{label:40} {figure}")
+    return counts["wrong"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=5000, help="default: 5000")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tensors", action="store_true", help="generate programs with tensors")
     parser.add_argument("--run-all", action="store_true", help="also run kernels with no finding")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="write disagreements here")
     parser.add_argument(
@@ -74,6 +105,8 @@ def main() -> None:
         parser.error("the count must be at least 1")
     if options.reduce and not options.save:
         parser.error("--reduce needs --save")
+    if options.tensors:
+        sys.exit(1 if compare_tensors(options) else 0)
 
     results = []
     with Judge(options.cache) as judge:

@@ -53,6 +53,10 @@ class Patches:
         lengths = range(2, len(reference.segments) + 1)
         return any(self._sets(reference.prefix(length), release) for length in lengths)
 
+    def sets_by_name(self, name: str) -> bool:
+        """Whether the project sets an attribute of this name on what may be of the library."""
+        return any(p.name == name for changes in self._changes_of(name) for p in changes.patches)
+
     @cached_property
     def has_own_copy(self) -> bool:
         """Whether the project has a copy of the library, which may differ from every release."""
@@ -75,22 +79,24 @@ class Patches:
             found.update(dict.fromkeys(fresh))
         return pending
 
+    def _changes_of(self, name: str) -> list[_Changes]:
+        """Those of the files that may set a name."""
+        if name not in self._changes:
+            ask, package = self._project.ask, self._library.package
+            paths = [path for path in self._paths if ask(_may_set, path, name)]
+            self._changes[name] = [ask(_changes_in, path, package) for path in paths]
+        return self._changes[name]
+
     def _sets(self, reference: Reference, release: str) -> bool:
-        name, owner, ask = reference.name, reference.owner, self._project.ask
+        name, owner = reference.name, reference.owner
         if name in (CALL, INSTANCE):
             return False
-        if name not in self._changes:
-            self._changes[name] = [
-                ask(_changes_in, path, self._library.package)
-                for path in self._paths
-                if ask(_may_set, path, name)
-            ]
         if owner.passes_instance:
             # Where the object goes is not followed, and a stand-in may be passed for it.
-            return any(name in changes.attributes for changes in self._changes[name])
+            return any(name in changes.attributes for changes in self._changes_of(name))
         return any(
             patch.name in (name, None) and self._is_same(patch.owner, owner, release)
-            for changes in self._changes[name]
+            for changes in self._changes_of(name)
             for patch in changes.patches
         )
 

@@ -18,6 +18,9 @@ from kcheck.logic.bdd import Exhausted
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
+SCRIPT = "<module>"
+"""The name of the entry point that runs a module's top level."""
+
 
 class Definition(NamedTuple):
     node: ast.FunctionDef
@@ -214,6 +217,6 @@ def script(body: list[ast.stmt]) -> Definition:
     node = ast.parse("def _(): pass").body[0]
     assert isinstance(node, ast.FunctionDef)
     ast.copy_location(node, body[0])
-    node.name, node.body = "<module>", body
+    node.name, node.body = SCRIPT, body
     node.end_lineno, node.end_col_offset = body[-1].end_lineno, body[-1].end_col_offset
     return Definition(node, ())

@@ -48,13 +48,14 @@ class Opaque:
     """A mode that may be a leaf or a tuple."""
 
     size: int | Dynamic | None = None
+    """A number does not say that the compiler holds it as a static one."""
     shape: Value | None = None
     """The value of the program that is its shape."""
 
 
 Layout: TypeAlias = Leaf | Modes | Opaque
 
-ANY_LAYOUT: Final = Opaque()
+ANY_LAYOUT: Final[Layout] = Opaque()
 
 
 def flat(extents: Iterable[Number]) -> Modes:
@@ -72,6 +73,10 @@ def top_modes(layout: Layout) -> Modes:
     return Modes((layout,)) if isinstance(layout, Leaf) else of_rank(1, open=True)
 
 
+def first_mode(layout: Layout) -> Layout:
+    return next(iter(top_modes(layout).items), ANY_LAYOUT)
+
+
 def rank(layout: Layout) -> int | None:
     if isinstance(layout, Modes):
         return None if layout.open else len(layout.items)
@@ -86,7 +91,7 @@ def leaves(layout: Layout) -> Iterator[Leaf | Opaque]:
     for mode in layout.items:
         yield from leaves(mode)
     if layout.open:
-        yield ANY_LAYOUT
+        yield Opaque()
 
 
 def size(layout: Layout) -> int | None:

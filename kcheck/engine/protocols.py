@@ -93,7 +93,7 @@ class Semantics:
         return None
 
     def library_attribute(self, owner: Value, name: str, node: ast.AST) -> Value | None:
-        """An attribute of a `Staged`, a `Sym`, or the foreign base of an `Instance`."""
+        """An attribute of a `Staged`, a `Sym`, a `Seq`, or the foreign base of an `Instance`."""
         return None
 
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
@@ -106,6 +106,9 @@ class Semantics:
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
         """An assignment to a subscript of a `Staged` or a `Sym`."""
+
+    def store_attribute(self, owner: Value, name: str) -> None:
+        """An assignment to an attribute of a `Staged`."""
 
     def operate(self, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
         """An operation with a `Staged` operand, named as in `ast` (`Add`, `Lt`, `Not`, `And`),

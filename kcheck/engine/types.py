@@ -14,6 +14,7 @@ from typing import Any
 from kcheck.engine import layouts
 from kcheck.engine.layouts import ANY_LAYOUT, Layout
 from kcheck.engine.values import UNTYPED, External, Origin, Type, Value
+from kcheck.logic.bdd import Cond
 from kcheck.logic.tags import Tag
 
 
@@ -43,6 +44,17 @@ class Shaped(Type):
     """A function, such as a swizzle, is applied to the offsets that `layout` gives."""
     shaped_at: Origin | None = field(default=None, compare=False)
     """The operation that made the layout."""
+    shaped_under: Cond | None = field(default=None, compare=False)
+    """The path condition there."""
+    certain: bool = False
+    """More than an annotation says that it is of this class."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shape(Type):
+    """That of a symbol which stands for a shape: an integer, or a tuple of shapes."""
+
+    layout: Layout = ANY_LAYOUT
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +82,8 @@ class Tensor(Shaped):
     alignment: int | None = None
     """In bytes. The compiler can prove no more than this of the first element's address."""
     contents: Contents = Contents.DATA
+    swizzled: bool | None = None
+    """Its addresses are permuted, whatever its layout is."""
 
     def role(self) -> object:
         return self.contents
@@ -85,7 +99,9 @@ class Pointer(Type):
     element: Value | None = None
     space: Space | None = None
     alignment: int | None = None
-    """As for a tensor."""
+    swizzled: bool | None = None
+    certain: bool = False
+    """All as for a tensor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,13 +113,15 @@ class Atom(Type):
     elements: tuple[Value | None, ...] = ()
     """The data type of each operand: one for a copy; A, B and C for a matrix instruction."""
     bits: int | None = None
-    """How much a copy is told to move at once."""
+    """How much a copy is told to move at once, or 0 if it is not told."""
     extents: tuple[int | None, ...] = ()
     """M, N and K of a matrix instruction."""
     tile: tuple[int | None, ...] = ()
     """The extents that all its threads cover in one step."""
     values: Layout = ANY_LAYOUT
     """The part of a copy's tile that one thread holds."""
+    source: Space | None = None
+    """Where a matrix instruction reads A."""
     per_thread: bool = False
     """It is the share of a thread that is chosen at run time."""
     whole_rows: bool = False
@@ -155,11 +173,17 @@ def outline(held: Type) -> Type:
         return Atom(held.name, per_thread=held.per_thread, whole_rows=held.whole_rows)
     element = named if type(named := element_of(held)) is External else None
     if isinstance(held, Tensor):
-        return Tensor(held.name, element=element, space=held.space, contents=held.contents)
+        return Tensor(
+            held.name,
+            element=element,
+            space=held.space,
+            contents=held.contents,
+            certain=held.certain,
+        )
     if isinstance(held, Pointer):
-        return Pointer(held.name, element, held.space)
+        return Pointer(held.name, element, held.space, certain=held.certain)
     if isinstance(held, Vector):
-        return Vector(held.name, element=element)
+        return Vector(held.name, element=element, certain=held.certain)
     return Shaped(held.name) if isinstance(held, Shaped) else held
 
 

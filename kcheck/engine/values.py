@@ -92,7 +92,7 @@ UNTYPED: Final = Type()
 
 class Value:
     type: Type = UNTYPED
-    """Only a `Staged` has another."""
+    """Only a `Staged`, and a `Sym` that stands for a shape, have another."""
     stage: Stage = STATIC
     sources = 0
     """A bit for each input that the value depends on. Values that share none are independent."""

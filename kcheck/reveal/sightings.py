@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -20,6 +21,7 @@ _VAGUE_TYPES = {
     "": "(?!None$).+",
     "Numeric": r"Boolean|\w*(Int|Uint|Float)\w*",
     "Float": r"\w*Float\d\w*",
+    **{name: rf"{name}\[.*" for name in ("Tensor", "TensorSSA", "Layout", "Pointer")},
 }
 """Each with the types that it may stand for."""
 _Seen = TypeVar("_Seen")
@@ -49,6 +51,16 @@ def with_value(reading: Reading, values: Iterable[str]) -> Reading:
     merged = tuple(dict.fromkeys((*reading.values, *values)))
     known = values and len(merged) <= _MAX_VALUES and reading.type != "bool"
     return reading._replace(values=merged if known else ())
+
+
+def _without_many_layouts(readings: list[Reading]) -> list[Reading]:
+    """A helper may be called with any number of them. Past a few, only the class is shown."""
+    variants = Counter(text.partition("[")[0] for text in {reading.type for reading in readings})
+    return [
+        reading._replace(type=name) if variants[name] > _MAX_VALUES else reading
+        for reading in readings
+        for name in [reading.type.partition("[")[0]]
+    ]
 
 
 def _is_within(exact: str, vague: str) -> bool:
@@ -99,7 +111,7 @@ class Sightings:
 
     def _readings(self, sightings: ByRoot[Reading]) -> tuple[Reading, ...]:
         merged: dict[tuple[str, str], Reading] = {}
-        for reading in sightings.trusted(self.called):
+        for reading in _without_many_layouts(sightings.trusted(self.called)):
             key = reading.stage, reading.type
             merged[key] = with_value(merged.get(key, reading), reading.values)
         for stage, vague in [key for key in merged if key[1] in _VAGUE_TYPES]:

@@ -30,6 +30,7 @@ from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import members
 from kcheck.reveal.model import Step
 from kcheck.rules.finding import span_of
+from kcheck.rules.layouts import type_text
 from kcheck.rules.specialisations import NONE_ORIGINS
 from kcheck.semantic.modules import Module
 
@@ -94,7 +95,7 @@ def stage_name(value: Value) -> str:
 def type_name(value: Value, depth: int = _MAX_DEPTH) -> str:
     """Empty if it is not known."""
     if isinstance(value, Staged):
-        return (value.type.name or "").rpartition(".")[2]
+        return type_text(value.type)
     if type(value) is Const:
         return type(value.value).__name__
     if type(value) is Sym:

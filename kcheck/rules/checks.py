@@ -72,10 +72,15 @@ class Checks:
             when = (
                 reached if wherever[key, fact.node, fact.frame, reached] == reached else fact.when
             )
+            if finding.needs_every_case and when != reached:
+                continue
             verdict = judge.verdict(when, reached, fact.cause_reached, fact.doubtful_sources)
             if verdict is None:
                 continue
             against = list(_doubts(ev, finding, fact, verdict))
+            severity, _ = doubts.weigh(finding.rule.severity, [*finding.doubts, *against])
+            if doubts.SEVERITIES.index(severity) > doubts.SEVERITIES.index(finding.least_severity):
+                continue
             if verdict.certain and all(doubt.ceiling != "note" for doubt in against):
                 settled.add(key)
             if verdict.example and finding.per_specialisation and fact.frame.function:

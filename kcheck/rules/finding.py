@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kcheck.diagnostics.model import Fix, Span
+from kcheck.diagnostics.model import Fix, Severity, Span
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.closures import Frame
 from kcheck.engine.regions import Region, RegionKind
@@ -48,6 +48,10 @@ class Finding:
     """A test of something unknown casts doubt on it wherever on the way that test is."""
     calls: bool = False
     """It depends on the callers, so show them."""
+    least_severity: Severity = "note"
+    """If doubts lower it further, it is dropped."""
+    needs_every_case: bool = False
+    """Drop it unless it holds whatever flags choose the operands, which a guard may stand for."""
 
 
 def span_of(module: Module, node: ast.AST) -> Span:

@@ -6,7 +6,8 @@ from kcheck.analysis.analyzer import Analyzer
 from kcheck.api.table import table
 from kcheck.dialects.cute import call_sites
 from kcheck.dialects.cute.capabilities import CAPABILITIES, RELEASES
-from kcheck.dialects.cute.library.models import MODELS
+from kcheck.dialects.cute.library import signatures
+from kcheck.dialects.cute.library.dispatch import ATOM_MODELS, CHECKS, MODELS
 from kcheck.dialects.release import Release
 from kcheck.dialects.tilelang import library, memory, operations
 from kcheck.dialects.tilelang.spelling import short_name
@@ -23,7 +24,12 @@ def findings(code, *releases, files=()):
     return [(d.rule, d.line, d.severity) for d in found]
 
 
-@pytest.mark.parametrize("name", [n for n in (*MODELS, *call_sites.COMPILERS) if "cutlass" in n])
+NAMED = {*MODELS, *ATOM_MODELS, *CHECKS, *signatures.DUE, *signatures.NEED_A_TRACE}
+
+
+@pytest.mark.parametrize(
+    "name", sorted(n for n in {*NAMED, *call_sites.COMPILERS} if "cutlass" in n)
+)
 def test_each_model_is_registered_under_a_canonical_name(name):
     entries = (table("cute").lookup(name, release) for release in RELEASES)
     assert name in [entry.name for entry in entries if entry]

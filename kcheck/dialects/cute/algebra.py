@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from itertools import zip_longest
 from math import gcd
 from typing import TypeAlias
 
@@ -231,6 +232,8 @@ def grouped(layout: Layout, begin: int, end: int | None) -> Layout:
     """The modes from `begin` up to `end` become one."""
     if isinstance(layout, Leaf):
         return Modes((layout,))
+    if isinstance(layout, Opaque) and begin == 0 and end in (None, 1):
+        return of_rank(1, open=end is not None)
     modes = at_least(layout, max(end or 0, begin + 1))
     if modes.open and (begin < 0 or (end or 0) < 0):
         return ANY_LAYOUT
@@ -386,3 +389,43 @@ def local_tile(layout: Layout, tiler: Tiler, coordinate: Coordinate) -> Layout:
     else:
         kept = sliced(rest, coordinate)
     return concatenated(top_modes(tile), top_modes(kept))
+
+
+def broadcast(a: Layout, b: Layout, outermost: bool = True) -> Layout:
+    """The shape of an elementwise operation. Modes line up from the left, and 1 is repeated."""
+    if isinstance(a, Opaque) or isinstance(b, Opaque):
+        return ANY_LAYOUT
+    if isinstance(a, Leaf) and isinstance(b, Leaf):
+        if a.extent == 1 or b.extent == 1:
+            return Leaf(b.extent if a.extent == 1 else a.extent)
+        if size(a) and size(b) and a.extent != b.extent:
+            raise Misfit(a, 1)
+        return Leaf(size(a) or size(b) or (a.extent if a.extent == b.extent else None))
+    left, right = top_modes(a), top_modes(b)
+    if left.open or right.open:
+        return ANY_LAYOUT
+    if not outermost and (type(a) is not type(b) or len(left.items) != len(right.items)):
+        raise Misfit(a, len(right.items))
+    pairs = zip_longest(left.items, right.items, fillvalue=Leaf(1))
+    made = Modes(tuple(broadcast(x, y, False) for x, y in pairs))
+    # A plain extent and a tuple of one give either, by their order and their numbers.
+    return made if type(a) is type(b) or len(made.items) > 1 else Opaque(size(made))
+
+
+def surely_differ(a: Layout, b: Layout) -> bool:
+    """In profile, in a static number, or in which extents are static."""
+    if isinstance(a, Modes) and isinstance(b, Modes):
+        fewer, more = sorted((a, b), key=lambda modes: len(modes.items))
+        if not fewer.open and len(fewer.items) < len(more.items):
+            return True
+        return any(surely_differ(x, y) for x, y in zip(a.items, b.items, strict=False))
+    if {type(a), type(b)} == {Leaf, Modes}:
+        return True
+    if size(a) and size(b) and size(a) != size(b):
+        return True
+    if not isinstance(a, Leaf) or not isinstance(b, Leaf):
+        return False
+    if (size(a) and as_dynamic(b.extent)) or (size(b) and as_dynamic(a.extent)):
+        return True
+    are_static = isinstance(a.stride, int) and isinstance(b.stride, int)
+    return (size(a) or 0) > 1 and are_static and a.stride != b.stride

@@ -11,6 +11,7 @@ from kcheck.dialects.cute.caching import caches, compiles
 from kcheck.dialects.cute.capabilities import CAPABILITIES
 from kcheck.dialects.cute.facts import BadDecorator
 from kcheck.dialects.cute.frontend import selects_next_frontend
+from kcheck.dialects.cute.library.signatures import NEED_A_TRACE
 from kcheck.dialects.cute.rewriter.annotations import is_string
 from kcheck.dialects.cute.rules import CHECKS
 from kcheck.dialects.cute.rules.registry import holds_for_all_callers
@@ -134,7 +135,8 @@ class CuteDriver(Driver[CuteState]):
                 concrete = not syntax.parameters(node) and not definition.parents
                 if (concrete and staged) or ((concrete or staged) and _may_compile(module, node)):
                     found.append(definition)
-        if statements := [node for node in module.tree.body if _is_script(node)]:
+        if any(map(_is_script, module.tree.body)):
+            statements = [n for n in module.tree.body if _is_script(n) or _rebinds(module, n)]
             top_level = script(statements)
             if staged or _reaches_compiler(module, top_level, self.definitions):
                 found.append(top_level)
@@ -206,8 +208,15 @@ def _is_script(node: ast.stmt) -> bool:
             return True
         case ast.Assign(value=ast.Call(callee)) | ast.AnnAssign(value=ast.Call(callee)):
             head = callee.value if type(callee) is ast.Subscript else callee
-            return syntax.last_name(head) in _HOST_CALLS - {"from_dlpack"}
+            name = syntax.last_name(head)
+            return name in _HOST_CALLS - {"from_dlpack"} or f"cutlass.cute.{name}" in NEED_A_TRACE
     return False
+
+
+def _rebinds(module: Module, node: ast.stmt) -> bool:
+    """Whether it assigns a name that has other values elsewhere in the script."""
+    targets = node.targets if isinstance(node, ast.Assign) else []
+    return any(type(t) is ast.Name and len(module.bindings.get(t.id, ())) > 1 for t in targets)
 
 
 def _as_given_by_host(value: Value) -> Value:

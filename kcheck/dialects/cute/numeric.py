@@ -42,6 +42,23 @@ def width(name: str) -> int | None:
     return int(match[1] or match[2]) if match and name != BOOLEAN else None
 
 
+def is_float(name: str) -> bool:
+    return "Float" in name
+
+
+@cache
+def whole_width(name: str) -> int | None:
+    """In bits, for the types whose elements fill whole bytes and hold one number."""
+    bits = width(name)
+    return bits if bits and bits % 8 == 0 and "x" not in name else None
+
+
+def may_store(value: str, element: str) -> bool:
+    """A store converts only within one kind, and only to an equal or greater width."""
+    given, held = (1 if name == BOOLEAN else whole_width(name) for name in (value, element))
+    return not given or not held or (is_float(value) == is_float(element) and given <= held)
+
+
 @cache
 def is_scalar(name: str | None) -> bool:
     return name is not None and (name == NUMERIC or is_dtype(name))

@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from kcheck.api.patches import Patches
+from kcheck.dialects.cute.api import LIBRARY
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.closures import Frame
 from kcheck.engine.give_ups import Reason
@@ -17,6 +19,7 @@ _REWRITER_METHOD = "visit_If"
 _FOLDING_PACKAGE = "quack"
 """Importing it patches the rewriter for the whole process. Where its source is part of the
 project, that is read like any other."""
+_SET_BY_QUACK = frozenset(("__getitem__", "to", "clone", "contiguous"))
 
 
 class _Import(NamedTuple):
@@ -41,6 +44,18 @@ def folds(ev: CuteInterpreter, frame: Frame) -> bool:
         with ev.inside(frame):
             ev.give_up(Reason.IMPORTED_FILES, frame.function.node)
     return False
+
+
+def is_patched(ev: CuteInterpreter, name: str) -> bool:
+    """Whether imported code may give an object of the library an attribute of this name."""
+    known, project = ev.dsl.patched, ev.project
+    if name not in known:
+        modules = dict.fromkeys((ev.module, ev.frame.module))
+        known[name] = any(Patches(each, project, LIBRARY).sets_by_name(name) for each in modules)
+        if not known[name] and name in _SET_BY_QUACK:
+            imported = project.ask(_imported_by, ev.module.path, ev.limits.imported_files)
+            known[name] = imported.brings_quack or imported.patches
+    return known[name]
 
 
 def _imported_by(project: Project, path: str, limit: int) -> _Import:

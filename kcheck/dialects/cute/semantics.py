@@ -20,7 +20,15 @@ from kcheck.dialects.cute.facts import (
     Uncarriable,
 )
 from kcheck.dialects.cute.launches import Launches
-from kcheck.dialects.cute.library import dispatch, models, operations
+from kcheck.dialects.cute.library import (
+    dispatch,
+    elements,
+    hosting,
+    memory,
+    models,
+    operands,
+    operations,
+)
 from kcheck.dialects.cute.regions import captures, control, uncarried
 from kcheck.dialects.cute.regions.uncarried import CuteRegion
 from kcheck.dialects.cute.rewriter import scan
@@ -85,7 +93,11 @@ class CuteSemantics(Semantics):
         return not any(r.frame is ev.frame and r.kind is not RegionKind.WITH for r in ev.regions)
 
     def conclude(self, facts: list[Fact]) -> list[Fact]:
-        return [postponed.blame(self.ev, self._completed(fact)) for fact in facts]
+        return [
+            postponed.blame(self.ev, self._completed(fact))
+            for fact in facts
+            if hosting.holds(self.ev, fact)
+        ]
 
     def _completed(self, fact: Fact) -> Fact:
         """A fact with what only the rest of the trace could tell."""
@@ -178,6 +190,7 @@ class CuteSemantics(Semantics):
         function = frame.function
         assert function
         boundaries.doubt_annotations(self.ev, frame)
+        hosting.enforce_annotations(self.ev, frame, call)
         boundaries.enter(self.ev, frame, call)
         node = function.node
         if not function.rewritten or not isinstance(node, ast.FunctionDef):
@@ -198,7 +211,7 @@ class CuteSemantics(Semantics):
                         self.ev.record(Refused(refusal.node, refusal.what, refusal.region))
 
     def call_library(self, callee: Value, call: Call) -> Value | None:
-        return dispatch.call(self.ev, callee, call)
+        return dispatch.call_library(self.ev, callee, call)
 
     def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
         found = None
@@ -215,7 +228,9 @@ class CuteSemantics(Semantics):
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
         if type(owner) is External:
             return owner if owner.name in call_sites.COMPILERS else None
-        result = tensors.load(self.ev, owner, index, node)
+        if type(owner) is Function:
+            hosting.check_subscripted(self.ev, owner, node)
+        result = elements.load_item(self.ev, owner, index, node)
         if result and isinstance(owner, Staged) and tensors.is_tensor(owner):
             for listener in self.ev.listeners:
                 listener.subscripted(owner, index, result, node)
@@ -223,10 +238,14 @@ class CuteSemantics(Semantics):
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
         if isinstance(owner, Staged):
+            elements.store_item(self.ev, owner, index, value, node)
             for listener in self.ev.listeners:
                 listener.stored(owner, index, value, node)
         if isinstance(value, Staged) and value.storage:
             self.ev.escape(value, node)
+
+    def store_attribute(self, owner: Value, name: str) -> None:
+        memory.set_attribute(owner, name)
 
     def operate(self, operator: str, operands: list[Value], node: ast.AST) -> Value | None:
         result = operations.operate(self.ev, operator, operands, node)
@@ -261,6 +280,8 @@ class CuteSemantics(Semantics):
             return False if own or value.stage == RUNTIME else None
         if own and own.name == numeric.NUMERIC and cls in (tensors.TENSOR, tensors.VECTOR):
             return False
+        if own and cls in tensors.KINDS and type(tensors.of_class(cls)) is not type(value.type):
+            return False if operands.sort_of(value) else None
         if own is None or own.name in (numeric.NUMERIC, numeric.FLOAT):
             return None
         if cls == own.name or cls in own.bases:

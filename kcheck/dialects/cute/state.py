@@ -13,7 +13,9 @@ from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Field, Frame
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
+from kcheck.engine.types import Tensor
 from kcheck.engine.values import Mutable, Storage, Value
+from kcheck.logic.bdd import Cond
 from kcheck.logic.tags import Tag
 from kcheck.options import Options
 from kcheck.semantic.modules import Module
@@ -35,6 +37,15 @@ ROLES = {
 class Decorator(NamedTuple):
     node: ast.expr
     name: str
+
+
+class RankUse(NamedTuple):
+    """A coordinate of some length was applied to a tensor."""
+
+    rank: int
+    pc: Cond
+    module: Module
+    node: ast.AST
 
 
 class Launcher(Storage):
@@ -71,6 +82,10 @@ class CuteState:
         """The properties of the library's objects that have been read."""
         self.advanced_in: dict[Mutable, Region | None] = {}
         """For an iterator, the runtime branch in which it was last advanced."""
+        self.arrays: dict[Value, Tensor] = {}
+        """What is known of the symbols that stand for NumPy's and PyTorch's arrays."""
+        self.patched: dict[str, bool] = {}
+        """Whether imported code gives the library an attribute of this name."""
         self.begin()
 
     def begin(self) -> None:
@@ -78,6 +93,14 @@ class CuteState:
         self.loop_head: ast.AST | None = None
         """What the latest rewritten `for` loops over."""
         self.next_frontend = False
+        self.rank_uses: dict[Value, list[RankUse]] = {}
+        """For the tensors whose rank is not known otherwise."""
+        self.has_divisors = False
+        """The compiler may have been told what divides some runtime integer."""
+        self.has_compiled = False
+        """The run has called the compiler, so no trace is around it."""
+        self.has_own_context = False
+        """It has made a context of the IR, in which plain code can build layouts."""
         self.launchers: dict[KernelCall, Launcher] = {}
         self.ignored_static_fields: dict[str, Field] = {}
         """Those whose `Constexpr` is a string, which the release does not evaluate."""

@@ -29,6 +29,7 @@ from kcheck.engine.values import (
     Namespace,
     NoneValue,
     Partial,
+    Seq,
     Staged,
     Sym,
     Value,
@@ -86,7 +87,7 @@ def attribute(ev: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
         if absent and ev.logic.implies(ev.pc, absent):  # it fails here, not in the method
             return ev.symbols.unknown(node)
         return _instance_attribute(ev, owner, name, node)
-    if type(owner) is Sym or isinstance(owner, Staged):
+    if isinstance(owner, (Sym, Staged, Seq)):
         if (found := ev.semantics.library_attribute(owner, name, node)) is not None:
             return found
         if isinstance(owner, Staged) and owner.storage:
@@ -213,7 +214,9 @@ def store_attribute(ev: Interpreter, owner: Value, name: str, value: Value, node
     else:
         ev.require_not_none(owner, syntax.owner_of(node), Use.STORE_ATTRIBUTE, name)
         containers.lose_track(ev, value, node)
-        if type(owner) is Sym:
+        if isinstance(owner, Staged):
+            ev.semantics.store_attribute(owner, name)
+        elif type(owner) is Sym:
             ev.side_effects += 1
             ev.symbols.terms[owner, name] = ev.symbols.unknown(node)
         elif type(owner) is Class:  # it outlives this entry point, and so this path

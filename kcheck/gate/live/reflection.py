@@ -12,6 +12,7 @@ from kcheck.dialects.cute import numeric, tensors
 from kcheck.engine.closures import Class, Instance
 from kcheck.engine.python import objects
 from kcheck.engine.python.interpreter import Interpreter
+from kcheck.engine.types import Tensor
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -140,7 +141,8 @@ class Reflector:
             if any(base.__name__ == "Tensor" for base in kind.__mro__):
                 made = Staged(tensors.of_class(tensors.TENSOR), RUNTIME, None, UNTRACKED_INPUT, 0)
                 with suppress(Exception):  # the library's own property, which a release may lack
-                    tensors.refine(made, element=tensors.as_element(self.value(live.element_type)))
+                    element = tensors.as_element(self.value(live.element_type))
+                    made.type = Tensor(tensors.TENSOR, certain=True, element=element)
                 return made
             if kind.__name__ == "struct":
                 return self.code.class_(getattr(live, "_cls", object))

@@ -100,15 +100,10 @@ class Memory:
         return made
 
     def method(self, receiver: Staged, name: str, call: Call) -> Value | None:
-        """What a struct's field, or one thread's share of an MMA, gives: they have no type."""
-        if receiver.type is _FIELD and name in ("get_tensor", "data_ptr"):
-            kind = POINTER if name == "data_ptr" else tensors.TENSOR
-            made = tensors.tensor(self.ev, call.node, call.values, kind)
+        """The address of a struct's field, which has no type."""
+        if receiver.type is _FIELD and name == "data_ptr":
+            made = tensors.fresh(self.ev, tensors.of_class(POINTER), call.node, call.values)
             made.storage = receiver.storage
-            return made
-        if name.startswith("make_fragment_") and self.accumulators.kind(receiver):
-            made = tensors.tensor(self.ev, call.node, call.values)
-            self.called(name, receiver, call, made)
             return made
         return None
 

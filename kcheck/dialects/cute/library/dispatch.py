@@ -4,12 +4,33 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from kcheck.api.table import Entry, Parameter
-from kcheck.dialects.cute import boundaries, numeric, tensors
+from kcheck.dialects.cute import boundaries, call_sites, numeric, tensors
 from kcheck.dialects.cute.facts import Effect, OnceOnly
-from kcheck.dialects.cute.library import operations
-from kcheck.dialects.cute.library.models import MODELS
+from kcheck.dialects.cute.library import (
+    algorithms,
+    arrays,
+    atoms,
+    elements,
+    hosting,
+    instructions,
+    memory,
+    models,
+    operations,
+    queries,
+    signatures,
+    views,
+)
+from kcheck.dialects.cute.library.registry import (
+    ATOM_MODELS,
+    CHECKS,
+    METHODS,
+    MODELS,
+    for_each_case,
+)
 from kcheck.dialects.cute.regions import uncarried
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.dialects.cute.tensors import POINTER, TENSOR, VECTOR
@@ -18,6 +39,7 @@ from kcheck.engine.closures import Instance
 from kcheck.engine.facts import TypeFault, Use, WrongType
 from kcheck.engine.python import containers
 from kcheck.engine.state import Phase
+from kcheck.engine.types import Tensor
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -28,12 +50,16 @@ from kcheck.engine.values import (
     Const,
     External,
     NoneValue,
+    Origin,
     Seq,
     Staged,
     Sym,
     Value,
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
+
+MODELLED_IN = (algorithms, arrays, atoms, elements, memory, models, queries, views)
+"""Importing these fills the registry."""
 
 # Their functions emit an instruction whatever their arguments are.
 _DEVICE_MODULES = (
@@ -58,7 +84,7 @@ _STATIC_ARGUMENTS = {
 _STATIC_KEYWORDS = {"threads_in_group", "fastmath", "num_bits_per_copy", "mode"}
 
 
-def call(ev: CuteInterpreter, callee: Value, call: Call) -> Value | None:
+def call_library(ev: CuteInterpreter, callee: Value, call: Call) -> Value | None:
     if type(callee) is Sym:
         if callee.kind == "dtype":
             return _cast(ev, None, call)
@@ -78,12 +104,48 @@ def call(ev: CuteInterpreter, callee: Value, call: Call) -> Value | None:
         for listener in ev.listeners:
             listener.unknown_called(callee, call)
         return model(ev, name, call) if model else None
-    found = model(ev, name, call) if model and not call.open else None
-    if found is None:
-        found = _by_signature(ev, name, ev.dsl.release.entry(name), None, call)
+    signatures.check_callee(ev, callee, name, call)
+    ev.dsl.has_compiled |= name in call_sites.COMPILERS
+    ev.dsl.has_own_context |= name.endswith(".ir.Context")
+    found = _apply(ev, name, ev.dsl.release.entry(name), None, call)
     for listener in ev.listeners:
         listener.library_called(name, None, call, found)
     return found
+
+
+def _apply(
+    ev: CuteInterpreter, name: str, entry: Entry | None, receiver: Value | None, call: Call
+) -> Value:
+    """A function, or a method of `receiver`, by its canonical name."""
+    fits = signatures.check_call(ev, name, call, receiver) and not call.open
+    if fits and ev.tracing and (check := CHECKS.get(name)):
+        for_each_case(ev, call, partial(check, ev, name))
+    found = None
+    if model := MODELS.get(name):
+        found = model(ev, name, call) if fits else None
+    elif fits and numeric.short(name) in elements.FLOAT_MATH and ev.dsl.is_math(name):
+        found = elements.math(ev, name, call)
+    if entry and entry.parameters and (found is None or name in signatures.DUE):
+        if ev.regions or name in _STATIC_ARGUMENTS or call.kwargs:
+            _check_arguments(ev, entry, call)
+    if found is None:
+        found = _by_signature(
+            ev, name, entry, receiver if type(receiver) is not Instance else None, call
+        )
+        if fits and entry and isinstance(found, Staged):
+            _describe_atom(ev, entry, call, found)
+    return found
+
+
+def _describe_atom(ev: CuteInterpreter, entry: Entry, call: Call, made: Staged) -> None:
+    atom = None
+    if model := ATOM_MODELS.get(entry.name):
+        atom = model(ev, entry.name, call)
+    elif entry.kind == "class" and instructions.BASE in entry.bases:
+        atom = instructions.instruction(ev, entry.name, call)
+    if atom:
+        place = Origin(ev.frame.module, call.node, "")
+        made.type = replace(atom, name=made.type.name, made_at=place)
 
 
 def _cast(ev: CuteInterpreter, name: str | None, call: Call) -> Value:
@@ -113,13 +175,15 @@ def _by_signature(
     for value in values:
         if not isinstance(value, (Staged, Sym, Const, Seq)):
             containers.lose_track(ev, value, call.node)
-    if entry and entry.parameters and (ev.regions or name in _STATIC_ARGUMENTS or call.kwargs):
-        _check_arguments(ev, entry, call)
     on_device = name.startswith(_DEVICE_MODULES) and (entry is None or entry.kind == "function")
     returns = entry and (entry.name if entry.kind == "class" else entry.returns)
     if isinstance(returns, tuple):
         return ev.seq(
-            TUPLE, [typed(ev, part, on_device, name, values, call.node) for part in returns]
+            TUPLE,
+            [
+                typed(ev, part, on_device, name, values, call.node, place)
+                for place, part in enumerate(returns)
+            ],
         )
     if returns is None and (entry is None or entry.kind == "function"):
         scalars = [
@@ -186,17 +250,18 @@ def typed(
     name: str,
     values: list[Value],
     node: ast.AST,
+    place: int = 0,
 ) -> Value:
-    """A value of the class that the library says it gives."""
+    """A value of the class that the library says it gives, perhaps at a `place` in a tuple."""
     entry = ev.dsl.release.entry(returns) if returns else None
     if entry is None or "enum" in entry.traits:
         kind = _PYTHON_TYPES.get(returns or "")
         sources = 0 if values else UNTRACKED_INPUT
         return ev.symbols.term(
-            name, values, node, kind if kind in ("bool", "str") else None, UNKNOWN, sources
+            (name, place), values, node, kind if kind in ("bool", "str") else None, UNKNOWN, sources
         )
     if entry.name in _DEVICE_TYPES:
-        return tensors.tensor(ev, node, values, entry.name)
+        return tensors.fresh(ev, tensors.of_class(entry.name), node, values)
     if "numeric" in entry.traits:
         type = entry.name if numeric.is_dtype(entry.name) else numeric.NUMERIC
         if on_device:
@@ -224,6 +289,8 @@ def call_method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> 
 def _method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Value | None:
     if isinstance(receiver, Staged):
         if receiver.type.name == boundaries.LAUNCHER:
+            if name == "launch":
+                hosting.check_dimensions(ev, call)
             return boundaries.launcher_method(ev, receiver, name, call)
         if name in ("to", "bitcast", "ir_value") and receiver.type.name != VECTOR:
             target = call.get(0, "dtype")
@@ -247,16 +314,20 @@ def _method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Valu
                 ev.record(OnceOnly(call.node, Effect.STATE, loops[0]))
         if name == "clone" and receiver.type.name and receiver.type.name not in _DEVICE_TYPES:
             return receiver.but(created_at=ev.epoch, identity=object(), declared_input=None)
-    if (found := tensors.call_method(ev, receiver, name, call)) is not None:
-        return found
+    if (method := METHODS.get(name)) and not call.open:
+        if (found := method(ev, receiver, name, call)) is not None:
+            signatures.check_method(ev, receiver, name, call)
+            return found
+    if type(receiver) is Sym:
+        arrays.forget(ev, receiver, name)
+    elif name == "element_type" and isinstance(receiver.type, Tensor):
+        return call_library(ev, tensors.element_of(ev, receiver), call)
     entry = member(ev, receiver, name)
+    if entry is None:
+        signatures.check_attribute(ev, receiver, name, call.callee_node)
     if entry is None or entry.kind != "function":
         return None
-    model = MODELS.get(entry.name)
-    found = model(ev, entry.name, call) if model and not call.open else None
-    return found or _by_signature(
-        ev, entry.name, entry, receiver if type(receiver) is not Instance else None, call
-    )
+    return _apply(ev, entry.name, entry, receiver, call)
 
 
 def member(ev: CuteInterpreter, owner: Value, name: str) -> Entry | None:
@@ -288,9 +359,14 @@ def attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST) -> Va
             and not owner.declared_input
         ):
             return ev.external(owner.type.name)
-        if (known := tensors.attribute(ev, owner, name, node)) is not None:
+        if (known := queries.attribute(ev, owner, name, node)) is not None:
+            signatures.check_attribute(ev, owner, name, node)
             return known
+    if type(owner) is Seq and (owner, name) in ev.dsl.properties:
+        return ev.dsl.properties[owner, name]
     entry = member(ev, owner, name)
+    if entry is None:
+        signatures.check_attribute(ev, owner, name, node)
     if (
         entry
         and entry.kind == "property"

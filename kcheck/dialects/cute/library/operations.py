@@ -6,6 +6,7 @@ import ast
 
 from kcheck.dialects.cute import numeric, tensors
 from kcheck.dialects.cute.facts import Refused, TernaryMismatch
+from kcheck.dialects.cute.library import elements
 from kcheck.dialects.cute.numeric import BOOLEAN, type_of
 from kcheck.dialects.cute.regions import carrying, differences
 from kcheck.dialects.cute.rewriter.plans import Construct
@@ -65,7 +66,7 @@ def operate(
         if isinstance(operand, Staged):
             name = operand.type.name
             if name and name not in _ARITHMETIC and not numeric.is_dtype(name):
-                return tensors.operate(ev, operator, operand, operands, node)
+                return elements.operate(ev, operator, operand, operands, node)
         elif type(operand) is Const or type(operand) is Sym:
             name = type_of(operand)
             has_text = has_text or (type(operand) is Const and type(operand.value) is str)

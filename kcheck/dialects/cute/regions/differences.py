@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kcheck.dialects.cute import numeric, tensors
+from kcheck.dialects.cute import algebra, numeric, tensors
 from kcheck.dialects.cute.regions.carrying import MAX_DEPTH, Treatment, carried_fields, treatment
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine import layouts, types
 from kcheck.engine.closures import Instance
+from kcheck.engine.types import Shaped
 from kcheck.engine.values import (
     LIST,
     RUNTIME,
@@ -22,6 +23,7 @@ from kcheck.engine.values import (
     Value,
 )
 from kcheck.logic.bdd import TRUE
+from kcheck.rules.layouts import layout_text
 
 
 class Difference(NamedTuple):
@@ -101,14 +103,12 @@ def difference(
                 for n, v in carried_fields(ev, before)
                 if n in after.fields
             ]
-    elif isinstance(before, Staged) and isinstance(after, Staged) and a == b == tensors.TENSOR:
-        sizes = [layouts.size(types.layout_of(value.type)) for value in (before, after)]
-        if None not in sizes and sizes[0] != sizes[1]:
-            return Difference(f"a tensor of size {sizes[0]}", f"a tensor of size {sizes[1]}")
-        elements = [tensors.element_name(value) for value in (before, after)]
-        if numeric.surely_differ(*elements):
-            first, second = (f"a tensor of `{numeric.short(name or '')}`" for name in elements)
-            return Difference(first, second)
+    elif (
+        isinstance(before, Staged)
+        and isinstance(after, Staged)
+        and _are_shaped_alike(before, after)
+    ):
+        return _difference_in_layout(before, after)
     elif not (before.declared_input or after.declared_input):
         families = _family(ev, before, a), _family(ev, after, b)
         differ |= None not in families and families[0] != families[1]
@@ -124,6 +124,30 @@ def difference(
                 continue
         if found := difference(ev, x, y, depth + 1):
             return found._replace(path=path + found.path)
+    return None
+
+
+def _are_shaped_alike(before: Value, after: Value) -> bool:
+    return isinstance(before.type, Shaped) and type(before.type) is type(after.type)
+
+
+def _difference_in_layout(before: Staged, after: Staged) -> Difference | None:
+    """A layout, and all its static numbers, are part of the type."""
+    if before.type.name is None or before.type.name != after.type.name:
+        return None
+    noun = {tensors.TENSOR: "a tensor", tensors.VECTOR: "a `TensorSSA`"}.get(before.type.name)
+    shapes = [types.layout_of(value.type) for value in (before, after)]
+    sizes = [layouts.size(shape) for shape in shapes]
+    if noun and None not in sizes and sizes[0] != sizes[1]:
+        return Difference(f"{noun} of size {sizes[0]}", f"{noun} of size {sizes[1]}")
+    elements = [tensors.element_name(value) for value in (before, after)]
+    if noun and numeric.surely_differ(*elements):
+        first, second = (f"{noun} of `{numeric.short(name or '')}`" for name in elements)
+        return Difference(first, second)
+    if before.type.name != tensors.VECTOR and algebra.surely_differ(*shapes):
+        prefix = f"{noun} with the layout" if noun else "the layout"
+        first, second = (f"{prefix} `{layout_text(shape)}`" for shape in shapes)
+        return Difference(first, second)
     return None
 
 

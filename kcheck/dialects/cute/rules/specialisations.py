@@ -4,7 +4,7 @@ import ast
 from functools import partial
 
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, make_static
-from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, WrongType
+from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, Use, WrongType
 from kcheck.rules import specialisations
 from kcheck.rules.finding import Finding
 
@@ -93,6 +93,8 @@ CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
 @CHECKS.on(NoneUsed)
 def _none_used(fact: NoneUsed) -> Finding | None:
     finding = specialisations.none_used(NONE_USED, fact)
+    if finding and fact.use is Use.ARGUMENT and not fact.dead_arm:
+        finding.least_severity = "warning"  # views of optional tensors are passed on everywhere
     if finding and fact.dead_arm:
         finding.help, finding.fix = "wrap the test in `const_expr`", make_static(fact.dead_arm)
         statement = fact.dead_arm.node
