@@ -31,5 +31,7 @@ class Limits(NamedTuple):
     """Likewise of any sequence, counting the items of the sequences within it."""
     alternatives: int = 6
     """The values that one variable is told to have in different specialisations."""
+    host_alternatives: int = 16
+    """Likewise where host code chooses what to compile."""
     imported_files: int = 200
     """The files that are searched for a patch to the compiler."""

@@ -15,7 +15,7 @@ from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
 from kcheck.source.files import SourceError, Sources
 from kcheck.source.parsing import RECURSION_LIMIT
-from kcheck.source.skimming import import_lines
+from kcheck.source.skimming import imports
 
 _PARSED_BYTES_KEPT = 3_000_000
 _MODULES_KEPT = 300
@@ -47,11 +47,14 @@ class Analyzer:
         dialects = []
         for dialect in DIALECTS.values():
             runs = _runs(dialect, project, module, options)
-            diagnostics += _combine(dialect.target(options), runs)
+            # A fault of the host code is the same to each DSL that the module uses.
+            known = {(found.rule, found.span) for found in diagnostics}
+            combined = _combine(dialect.target(options), runs)
+            diagnostics += (found for found in combined if (found.rule, found.span) not in known)
             newest = runs[0][1] if runs else None
             if newest:
                 functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
-            if (newest and newest.functions) or _imports(module, dialect.package):
+            if (newest and newest.functions) or imports(module.source, dialect.package):
                 dialects.append(dialect.name)
         return Outcome(
             tuple(diagnostics),
@@ -68,11 +71,6 @@ class Analyzer:
             if size <= _PARSED_BYTES_KEPT and len(self._parsed) <= _MODULES_KEPT:
                 break
             size -= len(self._parsed.pop(path).source.data)
-
-
-def _imports(module: Module, package: str) -> bool:
-    imported = import_lines(module.source) if package in module.source.text else ()
-    return any(not level and name.partition(".")[0] == package for level, name, _ in imported)
 
 
 def _runs(

@@ -9,11 +9,15 @@ from typing_extensions import TypeVar
 
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.release import Release
-from kcheck.engine.entries import Entries
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Function
+from kcheck.engine.entries import Entries, script
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
+from kcheck.host.written_calls import WrittenCalls
 from kcheck.rules.checks import Checks
+from kcheck.source.skimming import imports
 
 _State = TypeVar("_State", covariant=True, default=object)
 
@@ -43,6 +47,8 @@ class Driver(Entries[_State], ABC, Generic[_State]):
     """Gives an interpreter its DSL, and chooses the entry points."""
 
     checks: Checks
+    package: str
+    """The one that the DSL is imported from."""
 
     def __init__(self, ev: Interpreter[_State], release: Release) -> None:
         super().__init__(ev)
@@ -54,6 +60,20 @@ class Driver(Entries[_State], ABC, Generic[_State]):
 
     def check_untraced(self) -> None:
         """Record the faults that no trace shows."""
+
+    @property
+    def uses_dsl(self) -> bool:
+        return bool(self.staged) or imports(self.module.source, self.package)
+
+    def check_calls(self) -> None:
+        """Hold the module's calls against their callees, if it uses the DSL."""
+        if self.uses_dsl:
+            whole = script(self.module.tree.body)
+            self.attempt(whole, WrittenCalls(self, self.received).check)
+
+    def received(self, function: Function, call: Call) -> Call | None:
+        """A call as a function gets it through the DSL's decorators. None if that is not known."""
+        return None if function.role else call
 
     def revised(self, diagnostic: Diagnostic) -> Diagnostic:
         """A diagnostic, in the light of all the module's entry points."""

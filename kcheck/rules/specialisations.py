@@ -3,9 +3,7 @@
 import ast
 
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.closures import Class, Function
 from kcheck.engine.facts import (
-    BadCall,
     Misfit,
     Mismatch,
     NoneUsed,
@@ -17,13 +15,12 @@ from kcheck.engine.facts import (
 from kcheck.engine.values import NoneOrigin
 from kcheck.rules.doubts import MANY_FEATURES, NEEDS_NONE, Doubt
 from kcheck.rules.finding import Finding, Mark, holds
-from kcheck.semantic.syntax import first_name, quoted
+from kcheck.semantic.syntax import quoted
 
 _FLAG_FOLLOWS = Doubt(
     "note", "the flag that guards the read may follow from the constants that leave its binding out"
 )
 CALLERS_RELATE = Doubt("note", "callers may pass None only with flags that avoid this use")
-_FLAG_PICKS_CALLEE = Doubt("note", "the flag that guards the call may tell which callee this is")
 
 # A `{}` stands for the fact's name or details.
 _USES = {
@@ -142,32 +139,7 @@ def wrong_type(rule: Rule, fact: WrongType) -> Finding:
     )
 
 
-def bad_call(rule: Rule, fact: BadCall) -> Finding:
-    callee = fact.callee
-    return Finding(
-        rule,
-        f"`{_name_of(callee)}` {misfit_words(fact.mismatch, isinstance(callee, Class))}",
-        "called here",
-        [Mark(callee.scope.module, callee.node, "defined here")],
-        "make the arguments fit the parameters",
-        "ARG_BIND_FAILED" if isinstance(callee, Function) and callee.role else "TypeError",
-        doubts=[_FLAG_PICKS_CALLEE] if fact.is_guarded and _is_held_by_variable(fact) else [],
-    )
-
-
-def _is_held_by_variable(fact: BadCall) -> bool:
-    """Whether the callee is an attribute of a local object, under another name than its own."""
-    func = fact.node.func if isinstance(fact.node, ast.Call) else None
-    if type(func) is not ast.Attribute or first_name(func) not in fact.frame.env:
-        return False
-    return func.attr != _name_of(fact.callee)
-
-
-def _name_of(callee: Function | Class) -> str:
-    return callee.name if isinstance(callee, Function) else callee.node.name
-
-
-def misfit_words(mismatch: Mismatch, of_fields: bool) -> str:
+def misfit_words(mismatch: Mismatch, of_fields: bool = False) -> str:
     misfit, surplus = mismatch.misfit, mismatch.surplus
     names = ", ".join(f"`{name}`" for name in mismatch.names)
     if misfit is Misfit.SURPLUS and of_fields:

@@ -49,3 +49,9 @@ def top_level_definitions(source: Source) -> frozenset[str]:
     """The names of the unconditional `def` and `class` statements that no star import follows."""
     after_stars = _STAR_IMPORT.split(code_of(source))[-1]
     return frozenset(_DEFINITION.findall(f"\n{after_stars}"))
+
+
+def imports(source: Source, package: str) -> bool:
+    """Whether a file imports a top-level package, or anything from it."""
+    imported = import_lines(source) if package in source.text else ()
+    return any(not level and name.partition(".")[0] == package for level, name, _ in imported)

@@ -45,7 +45,7 @@ def call_function(ev: CuteInterpreter, function: Function, call: Call) -> Value 
         return _call_kernel(ev, function, call)
     if function.role is Role.JIT and not ev.tracing:
         if ev.phase is Phase.HOST:
-            _begin_trace(ev, function, _for_the_function(ev, call, is_compiled=False))
+            _begin_trace(ev, function, for_the_function(ev, call, is_compiled=False))
         return calls.unknown_result(ev, function, call)
     if function.supplied and any(value.stage == RUNTIME for value in call.args):
         return _emitted(ev, calls.invoke(ev, function, call), call.node)
@@ -105,7 +105,7 @@ def compile_entry(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     if ev.phase not in (Phase.PLAIN, Phase.HOST) or len(call.args) <= position:
         return None
     ev.phase = Phase.HOST
-    rest = _for_the_function(ev, call, is_compiled=True)
+    rest = for_the_function(ev, call, is_compiled=True)
     entry, *rest.args = call.args[position:]
     ev.dsl.next_frontend = _selects_next_frontend(call)
     ev.spread(entry, call.node, lambda arm: _compile(ev, arm, rest))
@@ -113,7 +113,7 @@ def compile_entry(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     return ev.symbols.unknown(call.node)
 
 
-def _for_the_function(ev: CuteInterpreter, call: Call, is_compiled: bool) -> Call:
+def for_the_function(ev: CuteInterpreter, call: Call, is_compiled: bool) -> Call:
     """A call from the host, without the keywords that the compiler keeps for itself."""
     kept = {
         keyword: value

@@ -11,6 +11,9 @@ COMPILERS = {
 }
 """By canonical name, with the position of the function among the arguments."""
 
+STREAM_TYPES = (".CUstream", ".cudaStream_t")
+"""How their dotted names end."""
+
 # Each with the capability that it takes, if not every release has it.
 _OF_ANY_CALL = {
     "compile_only": None,

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.dialects.cute import numeric, postponed, staging
+from kcheck.dialects.cute import boundaries, numeric, postponed, staging
 from kcheck.dialects.cute.caching import caches, compiles
 from kcheck.dialects.cute.capabilities import CAPABILITIES
+from kcheck.dialects.cute.compiled.survey import Survey
 from kcheck.dialects.cute.facts import BadDecorator
 from kcheck.dialects.cute.frontend import selects_next_frontend
 from kcheck.dialects.cute.library.signatures import NEED_A_TRACE
@@ -20,7 +21,8 @@ from kcheck.dialects.cute.state import ROLES, CuteInterpreter, CuteState, Role
 from kcheck.dialects.driver import Compound, Driver, Treatment
 from kcheck.dialects.release import Release
 from kcheck.engine import stdlib
-from kcheck.engine.closures import MethodKind
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Function, MethodKind
 from kcheck.engine.entries import Definition, script
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
@@ -36,6 +38,7 @@ _HOST_CALLS = {"compile", "compile_to", "to_precompiled_mlir", "from_dlpack"}
 
 class CuteDriver(Driver[CuteState]):
     checks = CHECKS
+    package = "cutlass"
 
     def __init__(
         self,
@@ -85,6 +88,15 @@ class CuteDriver(Driver[CuteState]):
             self.attempt(definition, partial(self._within, definition, compiles.check))
         for definition in caches.candidates(module, self.definitions, compiling):
             self.attempt(definition, partial(self._within, definition, caches.check))
+
+    def check_calls(self) -> None:
+        super().check_calls()
+        if self.uses_dsl:
+            Survey(self).run()
+
+    def received(self, function: Function, call: Call) -> Call:
+        is_jit = function.role is Role.JIT
+        return boundaries.for_the_function(self.ev, call, is_compiled=False) if is_jit else call
 
     def revised(self, diagnostic: Diagnostic) -> Diagnostic:
         if diagnostic.fix and not holds_for_all_callers(

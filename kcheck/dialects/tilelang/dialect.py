@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kcheck.dialects.dialect import Dialect
 from kcheck.dialects.tilelang.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+from kcheck.source.skimming import imports
 
 if TYPE_CHECKING:
     from kcheck.api.library import Library
@@ -39,7 +40,7 @@ class TileLang(Dialect):
     def driver(
         self, project: Project, module: Module, options: Options, version: str
     ) -> Driver | None:
-        if not self.may_decorate(project, module):
+        if not imports(module.source, self.package) and not self.may_decorate(project, module):
             return None
         from kcheck.dialects.tilelang.driver import TileDriver
 

@@ -13,6 +13,7 @@ from kcheck.dialects.tilelang.semantics import TileSemantics
 from kcheck.dialects.tilelang.state import Role, TileInterpreter, TileState
 from kcheck.engine import stdlib
 from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Function
 from kcheck.engine.entries import Definition, script
 from kcheck.engine.python import calls
 from kcheck.engine.python.interpreter import Interpreter
@@ -26,6 +27,7 @@ from kcheck.semantic.project import Project
 
 class TileDriver(Driver[TileState]):
     checks = CHECKS
+    package = "tilelang"
 
     def __init__(
         self,
@@ -50,6 +52,14 @@ class TileDriver(Driver[TileState]):
 
     def type_name(self, value: Value) -> str | None:
         return staging.type_name(value)
+
+    def received(self, function: Function, call: Call) -> Call | None:
+        if function.role in (Role.PRIM_FUNC, Role.EAGER):
+            return None
+        kwargs = {name: value for name, value in call.kwargs.items() if name[:2] != "__"}
+        given = Call(call.node, call.args, kwargs if function.role is Role.LAZY else call.kwargs)
+        given.open = call.open or function.node in self.ev.dsl.autotuned
+        return given
 
     def trace_all(self) -> None:
         ev = self.ev

@@ -36,6 +36,7 @@ _FORK = "this file seems to be for a vendor's fork of Triton, whose rules may di
 
 class TritonDriver(Driver[TritonState]):
     checks = CHECKS
+    package = "triton"
 
     def __init__(
         self, project: Project, module: Module, options: Options, version: str, is_assumed: bool

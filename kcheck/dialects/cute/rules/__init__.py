@@ -3,6 +3,7 @@
 from kcheck.dialects.cute.rules import (
     caching,
     carried,
+    compiled,
     decorators,
     launches,
     memory,
@@ -21,6 +22,7 @@ __all__ = [
     "CHECKS",
     "caching",
     "carried",
+    "compiled",
     "decorators",
     "launches",
     "memory",

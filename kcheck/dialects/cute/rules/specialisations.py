@@ -4,8 +4,8 @@ import ast
 from functools import partial
 
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, make_static
-from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead, Use, WrongType
-from kcheck.rules import specialisations
+from kcheck.engine.facts import NoneUsed, UnboundRead, Use, WrongType
+from kcheck.rules import calls, specialisations
 from kcheck.rules.finding import Finding
 
 UNBOUND = describe(
@@ -87,7 +87,7 @@ MISMATCH = describe(
 
 CHECKS.on(UnboundRead)(partial(specialisations.unbound_name, UNBOUND))
 CHECKS.on(WrongType)(partial(specialisations.wrong_type, WRONG_TYPE))
-CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
+SHIFTED = calls.register(CHECKS, MISMATCH, unpacking=WRONG_TYPE)
 
 
 @CHECKS.on(NoneUsed)

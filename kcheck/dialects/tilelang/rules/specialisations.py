@@ -3,9 +3,9 @@
 from functools import partial
 
 from kcheck.dialects.tilelang.rules.registry import CHECKS, describe
-from kcheck.engine.facts import BadCall, NoneUsed, UnboundRead
+from kcheck.engine.facts import NoneUsed, UnboundRead
 from kcheck.engine.values import NoneOrigin
-from kcheck.rules import specialisations
+from kcheck.rules import calls, specialisations
 from kcheck.rules.finding import Finding, holds
 
 UNBOUND = describe(
@@ -62,7 +62,7 @@ MISMATCH = describe(
 )
 
 CHECKS.on(UnboundRead)(partial(specialisations.unbound_name, UNBOUND))
-CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
+calls.register(CHECKS, MISMATCH, unpacking=MISMATCH)
 
 
 @CHECKS.on(NoneUsed)

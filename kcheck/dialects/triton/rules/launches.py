@@ -1,13 +1,12 @@
 """Launches, and the decorators that take part in them."""
 
-from functools import partial
-
 from kcheck.dialects.triton.facts import BadLaunch, Naming, Refusal, Refused, UnknownParameter
 from kcheck.dialects.triton.rules.registry import CHECKS, describe, on, word
-from kcheck.engine.facts import BadCall, Misfit, Mismatch
-from kcheck.rules import specialisations
+from kcheck.engine.facts import Misfit, Mismatch
+from kcheck.rules import calls
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
+from kcheck.rules.specialisations import misfit_words
 from kcheck.semantic.syntax import parameters
 from kcheck.support.spelling import suggestions
 
@@ -51,7 +50,7 @@ NEVER_LAUNCHED = describe(
     "kernel[(triton.cdiv(n, 64),)](x, n, BLOCK=64)",
 )
 
-CHECKS.on(BadCall)(partial(specialisations.bad_call, MISMATCH))
+calls.register(CHECKS, MISMATCH, unpacking=MISMATCH)
 word(
     MISMATCH,
     {
@@ -84,7 +83,7 @@ def _suggestion(name: str, known: list[str]) -> str | None:
 def _arity(fact: Refused) -> Finding:
     name, mismatch = fact.details
     assert isinstance(mismatch, Mismatch)
-    return Finding(MISMATCH, f"`{name}` {specialisations.misfit_words(mismatch, False)}")
+    return Finding(MISMATCH, f"`{name}` {misfit_words(mismatch, False)}")
 
 
 @CHECKS.on(BadLaunch)
@@ -98,7 +97,7 @@ def _bad_launch(fact: BadLaunch) -> Finding:
         remedy = "a decorator of the kernel supplies it, so leave it out"
     return Finding(
         MISMATCH,
-        f"`{kernel.name}` {specialisations.misfit_words(mismatch, False)}",
+        f"`{kernel.name}` {misfit_words(mismatch, False)}",
         marks=[Mark(kernel.module, kernel.node, "defined here")],
         help=remedy,
         at=fact.place,

@@ -1,0 +1,1 @@
+"""From `cute.compile` to each call of what it returns."""

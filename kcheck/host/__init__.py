@@ -1,0 +1,1 @@
+"""The host code around kernels: who calls them, and with what. It knows no DSL."""
