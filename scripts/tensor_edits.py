@@ -78,7 +78,7 @@ class Judge:
 
 
 def findings(path: Path, text: str, release: str) -> set[tuple[int, str]]:
-    options = Options(cute=Target("cute", (release,)))
+    options = Options((Target("cute", (release,)),))
     outcome = Analyzer(Sources({str(path): text})).analyse(str(path), options)
     return {(d.line, d.rule) for d in outcome.diagnostics if d.severity != "note"}
 
