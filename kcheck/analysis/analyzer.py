@@ -9,6 +9,7 @@ from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.dialects.dialect import Dialect
 from kcheck.dialects.registry import DIALECTS, PACKAGES
+from kcheck.names.check import check_names
 from kcheck.options import Options, Outcome
 from kcheck.releases import Target
 from kcheck.semantic.modules import Module
@@ -24,8 +25,10 @@ _MODULES_KEPT = 300
 class Analyzer:
     """Keeps parsed modules between files. An outcome does not depend on what came before."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, is_running: bool = False) -> None:
+        """A program that `is_running` may have names that its text lacks."""
         self.sources = sources
+        self._is_running = is_running
         self._parsed: dict[str, Module] = {}
         self._answers: Answers = {}
 
@@ -56,6 +59,11 @@ class Analyzer:
                 functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
             if (newest and newest.functions) or imports(module.source, dialect.package):
                 dialects.append(dialect.name)
+        if not self._is_running:
+            # A dialect that has a word on a name knows better why it is missing.
+            explained = {found.span for found in diagnostics if found.severity != "note"}
+            missing = check_names(module, project, PACKAGES.values(), has_kernels=functions > 0)
+            diagnostics += [found for found in missing if found.span not in explained]
         return Outcome(
             tuple(diagnostics),
             functions,

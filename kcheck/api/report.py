@@ -12,7 +12,6 @@ from kcheck.api.library import Fault, Found, Library, Use
 from kcheck.api.queries import NameQuery
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Label, Severity, Span
 from kcheck.releases import Target
-from kcheck.semantic.nodes import Function
 from kcheck.semantic.scopes import Site
 
 
@@ -61,7 +60,7 @@ def report(use: Use, verdict: Verdict, library: Library, target: Target) -> Diag
         help=remedy,
         notes=tuple(notes),
         fix=_fix(site, advice, library, target) if advice else None,
-        function=_function_around(site),
+        function=site.function_name,
     )
 
 
@@ -107,14 +106,6 @@ def _headline(library: Library, fault: Fault, release: str) -> str:
     if fault.kind == "string":
         return f'`{name}` does not accept `"{fault.word}"`'
     return f"`{name}` has no keyword `{fault.word}`"
-
-
-def _function_around(site: Site) -> str | None:
-    """The qualified name of the function that holds a place, in its body or its header."""
-    for outer, _ in site.steps():
-        if isinstance(outer.node, Function):
-            return outer.scope.enter(outer.node).qualified_name
-    return None
 
 
 def _narrowed(use: Use, fault: Fault) -> Site:

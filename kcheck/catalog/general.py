@@ -13,7 +13,7 @@ RULES = (
         "A file or a notebook cell cannot be decoded or parsed.",
         "kcheck parses with the Python that it runs on, so code in newer syntax needs kcheck "
         "installed under a newer Python. The other files, and a notebook's other cells, are "
-        "still checked.\n\n"
+        "still checked. A parameter or a keyword that is given twice counts too.\n\n"
         "When kcheck walks a folder, it parses only the files that may hold a kernel. A file "
         "named on the command line is always parsed.",
         bad="@cute.kernel\ndef scale(x: cute.Tensor)\n    x[0] = x[0] * 2\n",

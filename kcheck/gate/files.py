@@ -70,7 +70,7 @@ class Files:
             sources, limit = Sources(imported), sys.getrecursionlimit()
             analysed = self._done[path, source] = _Analysed([], {})
             try:
-                outcome = Analyzer(sources).analyse(path, _installed_options())
+                outcome = Analyzer(sources, is_running=True).analyse(path, _installed_options())
             except SourceError:  # Python or the compiler has its own word on that
                 return analysed
             finally:

@@ -12,7 +12,7 @@ from kcheck.semantic.references import Reference
 from kcheck.source.files import SourceError, Sources
 
 _NEVER_READ = frozenset({"torch", "numpy", *sys.stdlib_module_names})
-_PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
+PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
 
 
 class Package(NamedTuple):
@@ -145,7 +145,7 @@ class Project:
         between = []
         for parent in _upward(above):
             between.append(parent)
-            if any(self.exists(os.path.join(parent, marker)) for marker in _PROJECT_MARKERS):
+            if any(self.exists(os.path.join(parent, marker)) for marker in PROJECT_MARKERS):
                 return [above, folder, *between, os.path.join(parent, "src")]
         return [above, folder]
 

@@ -66,19 +66,27 @@ class Resolver:
         any: this one, or a base in the project.
         """
         for scope in (classes := [cls]):
-            found = [BindingSite(scope, binding) for binding in scope.table.bindings.get(name, ())]
-            for method in (scope.enter(n) for n in scope.table.nested if isinstance(n, Function)):
-                for binding in method.table.attribute_bindings:
-                    match binding.node:
-                        case ast.Attribute(ast.Name(method.receiver), attr) if attr == name:
-                            found.append(BindingSite(method, binding))
-            if found:
+            if found := self.own_members(scope, name):
                 return found
             for base in scope.node.bases if isinstance(scope.node, ast.ClassDef) else ():
                 inherited = self.class_of(scope.site.child(base))
                 if inherited and inherited not in classes:
                     classes.append(inherited)
         return []
+
+    @staticmethod
+    def own_members(cls: Scope, name: str) -> list[BindingSite]:
+        """The bindings of an attribute in the body and the methods of one class."""
+        found = [BindingSite(cls, binding) for binding in cls.table.bindings.get(name, ())]
+        for node in cls.table.nested:
+            if isinstance(node, Function) and name in cls.module.binder.table(node).attribute_names:
+                method = cls.enter(node)
+                for binding in method.table.attribute_bindings:
+                    target = binding.node
+                    if type(target) is ast.Attribute and target.attr == name:
+                        if type(target.value) is ast.Name and target.value.id == method.receiver:
+                            found.append(BindingSite(method, binding))
+        return found
 
     def calls_of(self, function: Scope) -> Iterator[Site]:
         """The calls in its own module that may be of a function.
@@ -105,6 +113,11 @@ class Resolver:
     def reference_in(self, scope: Scope, node: ast.AST) -> Reference | None:
         found = self._denotation(scope, node)
         return found if isinstance(found, Reference) else None
+
+    def package(self, site: Site) -> Package | None:
+        """The module of the project that an expression surely stands for."""
+        found = self._denotation(*site)
+        return found if isinstance(found, Package) else None
 
     def outward_chains(self, scope: Scope) -> Iterator[ast.Attribute]:
         """The chains of attributes in a scope that may have a `reference`."""
@@ -167,7 +180,7 @@ class Resolver:
         return found
 
     def _member(self, package: Package, name: str) -> Reference | Package | None:
-        if self._is_defined_in(package, name):
+        if self.is_defined_in(package, name):
             return None
         return self._of_symbol(self.project.member(package, name))
 
@@ -196,7 +209,7 @@ class Resolver:
             return self._denotation(scope, binding.value)
         if what := binding.imported:
             package = self.project.find(scope.module.folder, what.module, what.level)
-            if package and what.name and self._is_defined_in(package, what.name):
+            if package and what.name and self.is_defined_in(package, what.name):
                 return None
             imported = self._imported(scope.module, what)
             return imported if isinstance(imported, Reference) else self._of_symbol(imported)
@@ -207,7 +220,7 @@ class Resolver:
                 return annotation.child(INSTANCE) if annotation else None
         return None
 
-    def _is_defined_in(self, package: Package, name: str) -> bool:
+    def is_defined_in(self, package: Package, name: str) -> bool:
         """Whether a `def` or `class` binds the name: then it is no alias, and the module need not
         be parsed to learn that.
         """

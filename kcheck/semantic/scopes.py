@@ -114,6 +114,14 @@ class Site(NamedTuple):
         """The node of `parent`."""
         return self.scope.table.parents.get(self.node)
 
+    @property
+    def function_name(self) -> str | None:
+        """The qualified name of the function that holds this place, in its body or its header."""
+        for outer, _ in self.steps():
+            if isinstance(outer.node, Function):
+                return outer.scope.enter(outer.node).qualified_name
+        return None
+
     def child(self, node: ast.AST) -> "Site":
         if isinstance(self.node, NestedScope) and node not in outer_parts(self.node):
             return Site(self.scope.enter(self.node), node)

@@ -2,9 +2,11 @@
 
 import ast
 import os
+import re
 import stat
 from bisect import bisect_right
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from weakref import WeakValueDictionary
 
@@ -14,6 +16,7 @@ from kcheck.source.parsing import Refusal, decode, parse
 
 MAX_SOURCE_BYTES = 10_000_000
 MAX_NOTEBOOK_BYTES = 100_000_000
+_IMPORTABLE = re.compile(r"(?!\.|__pycache__).*(?:[/\\]|\.(?:py[cdix]?|py\.in|so))", re.DOTALL)
 
 
 class SourceError(Exception):
@@ -216,12 +219,27 @@ class Sources:
         return source
 
     def data(self, path: str) -> bytes | None:
-        if path not in self._data:
+        """A file's bytes. A path that ends in a separator gives the folder's `entries`."""
+        if path not in self._data and path.endswith(os.sep):
+            self._data[path] = os.fsencode("\0".join(self._list(path)))
+        elif path not in self._data:
             overlay = self.overlays.get(path)
             if isinstance(overlay, str):
                 overlay = overlay.encode(errors="backslashreplace")
             self._data[path] = read_bytes(path) if overlay is None else overlay
         return self._data[path]
+
+    def entries(self, folder: str) -> list[str]:
+        """What could be imported from a folder. The names of folders end in a separator."""
+        listing = self.data(os.path.join(folder, ""))
+        return os.fsdecode(listing).split("\0") if listing else []
+
+    def _list(self, folder: str) -> list[str]:
+        names = {path[len(folder) :] for path in self.overlays if path.startswith(folder)}
+        names = {"".join(name.partition(os.sep)[:2]) for name in names}
+        with suppress(OSError, ValueError), os.scandir(folder) as found:
+            names.update(entry.name + os.sep * entry.is_dir() for entry in found)
+        return sorted(filter(_IMPORTABLE.fullmatch, names))
 
     def lines(self, span: Span) -> list[str] | None:
         """The lines of the span's file or cell, for a renderer."""

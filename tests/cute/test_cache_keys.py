@@ -99,6 +99,8 @@ CASES = {
     """,
     "one slot": """flag
         class Op:
+            compiled, width = None, 8
+
             def run(self, x, flag):
                 if self.compiled is None:
                     self.compiled = cute.compile(Norm(self.width), x, flag)
@@ -249,6 +251,100 @@ CASES = {
         def get(x, flag):
             if x.dtype not in CACHE:
                 CACHE[x.dtype] = prepare(x, flag)
+    """,
+    "a value that a function computes from the flag": """flag
+        def tile_for(n, flag):
+            return 64 if flag and n > 128 else 128
+
+        def get(x, n, flag):
+            tile = tile_for(n, flag)
+            if tile not in CACHE:
+                CACHE[tile] = cute.compile(Norm(tile, flag), x)
+    """,
+    "a function that makes the key": """
+        def key_for(n, *rest, **options):
+            return ("norm", n // 8, *rest) + tuple(sorted(options.items()))
+
+        def get(x, n, flag, mode):
+            key = key_for(n, flag, mode=mode)
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(n, mode), x, flag)
+    """,
+    "a function of the flag alone": """
+        def tile_for(flag):
+            return 64 if flag else 128
+
+        def get(x, flag):
+            tile = tile_for(flag)
+            if tile not in CACHE:
+                CACHE[tile] = cute.compile(Norm(tile), x, flag)
+    """,
+    "two results of one choice": """
+        def tiles_for(n, flag):
+            return (64, 32) if flag and n > 128 else (128, 64)
+
+        def get(x, n, flag):
+            rows, columns = tiles_for(n, flag)
+            if rows not in CACHE:
+                CACHE[rows] = cute.compile(Norm(rows, columns), x)
+    """,
+    "a configuration chosen from a record of the inputs": """flag
+        import dataclasses
+
+        @dataclasses.dataclass
+        class Inputs:
+            n: int
+            flag: bool
+
+        def choose(inputs):
+            if inputs.flag and inputs.n > 128:
+                return 64
+            return 128
+
+        def configure(**given):
+            inputs = Inputs(n=given["n"], flag=given["flag"])
+            return choose(inputs), inputs
+
+        def get(x, n, flag):
+            tile, _ = configure(n=n, flag=flag)
+            if (n, tile) not in CACHE:
+                CACHE[n, tile] = cute.compile(Norm(n, tile), x, flag)
+    """,
+    "a leading dimension chosen from the strides": """x.stride
+        def convert(t):
+            leading = 0 if t.stride(0) == 1 else 1
+            return cute.runtime.from_dlpack(t).mark_layout_dynamic(leading_dim=leading)
+
+        def get(x):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Norm(), convert(x))
+    """,
+    "a leading dimension that the key has": """
+        def get(x):
+            leading = 0 if x.stride(0) == 1 else 1
+            given = cute.runtime.from_dlpack(x).mark_layout_dynamic(leading_dim=leading)
+            if leading not in CACHE:
+                CACHE[leading] = cute.compile(Norm(), given)
+    """,
+    "a helper that asks the cache": """flag
+        def is_missing(cache, key):
+            return key not in cache
+
+        def get(x, n, flag):
+            if is_missing(CACHE, n):
+                CACHE[n] = cute.compile(Norm(n), x, flag)
+    """,
+    "a caller that passes the flag on": """flag
+        def tile_for(n, flag):
+            return 64 if flag and n > 128 else 128
+
+        def get(x, n, flag):
+            tile = tile_for(n, flag)
+            if (n, tile) not in CACHE:
+                CACHE[n, tile] = cute.compile(Norm(n, tile), x, flag)
+
+        def run(x, n, causal):
+            get(x, n, causal)
     """,
     "another library's compile": """
         import re

@@ -31,7 +31,6 @@ class Refusal(Tag):
     BLOCK_INDEX = auto()
     JUMP = auto()
     RETURN_IN_LOOP = auto()
-    UNDEFINED = auto()
     NOT_A_TENSOR = auto()
     STATIC_TEST = auto()
     STATIC_ATTRIBUTE = auto()

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kcheck.dialects.cute.caching.compiles import argument_lists, callables, is_compile, scope_of
-from kcheck.dialects.cute.caching.dependencies import Dependencies, name_of
+from kcheck.dialects.cute.caching.dependencies import Dependencies, by_name, name_of
 from kcheck.dialects.cute.caching.keys import Key
+from kcheck.dialects.cute.caching.layouts import chosen_strides
 from kcheck.dialects.cute.state import CuteInterpreter, Role
 from kcheck.engine.closures import MethodKind
 from kcheck.engine.entries import Definition
@@ -86,7 +87,7 @@ def _omitted(
     own_fields = flow.is_per_instance(cache)
     omitted: dict[str, ast.expr] = {}
     for argument in baked if not key.is_opaque else ():
-        for name in key.omits(argument, own_fields):
+        for name in key.omits(argument, own_fields, as_it_is=True):
             omitted.setdefault(name, argument)
     return {name: use for name, use in omitted.items() if not _callers_derive(flow, key, name)}
 
@@ -112,12 +113,18 @@ def _stores(module: Module, function: ast.FunctionDef) -> list[_Store]:
 
 
 def _is_looked_up(flow: Dependencies, store: _Store) -> bool:
-    """Whether the function asks the cache first, so that it may skip compiling."""
+    """Whether the function asks the cache first, itself or through a helper that is given the
+    cache and the key, so that it may skip compiling.
+    """
     if store.is_lookup:
         return True
     wanted = ast.unparse(store.cache)
     if store.key is not None:
-        return wanted in flow.lookups and flow.lookups[wanted] < position(store.statement)
+        asks = [flow.lookups[wanted]] if wanted in flow.lookups else []
+        both = {wanted, ast.unparse(store.key)}
+        calls = (call for call in flow.scope.table.calls if len(call.args) in (2, 3))
+        asks += (position(call) for call in calls if both <= set(map(ast.unparse, call.args)))
+        return any(asked < position(store.statement) for asked in asks)
     owner, _, name = wanted.rpartition(".")
     spellings = {wanted, f"hasattr({owner}, '{name}')", f"getattr({owner}, '{name}', None)"}
     return any(
@@ -140,7 +147,7 @@ def _baked(
                 if type(entry) is not ast.Starred:
                     found.append(_kernel_object(flow, entry))
                     found += [*_static_arguments(ev, flow, entry, args, call.keywords)]
-                    found += _fake_types(flow, args)
+                    found += *_fake_types(flow, args), *chosen_strides(flow, args)
             flow.compiles.add(call)
         elif helpers and (helper := _helper(flow, call)):
             found += (passed := _through(ev, helper, call, helpers - 1))
@@ -167,7 +174,7 @@ def _static_arguments(
             continue
         bound = entry.owner is not None and entry.binding is not MethodKind.STATIC
         positional = entry.outline.positional[bound:]
-        given = _by_name(positional, args, keywords)
+        given = by_name(positional, args, keywords)
         for parameter in syntax.parameters(entry.node):
             if argument := given.get(parameter.arg):
                 own = flow.parameters.get(name_of(argument))
@@ -175,17 +182,6 @@ def _static_arguments(
                 is_text = own and own.annotation and syntax.last_name(own.annotation) == "str"
                 if declared.static or declared.name in ("builtins.str", "builtins.type") or is_text:
                     yield argument
-
-
-def _by_name(
-    positional: list[str], args: list[ast.expr], keywords: list[ast.keyword]
-) -> dict[str, ast.expr]:
-    given = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
-    for name, argument in zip(positional, args, strict=False):
-        if type(argument) is ast.Starred:
-            break
-        given[name] = argument
-    return given
 
 
 def _fake_types(flow: Dependencies, args: list[ast.expr]) -> Iterator[ast.expr]:
@@ -202,7 +198,7 @@ def _fake_types(flow: Dependencies, args: list[ast.expr]) -> Iterator[ast.expr]:
 def _given(callee: Dependencies, call: ast.Call) -> dict[str, ast.expr]:
     args = callee.function.args
     positional = [arg.arg for arg in (*args.posonlyargs, *args.args)][bool(callee.receiver) :]
-    return _by_name(positional, call.args, call.keywords)
+    return by_name(positional, call.args, call.keywords)
 
 
 def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_HELPERS) -> bool:
@@ -216,8 +212,9 @@ def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_H
         caller, given = Dependencies(flow.resolver, function), _given(flow, call)
         if name not in given:
             return False
-        theirs = Key(caller, key.translated(given), [], key.guessing)
-        for source in theirs.omits(given[name], True):
+        others = {each: argument for each, argument in given.items() if each != name}
+        theirs = Key(caller, key.translated(others), [], key.guessing)
+        for source in theirs.omits(given[name], True, as_it_is=True):
             if not depth or not _callers_derive(caller, theirs, source, depth - 1):
                 return False
         if all(isinstance(value, ast.Constant) for value in caller.values_of(given[name])):

@@ -17,5 +17,6 @@ def is_whole_key(name: str) -> bool:
 
 
 def describes(name: str, aspect: str) -> bool:
-    """Whether it sounds like the `shape` or the `dtype` of a tensor."""
-    return ("type" if aspect == "dtype" else "shape") in name.lower()
+    """Whether it sounds like the `shape`, the `dtype` or the `stride` of a tensor."""
+    words = {"dtype": "type", "stride": "stride|major|layout|trans"}
+    return bool(re.search(words.get(aspect, aspect), name.lower()))

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
+from itertools import dropwhile
 from typing import NamedTuple, TypeGuard
 
 from kcheck.semantic import syntax
@@ -14,6 +15,7 @@ from kcheck.semantic.scopes import Scope, Site
 from kcheck.source.parsing import walk
 
 _MAX_ALIASES = 3
+_ADDING = ("append", "extend", "add", "update")
 
 
 class Assignment(NamedTuple):
@@ -35,6 +37,22 @@ def name_of(node: ast.AST) -> str:
 
 def names_in(node: ast.AST) -> set[str]:
     return {part.id for part in walk(node) if type(part) is ast.Name}
+
+
+def by_name(
+    positional: list[str], args: list[ast.expr], keywords: list[ast.keyword]
+) -> dict[str, ast.expr]:
+    """The arguments whose parameter is known."""
+    given = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
+    for name, argument in zip(positional, args, strict=False):
+        if _is_starred(argument):
+            break
+        given[name] = argument
+    return given
+
+
+def _is_starred(argument: ast.expr) -> bool:
+    return type(argument) is ast.Starred
 
 
 class Dependencies:
@@ -68,6 +86,27 @@ class Dependencies:
         """Whether a node is an attribute of the receiver."""
         return type(node) is ast.Attribute and name_of(node.value) == self.receiver
 
+    def variables_in(self, node: ast.AST) -> set[str]:
+        """The parameters and locals that an expression reads."""
+        return names_in(node) & (self.parameters.keys() | self.assignments.keys())
+
+    def arguments_for(self, name: str, call: ast.Call) -> list[ast.expr]:
+        """What a call of this function may give to a parameter."""
+        args = self.function.args
+        if name == self.receiver:
+            return [call.func.value] if type(call.func) is ast.Attribute else []
+        if name not in self.parameters:
+            return []
+        positional = [arg.arg for arg in (*args.posonlyargs, *args.args)][bool(self.receiver) :]
+        if self.parameters[name] is args.vararg:
+            return [a for i, a in enumerate(call.args) if i >= len(positional) or _is_starred(a)]
+        if self.parameters[name] is args.kwarg:
+            return [each.value for each in call.keywords if each.arg not in self.parameters]
+        if given := by_name(positional, call.args, call.keywords).get(name):
+            return [given]
+        unplaced = dropwhile(lambda argument: not _is_starred(argument), call.args)
+        return [*unplaced, *(each.value for each in call.keywords if not each.arg)]
+
     def _source(self, binding: Binding) -> ast.expr | None:
         """An expression that mentions all from which a variable gets its value."""
         if binding.value:
@@ -95,8 +134,9 @@ class Dependencies:
                     self.checks.append(test)
                 case ast.If(test, [*_, ast.Raise()]):
                     self.checks.append(ast.UnaryOp(ast.Not(), test))
-                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"), args)):
-                    self._assign(name, ast.Tuple(args), node)
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method), args)):
+                    if method in _ADDING:
+                        self._assign(name, ast.Tuple(args), node)
             for block in blocks(node):
                 self._visit(block, (*tests, node.test) if type(node) is ast.If else tests)
             if type(node) is ast.If and type(node.body[-1]) is ast.Return:

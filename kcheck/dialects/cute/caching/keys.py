@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from kcheck.dialects.cute.caching import conventions
 from kcheck.dialects.cute.caching.dependencies import (
@@ -12,11 +13,13 @@ from kcheck.dialects.cute.caching.dependencies import (
     names_in,
     root_of,
 )
+from kcheck.dialects.cute.caching.derivation import Derivation
 
 _MAX_DEPTH = 12
 _ASPECTS = {
     **dict.fromkeys(("shape", "size", "numel", "ndim", "dim"), "shape"),
     **dict.fromkeys(("dtype", "element_type", "element_size", "itemsize"), "dtype"),
+    **dict.fromkeys(("stride", "is_contiguous", "dim_order"), "stride"),
 }
 # A compiled kernel does not depend on these.
 _PLACEMENT_ATTRIBUTES = ("device", "get_device", "cuda_stream")
@@ -24,7 +27,10 @@ _RUNTIME_TYPES = re.compile(r"Tensor|\b(?:CUstream|Stream|device)\b")
 
 
 class Key:
-    """What a key is taken to fix: whatever it mentions, even through a function."""
+    """What a key is taken to fix: whatever it mentions, even through a function.
+
+    An input that is compiled in as it is must also be told by the key, and not just go into it.
+    """
 
     def __init__(
         self,
@@ -45,10 +51,14 @@ class Key:
         self._aspects: dict[str, list[ast.expr]] = {}
         self._fields: set[str] = set()
         self._covered: set[str] = set()
-        """Other names that need no more thought."""
+        """The names that it mentions for their shape or type."""
+        self._settled: set[tuple[str, bool]] = set()
+        """The questions to `_omits_name` that found nothing."""
         self.is_opaque = False
         """It may stand for anything, as one that the caller made does."""
-        for part in parts:
+        self._fixed = list(parts)
+        """Its parts, and what checks pin down."""
+        for part in self._fixed:
             self._mention(part)
         is_opaque = self.is_opaque
         for check in flow.checks:
@@ -65,6 +75,7 @@ class Key:
             self._expressions.add(ast.unparse(node))
             if aspect := _aspect(node):
                 self._aspects.setdefault(aspect, []).append(node)
+            if aspect and aspect != "stride":
                 self._covered.add(root_of(node) or "")
                 return
             if flow.is_field(node):
@@ -102,8 +113,7 @@ class Key:
         if any(isinstance(part, (ast.Tuple, ast.List, ast.JoinedStr)) for part in ast.walk(value)):
             return True
         self._expressions.add(ast.unparse(value))
-        flow = self._flow
-        return len(names_in(value) & (flow.parameters.keys() | flow.assignments.keys())) < 2
+        return len(self._flow.variables_in(value)) < 2
 
     def _pin(self, test: ast.expr, holds: bool | None) -> None:
         """Take in what a test fixes. Of an equality, either side may be what the key has."""
@@ -118,13 +128,27 @@ class Key:
                 for either in (ast.Is(), ast.IsNot()):
                     self._expressions.add(ast.unparse(ast.Compare(left, [either], [right])))
                 if holds == isinstance(operator, ast.Is):
+                    self._fixed.append(test)
                     self._mention(test)
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator, *_]):
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator, *_], others):
                 is_remainder = type(left) is ast.BinOp and type(left.op) in (ast.Mod, ast.BitAnd)
                 if holds in (None, isinstance(operator, ast.Eq)) and not is_remainder:
+                    self._fixed += left, *others
                     self._mention(test)
+            case ast.Call(ast.Attribute(_, "is_contiguous")):
+                self._aspects.setdefault("stride", []).append(test)
             case ast.Name(name):
                 self._whole.add(name)
+                self._fixed.append(ast.Attribute(test, "__bool__"))
+
+    @cached_property
+    def _derivation(self) -> Derivation:
+        return Derivation(self._flow)
+
+    @cached_property
+    def _told(self) -> set[str]:
+        """The variables whose values the key gives away."""
+        return {told.name for part in self._fixed for told in self._derivation.told(part)}
 
     def translated(self, given: dict[str, ast.expr]) -> list[ast.expr]:
         """What the key fixes, as a caller that passes these arguments would spell it."""
@@ -134,11 +158,16 @@ class Key:
             found += [ast.Attribute(ast.Name(root_of(node) or "_"), aspect) for node in passed]
         return found
 
-    def omits(self, node: ast.AST, own_fields: bool, path: tuple[str, ...] = ()) -> list[str]:
-        """The inputs of an expression that may differ between calls with one key."""
+    def omits(
+        self, node: ast.AST, own_fields: bool, path: tuple[str, ...] = (), as_it_is: bool = False
+    ) -> list[str]:
+        """The inputs of an expression that may differ between calls with one key.
+
+        `as_it_is`: the expression's value is compiled in, and not just something made from it.
+        """
         flow = self._flow
         if type(node) is ast.Name:
-            return self._omits_name(node.id, own_fields, path)
+            return self._omits_name(node.id, own_fields, path, as_it_is)
         if isinstance(node, ast.expr) and ast.unparse(node) in self._expressions:
             return []
         root = root_of(node)
@@ -161,11 +190,19 @@ class Key:
             children: Iterable[ast.AST] = flow.scope.module.binder.free_names(node).values()
         else:
             children = ast.iter_child_nodes(node)
-        return [name for child in children for name in self.omits(child, own_fields, path)]
+        is_part = isinstance(node, ast.Attribute | ast.Subscript | ast.Compare)
+        as_it_is = as_it_is and not is_part and not self._derivation.combines(node)
+        return [n for child in children for n in self.omits(child, own_fields, path, as_it_is)]
 
-    def _omits_name(self, name: str, own_fields: bool, path: tuple[str, ...]) -> list[str]:
+    def _omits_name(
+        self, name: str, own_fields: bool, path: tuple[str, ...], as_it_is: bool
+    ) -> list[str]:
         flow = self._flow
-        if name in self._whole or name in self._covered or name in path or len(path) > _MAX_DEPTH:
+        if name in self._covered or name in path or len(path) > _MAX_DEPTH:
+            return []
+        if name in self._whole and (not as_it_is or name in self._told):
+            return []
+        if (name, as_it_is) in self._settled:
             return []
         if name == flow.receiver or (name in flow.parameters and self._seems_placement(name)):
             return []
@@ -173,10 +210,11 @@ class Key:
         assignments = flow.assignments.get(name, [])
         for assignment in assignments:
             tests = flow.deciding(assignments, assignment)
-            for part in (assignment.value, *tests):
-                found += self.omits(part, own_fields, (*path, name))
+            found += self.omits(assignment.value, own_fields, (*path, name), as_it_is)
+            for test in tests:
+                found += self.omits(test, own_fields, (*path, name))
         if not found:
-            self._covered.add(name)
+            self._settled.add((name, as_it_is))
         return list(dict.fromkeys(found))
 
     def _fixes(self, aspect: str, node: ast.expr) -> bool:
@@ -185,7 +223,7 @@ class Key:
             own, other = _axis(node), _axis(mention)
             if root_of(mention) != root_of(node) or own is None or other is None:
                 return True
-            if own == other or (own < 0) != (other < 0):
+            if own == other or (own < 0) != (other < 0) or aspect == "stride":
                 return True
         inputs = (self._whole & self._flow.parameters.keys()) | self._fields
         return self.guessing and any(conventions.describes(name, aspect) for name in inputs)

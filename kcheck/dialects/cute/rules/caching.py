@@ -13,8 +13,11 @@ INCOMPLETE_KEY = describe(
     constructed with. If the key leaves one out, a later call with another value silently gets the
     kernel that was compiled for the first.
 
-    A value that is derived from the key is covered by it. Runtime scalars, tensors and streams
-    need no key, and a cache that belongs to an object need not key on that object's fields.
+    A value that is derived from the key is covered by it. The reverse does not hold: a tile that is
+    computed from a flag and a width does not tell the flag. Runtime scalars, tensors and streams
+    need no key, unless the code picks a tensor's leading dimension from its strides, and
+    a cache that belongs to an object need not key on that object's fields.
+
     Where only a name suggests that all is well, as with a key that is a parameter called `key`, the
     finding is a note.
     """,

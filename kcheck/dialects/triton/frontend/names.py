@@ -33,18 +33,10 @@ def load(ev: TritonInterpreter, node: ast.Name) -> Value:
     if name not in frame.globals and not names.defining_scope(frame.scope, name):
         if name in frame.locals:
             return ev.read(names.UNBOUND, node)
-        is_sure = not _may_be_injected(frame.module, frame.module.tree)
-        return refuse(ev, node, Refusal.UNDEFINED, name) if is_sure else value
+        return ev.symbols.unknown(node)  # `undefined-name` reports it
     if type(value) is Choice:
         return choices.each(ev, value, node, lambda arm: _captured(ev, arm, node))
     return _captured(ev, value, node)
-
-
-@syntax.remembered
-def _may_be_injected(module: Module, tree: ast.Module) -> bool:
-    """Whether the module can get globals that no statement of it binds."""
-    reads = (read.id for table in module.binder.tables_within(tree) for read in table.reads)
-    return "*" in module.bindings or not {"globals", "exec", "vars", "setattr"}.isdisjoint(reads)
 
 
 def _captured(ev: TritonInterpreter, value: Value, node: ast.Name) -> Value:

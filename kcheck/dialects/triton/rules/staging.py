@@ -9,13 +9,12 @@ from kcheck.dialects.triton.facts import (
     ConfinedRead,
     NeedsTensor,
     Refusal,
-    Refused,
     StaticReassigned,
     TypeChange,
     Unity,
     UsedAfterReturn,
 )
-from kcheck.dialects.triton.rules.registry import CHECKS, describe, on, word
+from kcheck.dialects.triton.rules.registry import CHECKS, describe, word
 from kcheck.dialects.triton.rules.wording import shown, source_of
 from kcheck.engine.facts import Demand, Need, NoneUsed, UnboundRead, WrongType
 from kcheck.engine.values import Turn, origin_of
@@ -222,13 +221,6 @@ _UNLESS_ONE = {
     Unity.SIZE: ("this size may be 1", Doubt("note", "no launch was seen to pass 1")),
 }
 _ONE_PASS = Doubt("warning", "it compiles if the loop has only one pass")
-
-
-@on(Refusal.UNDEFINED)
-def _undefined(fact: Refused) -> Finding:
-    name, function = fact.details[0], fact.frame.function
-    cause = function and function.node, name
-    return Finding(UNBOUND, f"`{name}` is not defined", "read here", code="NameError", cause=cause)
 
 
 @CHECKS.on(WrongType)

@@ -1,0 +1,1 @@
+"""Names that exist nowhere in the project: variables, attributes and modules."""
