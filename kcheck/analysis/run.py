@@ -42,6 +42,7 @@ def run_driver(driver: Driver) -> Run:
     driver.trace_all()
     driver.check_untraced()
     driver.check_calls()
+    driver.note_unrecognised()
     run.diagnostics = {key: driver.revised(found) for key, found in run.diagnostics.items()}
     run.functions = len(driver.staged)
     run.incomplete = sum(definition.node in driver.incomplete for definition in driver.staged)

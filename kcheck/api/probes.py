@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from kcheck.api import conventions
 from kcheck.api.library import Absent, Found, Library
 from kcheck.api.uses import imported_names
-from kcheck.semantic.nodes import Comprehension, Function, Try, blocks
+from kcheck.semantic.nodes import Comprehension, Function, Try, blocks, position
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Site
@@ -278,6 +278,8 @@ class Probes:
             definitions = site.scope.lookup(node.id) or self.resolver.definitions(site)
         else:
             definitions = self.resolver.definitions(site)
+        # What its own function assigns further down has not happened yet, as in `if READY: return`.
+        definitions = [each for each in definitions if not _comes_later(each, site)] or definitions
         if definitions:
             if self._sounds_like_release(name) and ast.arg in (type(d.node) for d in definitions):
                 return Value(UNKNOWN, True)
@@ -398,6 +400,14 @@ def catches(caught: ast.expr | None, error: str) -> bool:
         return True
     # A name that is not a built-in error's may be a tuple of them, or the DSL's wrapper for one.
     return name in (error, "Exception", "BaseException") or not hasattr(builtins, name)
+
+
+def _comes_later(bound: BindingSite, read: Site) -> bool:
+    if bound.scope != read.scope or not isinstance(read.scope.node, Function):
+        return False
+    return isinstance(read.node, ast.expr) and position(bound.binding.statement) > position(
+        read.node
+    )
 
 
 def exit_of(block: Sequence[ast.stmt]) -> Exit | None:

@@ -2,7 +2,8 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Generic, NamedTuple
 
 from typing_extensions import TypeVar
@@ -11,12 +12,14 @@ from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.release import Release
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function
-from kcheck.engine.entries import Entries, script
+from kcheck.engine.entries import Definition, Entries, script
+from kcheck.engine.give_ups import Reason
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
 from kcheck.host.written_calls import WrittenCalls
 from kcheck.rules.checks import Checks
+from kcheck.semantic.syntax import last_name
 from kcheck.source.skimming import imports
 
 _State = TypeVar("_State", covariant=True, default=object)
@@ -49,6 +52,8 @@ class Driver(Entries[_State], ABC, Generic[_State]):
     checks: Checks
     package: str
     """The one that the DSL is imported from."""
+    decorator_names: Collection[str] = ("jit",)
+    """The last names of the decorators that make a function the DSL's."""
 
     def __init__(self, ev: Interpreter[_State], release: Release) -> None:
         super().__init__(ev)
@@ -70,6 +75,19 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         if self.uses_dsl:
             whole = script(self.module.tree.body)
             self.attempt(whole, WrittenCalls(self, self.received).check)
+
+    def note_unrecognised(self) -> None:
+        """Say which functions are decorated like the DSL's, by something that is not known."""
+        staged = {definition.node for definition in self.staged}
+        for definition in self.definitions:
+            written = [getattr(node, "func", node) for node in definition.node.decorator_list]
+            alike = [i for i, node in enumerate(written) if last_name(node) in self.decorator_names]
+            if alike and definition.node not in staged:
+                self.attempt(definition, partial(self._note_if_unknown, definition, alike[0]))
+
+    def _note_if_unknown(self, definition: Definition, position: int) -> None:
+        if not self.decorators(definition)[position]:
+            self.ev.give_up(Reason.DECORATOR, definition.node)
 
     def received(self, function: Function, call: Call) -> Call | None:
         """A call as a function gets it through the DSL's decorators. None if that is not known."""

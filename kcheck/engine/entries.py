@@ -10,12 +10,12 @@ from typing_extensions import TypeVar
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class, Function, Instance, MethodKind, Scope
 from kcheck.engine.give_ups import Reason
-from kcheck.engine.python import calls, containers, definitions, names, objects
+from kcheck.engine.python import calls, containers, definitions, loaders, names, objects
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import Phase
 from kcheck.engine.values import STATIC, UNKNOWN, Value
 from kcheck.logic.bdd import Exhausted
-from kcheck.semantic import syntax
+from kcheck.semantic import scopes, syntax
 from kcheck.semantic.modules import Module
 
 SCRIPT = "<module>"
@@ -105,10 +105,8 @@ class Entries(Generic[_State]):
         """The dotted names of a function's decorators, as far as the module's globals tell."""
         ev = self.ev
         with ev.before_trace(Scope(self.module)):
-            for parent in definition.parents:
-                if type(parent) is ast.FunctionDef:
-                    for node in self.module.binder.table(parent).imports:
-                        names.run_import(ev, node)
+            for scope in reversed([*scopes.Scope.of(self.module, definition.parents).functions()]):
+                loaders.run_imports(ev, scope)
             return [definitions.decorator_name(ev, d) for d in definition.node.decorator_list]
 
     def value_of(self, definition: Definition) -> Function:
@@ -137,8 +135,7 @@ class Entries(Generic[_State]):
             scope = Scope(self.module, frame)
             with ev.before_trace(scope):
                 ev.frame = frame
-                for inner in self.module.binder.table(outer.node).imports:
-                    names.run_import(ev, inner)
+                loaders.run_imports(ev, scopes.Scope.of(self.module, parents))
         if isinstance(found, (Function, Class)) and found.node is node:
             return found
         with ev.before_trace(scope):  # redefined later, or on a path that no run took

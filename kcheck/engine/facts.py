@@ -112,6 +112,18 @@ class NoneUsed(Fact):
     """A region whose static test was meant to keep None out."""
 
 
+@dataclass(frozen=True, eq=False)
+class FailingAssertion(Fact):
+    assigned: ast.AST | None
+    """The statement of its own function that makes it fail."""
+
+
+@dataclass(frozen=True, eq=False)
+class StrayAssertion(Fact):
+    region: Region
+    """An arm that is traced even where its static test rules it out."""
+
+
 class Need(Tag):
     """A construct of Python that needs the value itself."""
 

@@ -23,6 +23,7 @@ class Reason(Tag):
     IMPORTED_FILES = auto()
     CONDITIONS = auto()
     NESTING = auto()
+    DECORATOR = auto()
 
 
 class GiveUp(NamedTuple):

@@ -153,6 +153,8 @@ class Sym(Value):
     sibling_sources = 0
     """The sources that an attribute shares with the other attributes of the objects above it."""
     nullable = True
+    default: NoneValue | None = None
+    """For a parameter of a constructor that is None unless it is passed."""
     cond: Cond | None = None
     """Its truth, once asked for."""
     limit: int | None = None

@@ -17,6 +17,7 @@ _MESSAGES = {
     Reason.IMPORTED_FILES: "not all of this file's imports were searched for compiler patches",
     Reason.CONDITIONS: "this function was not analysed to the end: its conditions grew too large",
     Reason.NESTING: "this function was not analysed to the end: it is nested too deeply",
+    Reason.DECORATOR: "this function was not analysed: its decorator was not traced to a DSL",
 }
 
 

@@ -119,7 +119,8 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
     else:
         finding.per_specialisation = True
         finding.whole_path = source is not None and (source.precedes_trace or not is_local)
-        finding.doubted_if = [NEEDS_NONE, MANY_FEATURES]
+        is_default = source and source.precedes_trace and source.reason is NoneOrigin.DEFAULT
+        finding.doubted_if = [MANY_FEATURES] if is_default else [NEEDS_NONE, MANY_FEATURES]
     return finding
 
 

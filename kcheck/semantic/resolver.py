@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from kcheck.semantic.binder import Import
 from kcheck.semantic.modules import Module
-from kcheck.semantic.nodes import Function
+from kcheck.semantic.nodes import Function, statements
 from kcheck.semantic.project import Defined, Package, Project, Symbol
 from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.scopes import BindingSite, Scope, Site
@@ -138,6 +138,36 @@ class Resolver:
         callees = (each.func if isinstance(each, ast.Call) else each for each in written)
         return [self.reference_in(definition.scope, callee) for callee in callees]
 
+    def loaded_by(self, bound: BindingSite) -> Reference | None:
+        """The module that an assignment takes from a helper, as in `tilelang, T = load()`."""
+        match bound.binding.statement:
+            case ast.Assign([target], ast.Call(ast.Name() as helper, [], [])):
+                targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+                match self.definitions(Site(bound.scope, helper)) if bound.node in targets else []:
+                    case [BindingSite(scope, binding)] if type(binding.node) is ast.FunctionDef:
+                        loaded = self.loads(scope.enter(binding.node))
+                        if len(loaded) == len(targets):
+                            return loaded[[t is bound.node for t in targets].index(True)]
+        return None
+
+    def loads(self, helper: Scope) -> list[Reference | None]:
+        """What a function that imports gives from outside the project, for each item of its
+        result. A `return` of None, for a failed import, does not count."""
+        calls = (last_name(call.func) for call in helper.table.calls)
+        if not isinstance(helper.node, Function) or helper.table.is_generator:
+            return []
+        if not helper.table.imports and "import_module" not in calls:
+            return []
+        results = []
+        for node in statements(helper.node.body):
+            if type(node) is ast.Return and node.value:
+                items = node.value.elts if type(node.value) is ast.Tuple else [node.value]
+                if not all(type(item) is ast.Constant for item in items):
+                    results.append([self.reference_in(helper, item) for item in items])
+        if not results or any(result != results[0] for result in results):
+            return []
+        return [each if each and not each.passes_instance else None for each in results[0]]
+
     def sole_value(self, site: Site) -> Site:
         """The expression behind a name that its module assigns once; else the expression itself."""
         match site.scope.lookup(site.node.id) if isinstance(site.node, ast.Name) else []:
@@ -153,6 +183,8 @@ class Resolver:
                 steps.append(node.attr)
                 node = node.value
             elif type(node) is ast.Call:
+                if module := self._imported_by_call(scope, node):
+                    return module.child(".".join(reversed(steps))) if steps else module
                 steps.append(CALL)
                 node = node.func
             else:
@@ -165,6 +197,15 @@ class Resolver:
         if steps and type(found) is Reference:
             return found.child(".".join(reversed(steps)))
         return found
+
+    def _imported_by_call(self, scope: Scope, call: ast.Call) -> Reference | None:
+        match call.args:
+            case [ast.Constant(str(name))] if last_name(call.func) == "import_module":
+                is_own = name.startswith(".") or self.project.find(scope.module.folder, name)
+                callee = self.reference_in(scope, call.func)
+                if callee and callee.package == "importlib" and not is_own:
+                    return Reference(name, modules=name.count(".") + 1)
+        return None
 
     def _variable(self, scope: Scope, name: str) -> Reference | Package | None:
         owner = scope.owner_of(name)
@@ -205,6 +246,8 @@ class Resolver:
 
     def _of_binding(self, bound: BindingSite) -> Reference | Package | None:
         scope, binding = bound
+        if loaded := self.loaded_by(bound):
+            return loaded
         if binding.value:
             return self._denotation(scope, binding.value)
         if what := binding.imported:

@@ -155,3 +155,19 @@ def test_a_comment_is_no_stand_in_for_an_attribute(check):
 def test_a_module_or_function_may_be_supplied(check):
     assert check("sys.modules['cutlass.extra'] = mine\nfrom cutlass.extra import thing") == []
     assert check("cute.make_layout = mine\ncute.make_layout(1, extra=2)") == []
+
+
+def test_a_flag_that_says_the_work_is_done_guards_nothing(check):
+    code = f"""
+    READY = False
+    def prepare():
+        global READY
+        if READY: return
+        try:
+            import cutlass.cute as cute
+            READY = True
+        except ImportError:
+            return
+        {OLD}
+    """
+    assert [found.rule for found in check(code, header="")] == ["unknown-api"]

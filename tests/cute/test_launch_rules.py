@@ -62,7 +62,11 @@ def test_widening(rules, body, wraps):
         (f"if const_expr(flag): {WAIT}", "flag", False),
         (f"if const_expr(flag): {WAIT}", "True", True),
         (f"if tid == 0: {WAIT}", "True", False),
-        ("elsewhere.prologue()", "True", False),
+        (f"if const_expr(not flag): {WAIT}", "flag", True),
+        ("elsewhere.prologue()", "True", True),
+        ("elsewhere.pdl_wait()", "True", False),
+        ("pdl_wait = elsewhere.prologue; pdl_wait()", "True", True),
+        ("convert = x.element_type; x[tid] = convert(0)", "True", True),
         ("x[tid] = x.element_type(0)", "True", True),
     ],
 )

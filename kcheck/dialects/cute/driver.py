@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.dialects.cute import boundaries, numeric, postponed, staging
+from kcheck.dialects.cute import boundaries, numeric, postponed, staging, tensors
 from kcheck.dialects.cute.caching import caches, compiles
 from kcheck.dialects.cute.capabilities import CAPABILITIES
 from kcheck.dialects.cute.compiled.survey import Survey
@@ -17,13 +17,14 @@ from kcheck.dialects.cute.rewriter.annotations import is_string
 from kcheck.dialects.cute.rules import CHECKS
 from kcheck.dialects.cute.rules.registry import holds_for_all_callers
 from kcheck.dialects.cute.semantics import CuteSemantics
-from kcheck.dialects.cute.state import ROLES, CuteInterpreter, CuteState, Role
+from kcheck.dialects.cute.state import ROLES, USER_OP, CuteInterpreter, CuteState, Role
 from kcheck.dialects.driver import Compound, Driver, Treatment
 from kcheck.dialects.release import Release
 from kcheck.engine import stdlib
 from kcheck.engine.arguments import Call
-from kcheck.engine.closures import Function, MethodKind
+from kcheck.engine.closures import Function, MethodKind, Scope
 from kcheck.engine.entries import Definition, script
+from kcheck.engine.python.declarations import declaration
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Phase
@@ -34,11 +35,13 @@ from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
 
 _HOST_CALLS = {"compile", "compile_to", "to_precompiled_mlir", "from_dlpack"}
+_TRACED_TYPES = (tensors.TENSOR, tensors.VECTOR, tensors.POINTER)
 
 
 class CuteDriver(Driver[CuteState]):
     checks = CHECKS
     package = "cutlass"
+    decorator_names = ("jit", "kernel")
 
     def __init__(
         self,
@@ -68,6 +71,9 @@ class CuteDriver(Driver[CuteState]):
             self.attempt(definition, partial(self._run_host, definition))
         for definition in self.callers_first():
             self.attempt(definition, partial(self._trace, definition))
+        for definition in self.definitions if self.uses_dsl else ():
+            if definition.node not in ev.ran and self._is_for_traces(definition):
+                self.attempt(definition, partial(self._trace_helper, definition))
 
     def check_untraced(self) -> None:
         for definition in self.staged:
@@ -183,6 +189,26 @@ class CuteDriver(Driver[CuteState]):
         if function.role is Role.JIT and launches and not is_compiled:
             call.args = [_as_given_by_host(value) for value in call.args]
         self.run_body(function, call)
+
+    def _is_for_traces(self, definition: Definition) -> bool:
+        """Whether a function with no role is a `dsl_user_op`, or takes a tensor of the DSL."""
+        ev, (node, parents) = self.ev, definition
+        if ast.FunctionDef in map(type, parents) or any(d.node is node for d in self.staged):
+            return False
+        if node.decorator_list and USER_OP in self.decorators(definition):
+            return True
+        if parents or node.decorator_list or _may_compile(self.module, node):
+            return False
+        annotations = (parameter.annotation for parameter in syntax.parameters(node))
+        return any(
+            declaration(ev, a, Scope(self.module)).name in _TRACED_TYPES for a in annotations
+        )
+
+    def _trace_helper(self, definition: Definition) -> None:
+        """No run of this module has called it, so the callers are elsewhere if there are any."""
+        ev, function = self.ev, self.value_of(definition)
+        ev.phase, ev.dsl.next_frontend = Phase.TRACE, self._selects_next_frontend
+        self.run_body(function, self.unseen_call(function, helper=True))
 
     def _check_decorators(self, definition: Definition) -> None:
         function = self.value_of(definition)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import auto
 from functools import cache
 
+from kcheck.dialects.cute import conventions
+from kcheck.dialects.cute.call_sites import STREAM_TYPES
 from kcheck.dialects.cute.state import CuteInterpreter, Launcher, Role
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function
@@ -17,12 +19,11 @@ from kcheck.engine.protocols import Listener
 from kcheck.engine.python.declarations import declaration
 from kcheck.engine.values import Const, External, NoneValue, Staged, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
+from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
 _INSTRUCTION = "griddepcontrol"
-_SUGGESTS_WAIT = re.compile(r"pdl|grid_?dep|dependen", re.IGNORECASE)
-_STREAM_NAME = re.compile(r"(?:(?:cu|cuda|cur|current|launch)_?)?stream")
 _MODELLED = {"cutlass", *sys.stdlib_module_names}
 
 
@@ -32,6 +33,23 @@ class DroppedStream(Fact):
     holder: Frame
     """The launching function, or one of its callers."""
     parameter: ast.arg
+    is_guessed: bool
+    """Only its name says that it is a stream."""
+
+
+class Unseen(Tag):
+    """Why a kernel may wait after all."""
+
+    NAMED_CALLEE = auto()
+    """It calls something that is not followed, and is named like a wait."""
+    UNKNOWN_CALLEE = auto()
+    """It calls a value that may be any function."""
+    CONVERSION = auto()
+    """Likewise, but the value is named like a type."""
+    PACKAGE = auto()
+    """It calls into a package whose source is not at hand."""
+    NAMED_FLAG = auto()
+    """It waits under another flag than the launch's, which is named like one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +57,7 @@ class NoWait(Fact):
     kernel: Function
     signals: bool
     """It lets its own dependents start."""
-    waits_otherwise: bool
-    """It waits in other specialisations."""
-    by_flag: bool
+    unseen: frozenset[Unseen]
 
 
 @dataclass(eq=False)
@@ -66,7 +82,8 @@ class Launches(Listener):
         self.unfollowed: set[str] = set()
         """The names of the methods that kernels call and that are not followed."""
         self.blind = False
-        """A kernel calls something of which not even the name tells."""
+        """A kernel calls a function of the project that was not run."""
+        self._unseen: set[Unseen] = set()
 
     @property
     def current(self) -> KernelTrace | None:
@@ -97,7 +114,7 @@ class Launches(Listener):
         if type(callee) is External:
             self.library_called(callee.name, None, call, None)
         elif self._open:
-            self.blind |= not _is_conversion(call)
+            self._unseen.add(_unknown_callee(callee))
 
     def library_called(
         self, name: str, receiver: Value | None, call: Call, result: Value | None
@@ -106,7 +123,9 @@ class Launches(Listener):
         if trace is None or receiver is not None:
             return
         is_foreign, may_wait = _classify(name)
-        self.blind |= is_foreign
+        if is_foreign:
+            self._unseen.add(Unseen.PACKAGE)
+            self.unfollowed.add(name)
         if may_wait:
             texts = [name, *map(_text, call.values)]
             said = " ".join(texts).lower()
@@ -143,29 +162,21 @@ class Launches(Listener):
             return
         while frame and frame.function:
             for parameter in syntax.parameters(frame.function.node):
-                if not self._is_stream(frame.function, parameter):
+                declared = declaration(ev, parameter.annotation, frame.function.scope)
+                is_untyped = not declared.type and not declared.static
+                is_guessed = is_untyped and conventions.is_stream(parameter.arg)
+                if not is_guessed and not declared.name.endswith(STREAM_TYPES):
                     continue
                 value = frame.env[parameter.arg]
                 if type(value) is NoneValue:
                     continue
                 if not ev.symbols.tested_for_none(value) and not _is_tested(value):
                     assert launch.node
-                    self._add(
-                        DroppedStream(launch.node, fact.kernel, frame, parameter), launcher, TRUE
-                    )
+                    found = DroppedStream(launch.node, fact.kernel, frame, parameter, is_guessed)
+                    self._add(found, launcher, TRUE)
                 return
             # Further out is the host, which may launch on whatever stream it likes.
             frame = frame.caller if _is_traced(frame.caller) else None
-
-    def _is_stream(self, function: Function, parameter: ast.arg) -> bool:
-        declared = declaration(self.ev, parameter.annotation, function.scope)
-        if declared.name.endswith((".CUstream", ".cudaStream_t")):
-            return True
-        return (
-            not declared.type
-            and not declared.static
-            and bool(_STREAM_NAME.fullmatch(parameter.arg))
-        )
 
     def _check_wait(self, trace: KernelTrace, launcher: Launcher, launch: Call) -> None:
         ev, fact, flag = self.ev, launcher.call, launch.kwargs.get("use_pdl")
@@ -173,16 +184,24 @@ class Launches(Listener):
             return
         dependent = ev.symbols.truth(flag, launch.node)
         when = ev.logic.without(dependent, trace.waits)
-        if ev.logic.both(when, fact.use_reached) and not self._may_wait_unseen():
+        if ev.logic.both(when, fact.use_reached) and not self._may_call_a_wait():
             at = launch.node_of(flag, "use_pdl")
-            found = NoWait(at, fact.kernel, trace.signals, bool(trace.waits), dependent != TRUE)
+            unseen = frozenset({*self._unseen, *self._guesses(trace.waits, dependent)})
+            found = NoWait(at, fact.kernel, trace.signals, unseen)
             # A flag that is passed as `use_pdl` is there to be set.
             self._add(found, launcher, when, TRUE if trace.waits else dependent)
 
-    def _may_wait_unseen(self) -> bool:
-        """Whether a method that was not followed is named like one that waits."""
-        if any(map(_SUGGESTS_WAIT.search, self.unfollowed)):
-            return True
+    def _guesses(self, waits: Cond, dependent: Cond) -> Iterator[Unseen]:
+        if any(map(conventions.concerns_dependent_launch, self.unfollowed)):
+            yield Unseen.NAMED_CALLEE
+        atoms = self.ev.symbols.atoms
+        own = {atom.subject for atom in atoms.within(dependent)}
+        others = {atom.subject for atom in atoms.within(waits)} - own
+        if own and any(conventions.concerns_dependent_launch(_given_name(o)) for o in others):
+            yield Unseen.NAMED_FLAG
+
+    def _may_call_a_wait(self) -> bool:
+        """Whether a method that was not followed may be of a module that has the instruction."""
         defined = (_defined_beside_a_wait(module, module.tree) for module in self.ev.globals)
         return any(not self.unfollowed.isdisjoint(names) for names in defined)
 
@@ -211,10 +230,14 @@ def _text(value: Value) -> str:
     return value.name if type(value) is External else ""
 
 
-def _is_conversion(call: Call) -> bool:
-    """Whether an unknown callee is named like a type."""
-    name = syntax.last_name(getattr(call.node, "func", call.node)) or ""
-    return name.lower().endswith("type")
+def _unknown_callee(callee: Value) -> Unseen:
+    return Unseen.CONVERSION if conventions.is_type(_given_name(callee)) else Unseen.UNKNOWN_CALLEE
+
+
+def _given_name(value: Value) -> str:
+    """That of the parameter or attribute that a value came from, whichever local holds it."""
+    text = value.text if type(value) is Sym else ""
+    return text if isinstance(text, str) else text.attr if type(text) is ast.Attribute else ""
 
 
 def _is_tested(value: Value) -> bool:

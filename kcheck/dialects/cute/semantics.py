@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from kcheck.dialects.cute import boundaries, call_sites, numeric, patches, postponed, tensors
+from kcheck.dialects.cute.assembly import Assembly
 from kcheck.dialects.cute.emitting.emitter import Emitter
 from kcheck.dialects.cute.facts import (
     Capture,
@@ -33,11 +34,11 @@ from kcheck.dialects.cute.regions import captures, control, uncarried
 from kcheck.dialects.cute.regions.uncarried import CuteRegion
 from kcheck.dialects.cute.rewriter import scan
 from kcheck.dialects.cute.rewriter.plans import Construct, Plan
-from kcheck.dialects.cute.state import ROLES, CuteInterpreter, Decorator, Role
+from kcheck.dialects.cute.state import ROLES, USER_OP, CuteInterpreter, Decorator, Role
 from kcheck.engine.annotations import Declared
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function, Instance, Scope
-from kcheck.engine.facts import Demand, Fact, Need, Needer, NoneUsed, UnboundRead
+from kcheck.engine.facts import Demand, Fact, Need, Needer, NoneUsed, StrayAssertion, UnboundRead
 from kcheck.engine.protocols import Semantics
 from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import (
@@ -57,7 +58,6 @@ from kcheck.engine.values import (
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE
 
-_USER_OP = "cutlass.dsl_user_op"
 _CONSTANTS = {"cutlass.cute.arch.WARP_SIZE": 32}
 
 
@@ -69,6 +69,7 @@ class CuteSemantics(Semantics):
         self.ev = ev
         self._emitter = Emitter(ev)
         ev.listeners += Launches(ev), self._emitter
+        ev.listeners.append(Assembly(ev))
         ev.expressions[ast.BoolOp] = operations.run_boolean
         ev.statements[ast.If] = control.run_if
         ev.statements[ast.For] = control.run_for
@@ -135,9 +136,9 @@ class CuteSemantics(Semantics):
     def decorate(self, function: Function, decorator: str, node: ast.expr) -> bool:
         role = self.ev.dsl.role_of(decorator)
         if role is None:
-            if decorator == _USER_OP:
+            if decorator == USER_OP:
                 function.supplied = ("loc", "ip")
-            return decorator == _USER_OP
+            return decorator == USER_OP
         function.role = role
         function.rewritten = not any(
             keyword.arg == "preprocess" and getattr(keyword.value, "value", True) is False
@@ -343,6 +344,8 @@ def _holds_in_next_frontend(fact: Fact, frame: Frame) -> bool:
         )
     if isinstance(fact, NoneUsed):
         return not fact.dead_arm
+    if isinstance(fact, StrayAssertion):
+        return False
     if isinstance(fact, EscapedRead):
         return fact.region.kind is RegionKind.WITH
     return not isinstance(

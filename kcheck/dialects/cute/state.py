@@ -32,6 +32,7 @@ ROLES = {
     for role in Role
 }
 """By canonical name. The last is that of `CuTeDSL.jit` and `CuTeDSL.kernel` in older releases."""
+USER_OP = "cutlass.dsl_user_op"
 
 
 class Decorator(NamedTuple):

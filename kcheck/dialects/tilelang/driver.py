@@ -28,6 +28,7 @@ from kcheck.semantic.project import Project
 class TileDriver(Driver[TileState]):
     checks = CHECKS
     package = "tilelang"
+    decorator_names = ("jit", "prim_func", "macro")
 
     def __init__(
         self,

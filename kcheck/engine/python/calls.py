@@ -15,6 +15,7 @@ from kcheck.engine.python import (
     constants,
     containers,
     declarations,
+    loaders,
     mappings,
     objects,
     sequences,
@@ -141,6 +142,8 @@ def call_value(ev: Interpreter, callee: Value, call: Call) -> Value:
 
 def call_function(ev: Interpreter, function: Function, call: Call) -> Value:
     """A call of a function of the project, as the dialect has it."""
+    if not call.args and not call.kwargs and (loaded := loaders.result(ev, function)):
+        return loaded
     bodies_run = ev.bodies_run
     for listener in ev.listeners:
         listener.calling(function, call)

@@ -61,7 +61,7 @@ def compare(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST
         cond = equal(ev, left, right, node)
     else:
         for operand, at in zip((left, right), operators.operand_nodes(node), strict=True):
-            if type(operand) is NoneValue:
+            if type(operand) is NoneValue or type(operand) is Sym:
                 ev.require_not_none(operand, at, Use.COMPARISON)
         low, high = (right, left) if name in ("Gt", "GtE") else (left, right)
         cond = (_less if name in ("Lt", "Gt") else _at_most)(ev, low, high, node)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from kcheck.engine.arguments import Call
+from kcheck.engine.closures import Function
 from kcheck.engine.facts import NoneUsed, Use
 from kcheck.engine.regions import Region
-from kcheck.engine.values import NoneValue, Staged, Sym, Value
+from kcheck.engine.values import NoneOrigin, NoneValue, Staged, Sym, Value
 from kcheck.logic.atoms import UNTRACKED_INPUT
+from kcheck.logic.bdd import TRUE
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
@@ -30,7 +33,23 @@ def require_not_none(
         if not (value.sources & UNTRACKED_INPUT and logic.implies(ev.frame.entry_pc, absent)):
             ev.record(NoneUsed(node, use, name, None))
     elif logic.both(ev.pc, absent):
-        ev.assume(logic.negate(absent))
+        subject = value if type(value) is Sym else value.declared_input
+        if subject and subject.default and ev.tracing and ev.pc == TRUE:
+            ev.record(NoneUsed(node, use, name, subject.default), absent)
+        else:
+            ev.assume(logic.negate(absent))
+
+
+def note_defaults(ev: Interpreter, constructor: Function, call: Call) -> None:
+    """An object that leaves an option out is sure to be made, so None is a value of its input."""
+    outline = constructor.outline
+    given = dict(zip(outline.positional, call.args, strict=False)) | call.kwargs
+    for name, default in outline.defaults.items():
+        value = given.get(name, Value())
+        subject = value if type(value) is Sym else value.declared_input
+        if type(default) is ast.Constant and default.value is None and subject and subject.free:
+            ev.symbols.is_none(subject)
+            subject.default = ev.none(default, NoneOrigin.DEFAULT)
 
 
 def require_not_none_in_dead_arm(

@@ -19,7 +19,7 @@ from kcheck.engine.closures import (
     Super,
 )
 from kcheck.engine.facts import BadCall, Misfit, Mismatch, Use
-from kcheck.engine.python import calls, containers, declarations, enums, names
+from kcheck.engine.python import calls, containers, declarations, enums, names, nullness
 from kcheck.engine.values import (
     STATIC,
     TUPLE,
@@ -182,6 +182,7 @@ def construct_unseen(ev: Interpreter, instance: Instance) -> None:
     ran, ev.ran = ev.ran, set()
     with ev.before_trace(Scope(constructor.module)):
         call = calls.unknown_arguments(ev, constructor, [instance], symbol)
+        nullness.note_defaults(ev, constructor, call)
         calls.invoke(ev, constructor, call)
     later = cls.set_by_methods(other_than=ev.ran)
     ev.ran = ran

@@ -75,9 +75,10 @@ def binary(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST)
         return _sequences(ev, name, left, right, node)
     if type(left) is Map and name == "BitOr":
         return mappings.merged(ev, (left, right), node)
-    if ev.regions and (left.declared_input or right.declared_input):
+    if _may_be_none(ev, left) or _may_be_none(ev, right):
         for operand, at in zip((left, right), operand_nodes(node), strict=True):
-            ev.require_not_none(operand, at, Use.ARITHMETIC)
+            if name != "Mod" or operand is left:  # a format takes anything
+                ev.require_not_none(operand, at, Use.ARITHMETIC)
     if ev.pc == TRUE and not ev.regions and name in ("Add", "Sub", "Mult", "FloorDiv"):
         for operand in (left, right):
             if type(operand) is Sym and operand.free and not ev.symbols.tested_for_none(operand):
@@ -85,6 +86,11 @@ def binary(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST)
     if isinstance(left, Staged) or isinstance(right, Staged):
         return ev.semantics.operate(name, [left, right], node) or ev.symbols.unknown(node)
     return _symbolic(ev, name, left, right, node)
+
+
+def _may_be_none(ev: Interpreter, value: Value) -> bool:
+    is_input = type(value) is Sym or value.declared_input is not None
+    return is_input and bool(ev.symbols.tested_for_none(value))
 
 
 def _may_be_type(value: Value) -> bool:

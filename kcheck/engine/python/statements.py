@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kcheck.engine.facts import Need
 from kcheck.engine.python import (
+    assertions,
     comparisons,
     containers,
     definitions,
@@ -109,13 +110,6 @@ def _raise(ev: Interpreter, node: ast.Raise) -> bool:
     """The path is not cut, or every later assignment would be a conditional one."""
     ev.assume(FALSE)
     return True
-
-
-def _assert(ev: Interpreter, node: ast.Assert) -> bool:
-    value = ev.eval(node.test)
-    cond = ev.truth(value, node.test, Need.ASSERT)
-    ev.assume(cond)
-    return type(node.test) is ast.Constant and not cond
 
 
 def run_with(ev: Interpreter, node: ast.With, managers: list[Value] | None = None) -> bool:
@@ -256,7 +250,7 @@ def _skip(ev: Interpreter, node: ast.stmt) -> None:
 HANDLERS: dict[type, Callable[[Any, Any], bool | None]] = {
     **dict.fromkeys(ast.stmt.__subclasses__(), _skip),
     ast.AnnAssign: _annotated,
-    ast.Assert: _assert,
+    ast.Assert: assertions.run_assert,
     ast.Assign: _assign,
     ast.AugAssign: _augmented,
     ast.Break: _leave,

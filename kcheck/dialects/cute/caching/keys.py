@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from kcheck.dialects.cute.caching import conventions
+from kcheck.dialects.cute import conventions
 from kcheck.dialects.cute.caching.dependencies import (
     Assignment,
     Dependencies,

@@ -152,7 +152,7 @@ def _cast(ev: CuteInterpreter, name: str | None, call: Call) -> Value:
     value = call.args[0] if call.args else ev.symbols.unknown()
     if type(value) is Choice:
         return ev.spread(value, call.node, lambda arm: _cast(ev, name, Call(call.node, [arm], {})))
-    if type(value) is NoneValue:
+    if type(value) is NoneValue or ev.symbols.tested_for_none(value):
         ev.require_not_none(value, call.node_of(value), Use.CONVERSION)
     elif (type(value) is Const and type(value.value) is str) or (
         tensors.is_tensor(value) and not value.declared_input

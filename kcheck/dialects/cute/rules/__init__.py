@@ -1,6 +1,8 @@
 """The rules for CuTe DSL. Each module describes some and registers their checks."""
 
 from kcheck.dialects.cute.rules import (
+    assembly,
+    assertions,
     caching,
     carried,
     compiled,
@@ -20,6 +22,8 @@ from kcheck.dialects.cute.rules.registry import CHECKS
 
 __all__ = [
     "CHECKS",
+    "assembly",
+    "assertions",
     "caching",
     "carried",
     "compiled",

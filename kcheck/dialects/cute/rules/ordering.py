@@ -3,13 +3,20 @@
 import ast
 
 from kcheck.diagnostics.model import Edit, Fix
-from kcheck.dialects.cute.launches import DroppedStream, NoWait
+from kcheck.dialects.cute.launches import DroppedStream, NoWait, Unseen
 from kcheck.dialects.cute.rules.registry import CHECKS, describe
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.semantic.modules import Module
 
-_TWO_FLAGS = Doubt("note", "the flags of the launch and of the wait are likely to be set together")
+_NAMED_STREAM = Doubt("warning", "only its name says that the parameter is a stream")
+_UNSEEN = {
+    Unseen.NAMED_CALLEE: Doubt("note", "it calls something unseen that is named like a wait"),
+    Unseen.UNKNOWN_CALLEE: Doubt("note", "it calls a function that it is given, which may wait"),
+    Unseen.NAMED_FLAG: Doubt("note", "by their names, the launch's and the wait's flags agree"),
+    Unseen.CONVERSION: Doubt("warning", "a callee that is named like a type is taken not to wait"),
+    Unseen.PACKAGE: Doubt("warning", "the packages that it calls into are taken not to wait"),
+}
 
 DROPPED_STREAM = describe(
     "dropped-stream",
@@ -70,6 +77,8 @@ def _stream(fact: DroppedStream) -> Finding:
         [Mark(fact.holder.module, fact.parameter, "the caller's stream")],
         f"add `stream={name}`" if is_near else f"pass `{name}` down to this launch",
         fix=_add_stream(fact.frame.module, fact.node, name) if is_near else None,
+        notes=[_NAMED_STREAM.reason] * fact.is_guessed,
+        doubts=[_NAMED_STREAM] * fact.is_guessed,
         calls=not is_near,
     )
 
@@ -94,6 +103,7 @@ def _add_stream(module: Module, call: ast.AST, name: str) -> Fix | None:
 @CHECKS.on(NoWait)
 def _wait(fact: NoWait) -> Finding:
     kernel = fact.kernel
+    doubts = [doubt for why, doubt in _UNSEEN.items() if why in fact.unseen]
     said = "lets its own dependents start, but does not wait" if fact.signals else "does not wait"
     return Finding(
         NO_WAIT,
@@ -101,5 +111,6 @@ def _wait(fact: NoWait) -> Finding:
         "a dependent launch",
         [Mark(kernel.module, kernel.node, said)],
         "call `cute.arch.griddepcontrol_wait()` before the kernel first touches global memory",
-        doubts=[_TWO_FLAGS] if fact.waits_otherwise and fact.by_flag else [],
+        notes=[doubt.reason for doubt in doubts if doubt.ceiling == NO_WAIT.severity],
+        doubts=doubts,
     )

@@ -1,0 +1,86 @@
+"""None by a test or by a default, assertions, and helpers that nothing calls."""
+
+from textwrap import dedent, indent
+
+import pytest
+
+from kcheck.analysis.analyzer import Analyzer
+from kcheck.options import Options
+from kcheck.source.files import Sources
+
+HEAD = """
+import cutlass.cute as cute
+from cutlass import Constexpr, Float32, const_expr
+from cutlass._mlir.dialects import llvm
+from cutlass.cutlass_dsl import dsl_user_op
+"""
+METHOD = """
+class Op:
+    def __init__(self, flag: bool, limit=None):
+        self.flag, self.limit = flag, limit
+
+    @cute.jit
+    def __call__(self, x: cute.Tensor, cap: Float32 | None, size: Constexpr[int | None]):
+"""
+
+
+@pytest.fixture
+def rules(tmp_path):
+    def run(code):
+        (path := tmp_path / "main.py").write_text(HEAD + dedent(code))
+        outcome = Analyzer(Sources()).analyse(str(path), Options())
+        return [d.rule for d in outcome.diagnostics if d.severity != "note"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("body", "rule"),
+    [
+        ("if const_expr(cap is None): x[0] = cap * 2", "none-value-used"),
+        ("if const_expr(size is None): x[0] = 1 + size", "none-value-used"),
+        ("if const_expr(size is None): x[0] = Float32(size)", "none-value-used"),
+        ("if const_expr(size is None): x[0] = size > 1", "none-value-used"),
+        ("if const_expr(size is None): print('%s' % size)", None),
+        ("if const_expr(cap is not None): x[0] = cap * 2", None),
+        ("x[0] = self.limit * 2", "none-value-used"),
+        ("assert self.limit is not None\nx[0] = self.limit * 2", None),
+        ("if const_expr(self.limit): x[0] = self.limit * 2", None),
+        ("if const_expr(self.flag): x[0] = self.limit * 2", None),
+        ("if self.flag: assert cap is None", "failing-assertion"),
+        ("if const_expr(self.flag): assert cap is None", None),
+        ("if x[0] > 0: assert cap is None", None),
+        ("assert cap is None\nif self.flag: assert cap is None", None),
+        (
+            "n = x[0] + 1\nif const_expr(self.flag): assert n is None",
+            "failing-assertion",
+        ),
+        ("if const_expr(self.flag): assert False", None),
+        ("rows = 3\nassert rows % 2 == 0", "failing-assertion"),
+    ],
+)
+def test_in_a_method(rules, body, rule):
+    assert rules(METHOD + indent(body, " " * 8)) == [rule] * bool(rule)
+
+
+@pytest.mark.parametrize(
+    "head", ["@dsl_user_op\ndef f(x, y=None, *, loc=None, ip=None):", "def f(x: cute.Tensor, y):"]
+)
+def test_a_helper_that_nothing_calls_is_run(rules, head):
+    assert rules(f"{head}\n if y is None: return y.shape") == ["none-value-used"]
+
+
+@pytest.mark.parametrize(
+    ("operands", "text", "constraints", "faults"),
+    [
+        ("[a]", "{ .reg .pred p; L: @!p ld.shared::cta.b32 $0, [$1]; }", "=r,r,~{memory}", 0),
+        ("[a]", "{ .reg .pred p; L: @!p dl.shared::cta.b32 $0, [$1]; }", "=r,r", 1),
+        ("[a]", "fabric.try_get.b32 $0, $1; // srqt.approx", "=r,r", 0),
+        ("[a, a]", "mov.b32 $0, $1;", "=r,r", 1),
+        ("[]", "mov.b32 $0, $1;", "=r,r", 1),
+        ("[*a]", "mov.b32 $0, $1;", "=r,r,r", 0),
+    ],
+)
+def test_inline_assembly(rules, operands, text, constraints, faults):
+    body = f"llvm.inline_asm(None, {operands}, {text!r}, {constraints!r})"
+    assert rules(f"@dsl_user_op\ndef f(a): {body}") == ["invalid-inline-asm"] * faults
