@@ -23,8 +23,11 @@ TREES = {
     "flash-attn": ("FlashAttention 4", "flash-attn-4==4.0.0b43"),
     "cudnn": ("cuDNN frontend", "nvidia-cudnn-frontend==1.35.1"),
 }
-KCHECK = [sys.executable, "-m", "kcheck", "check", "--output-format", "json", "--exit-zero"]
-KCHECK += ["--target", "cute==4.9.0"]
+FLASHINFER = "flashinfer-python==0.7.8"
+HOOKED = "flashinfer/norm/kernels/rmsnorm.py"
+CHECK = [sys.executable, "-m", "kcheck", "check", "--output-format", "json", "--exit-zero"]
+KCHECK = [*CHECK, "--target", "cute==4.9.0"]
+FOR_RANGE = [*CHECK, "--target", "cute>=4.3"]
 PYFLAKES = [sys.executable, "-m", "pyflakes", "."]
 PARSE_ALL = """
 import ast, gc, pathlib
@@ -67,20 +70,23 @@ def peak_memory(command, folder):
     return f"{peak:,.0f} MB" if peak else "not measured"
 
 
-def measure_tree(requirement, runs):
+def downloaded(requirement):
     download = [sys.executable, str(CORPUS_SCRIPT), requirement]
-    original = subprocess.check_output(download, text=True).strip()
+    return subprocess.check_output(download, text=True).strip()
+
+
+def measure_tree(requirement, runs):
     with tempfile.TemporaryDirectory() as scratch:
-        tree = shutil.copytree(original, Path(scratch, "tree"))
+        tree = shutil.copytree(downloaded(requirement), Path(scratch, "tree"))
         sources = {path: path.read_bytes() for path in tree.rglob("*.py")}
         kernels = [path for path, data in sources.items() if b"@cute.kernel" in data]
         largest = max(kernels, key=lambda path: len(sources[path]))
-        name = str(largest.relative_to(tree))
+        helpers = max(tree.rglob("utils.py"), key=lambda path: len(sources[path]))
 
-        def edited(*paths):
-            with largest.open("a") as file:
+        def edited(path, hook=True):
+            with path.open("a") as file:
                 file.write("\npass\n")
-            return timed([*KCHECK, *paths], tree)
+            return timed([*KCHECK, *[str(path.relative_to(tree))] * hook], tree)
 
         cases = {
             "`ast.parse`, one process": lambda: timed([sys.executable, "-c", PARSE_ALL], tree),
@@ -88,8 +94,10 @@ def measure_tree(requirement, runs):
             "kcheck, cold": lambda: timed([*KCHECK, "--no-cache"], tree),
             "kcheck, cold, `--jobs 1`": lambda: timed([*KCHECK, "--no-cache", "-j1"], tree),
             "kcheck, nothing changed": lambda: timed(KCHECK, tree),
-            "kcheck, largest kernel file edited": edited,
-            "the same, given only that file": lambda: edited(name),
+            "kcheck, largest kernel file edited": lambda: edited(largest, hook=False),
+            "the hook, on that file": lambda: edited(largest),
+            "the hook, after an edit to the largest `utils.py`": lambda: edited(helpers),
+            "cold, for `cute>=4.3`": lambda: timed([*FOR_RANGE, "--no-cache"], tree),
         }
         _, expected = timed(KCHECK, tree)
         best = dict.fromkeys(cases, float("inf"))
@@ -106,6 +114,27 @@ def measure_tree(requirement, runs):
     column["lines in all"] = f"{lines:,}"
     column["lines in the edited file"] = f"{len(sources[largest].splitlines()):,}"
     return column
+
+
+def measure_flashinfer(runs):
+    """A commit to one small file of a very large repository, and the memory of a whole run."""
+    tree = downloaded(FLASHINFER)
+    seconds = min(timed([*KCHECK, "--no-cache", HOOKED], tree)[0] for _ in range(runs))
+    print(f"FlashInfer: the hook on `{HOOKED}` with no cache takes {seconds:.2f} s.")
+    print(f"A cold run on all of it peaks at {peak_memory([*KCHECK, '--no-cache'], tree)}.\n")
+
+
+def early_returns(count):
+    head = kernel(0, 0).replace("x: cute.Tensor", "x: cute.Tensor, mode: cutlass.Constexpr[int]")
+    return head + "".join(
+        f"    if cutlass.const_expr(mode == {n}):\n        x[{n}] = 1.0\n        return\n"
+        for n in range(count)
+    )
+
+
+def suppressed(count):
+    fault = "    x[0] = (1.0, 2.0)[tidx]  # kcheck: ignore[static-value-required]\n"
+    return kernel(0, 0) + fault * count
 
 
 def kernel(statements=10, flags=2):
@@ -125,6 +154,8 @@ GROWTH = {
     "files": (100, lambda size: [kernel()] * size),
     "runtime branches in one function": (600, lambda size: [kernel(statements=size)]),
     "compile-time flags in one function": (100, lambda size: [kernel(flags=size)] * 10),
+    "early returns in one function": (200, lambda size: [early_returns(size)] * 10),
+    "suppression comments in one file": (500, lambda size: [suppressed(size)] * 4),
 }
 
 
@@ -150,7 +181,7 @@ def measure_scaling(runs):
 
 
 def main():
-    parts = [*TREES, "scaling"]
+    parts = [*TREES, "flashinfer", "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="default: all of them")
     parser.add_argument("--runs", type=int, default=3)
@@ -168,6 +199,8 @@ def main():
         for row in next(iter(columns.values())):
             print(f"| {row} | {' | '.join(column[row] for column in columns.values())} |")
         print()
+    if "flashinfer" in wanted:
+        measure_flashinfer(arguments.runs)
     if "scaling" in wanted:
         measure_scaling(arguments.runs)
 
