@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from kcheck.diagnostics.model import GAVE_UP, Diagnostic
+from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.driver import Driver
 from kcheck.dialects.release import Release
 from kcheck.engine.entries import Definition
@@ -24,7 +24,7 @@ class Run:
 
     def stands_for(self, version: str) -> bool:
         """Whether a run for another release would give the same."""
-        is_clean = all(found.rule == GAVE_UP for found in self.diagnostics.values())
+        is_clean = all(found.severity == "note" for found in self.diagnostics.values())
         return self.release.answers_like(version, or_less=is_clean)
 
     def collect(self, driver: Driver) -> None:

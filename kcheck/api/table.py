@@ -62,6 +62,12 @@ class Entry(NamedTuple):
         named = ("positional", "keyword-only")
         return frozenset(p.name for p in self.parameters or () if p.kind in named)
 
+    def has(self, trait: str) -> bool:
+        return trait in self.traits
+
+    def derives_from(self, base: str) -> bool:
+        return base in self.bases
+
 
 class Missing(NamedTuple):
     """The segment at `position` of a dotted name is surely no attribute of `owner`."""

@@ -13,9 +13,19 @@ _Subject = TypeVar("_Subject", bound=Hashable)
 
 
 class _Watched(Entry):
-    """An entry that notes which of its fields are read."""
+    """An entry that notes which of its fields are read, and what is looked for in them."""
 
+    plain: Entry
     read: set[str]
+    sought: set[tuple[Callable[[Entry, str], bool], str]]
+
+    def has(self, trait: str) -> bool:
+        self.sought.add((Entry.has, trait))
+        return self.plain.has(trait)
+
+    def derives_from(self, base: str) -> bool:
+        self.sought.add((Entry.derives_from, base))
+        return self.plain.derives_from(base)
 
     def __getattribute__(self, name: str) -> object:
         if name in Entry._fields:
@@ -56,8 +66,8 @@ class Release:
         if name not in self._entries:
             found = _lookup(self._dialect, self._version, name)
             self._entries[name] = watched = found and _Watched(*found)
-            if watched:
-                watched.read = set()
+            if found and watched:
+                watched.plain, watched.read, watched.sought = found, set(), set()
         return self._entries[name]
 
     def ask(
@@ -80,7 +90,7 @@ class Release:
 
     def answers_like(self, version: str, or_less: bool = False) -> bool:
         """With `or_less`, it may also know nothing where this one knows something. That leads to
-        no finding, so it is enough if this one had none."""
+        no finding, so it is enough unless this one has some whose releases must be named."""
         return not any(True for _ in self._differences(version, or_less))
 
     def _differences(self, version: str, or_less: bool) -> Iterator[Hashable]:
@@ -90,12 +100,14 @@ class Release:
         for name, own in self._entries.items():
             other = _lookup(self._dialect, version, name)
             if own is None or other is None:
-                if own is not other and not (or_less and other is None):
+                if (own is None) != (other is None) and not (or_less and other is None):
                     yield name
                 continue
-            for field in tuple(own.read):
+            if any(test(other, word) != test(own.plain, word) for test, word in own.sought):
+                yield name
+            for field in own.read:
                 told = getattr(other, field)
-                if told != getattr(own, field) and not (or_less and told is None):
+                if told != getattr(own.plain, field) and not (or_less and told is None):
                     yield name, field
         for (question, subject), answer in self._answers.items():
             told = _answer(self._dialect, version, question, subject)

@@ -1,9 +1,11 @@
 """CuTe DSL's side of each hook of the interpreter, handed to the module that knows."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from kcheck.api.table import Entry
 from kcheck.dialects.cute import boundaries, call_sites, numeric, patches, postponed, tensors
 from kcheck.dialects.cute.assembly import Assembly
 from kcheck.dialects.cute.emitting.emitter import Emitter
@@ -126,7 +128,7 @@ class CuteSemantics(Semantics):
             return External(name) if name in ROLES else None
         if entry.name in _CONSTANTS:
             return self.ev.symbols.const(_CONSTANTS[entry.name])
-        if entry.kind == "property":
+        if self.ev.dsl.release.ask(_is_property, name):
             return self.ev.symbols.unknown(name, STATIC)
         return External(entry.name)
 
@@ -155,13 +157,9 @@ class CuteSemantics(Semantics):
                 symbol.stage, symbol.kind = STATIC, "dtype"
             return None
         entry = self.ev.dsl.release.entry(name)
-        if (
-            entry is None
-            or entry.kind != "class"
-            or (declared.static and "numeric" in entry.traits)
-        ):
+        if entry is None or entry.kind != "class" or (declared.static and entry.has("numeric")):
             return None
-        if "numeric" in entry.traits:
+        if entry.has("numeric"):
             if not numeric.is_dtype(name) or symbol.stage == STATIC:
                 return None
             stage = UNKNOWN  # annotations are not enforced, and a Python number is often passed
@@ -169,7 +167,7 @@ class CuteSemantics(Semantics):
             stage = (
                 RUNTIME if name in (tensors.TENSOR, tensors.VECTOR, tensors.POINTER) else UNKNOWN
             )
-        if "enum" in entry.traits and not self.ev.dsl.plain_library_class(name):
+        if entry.has("enum") and not self.ev.dsl.plain_library_class(name):
             return None
         assert declared.module and declared.node
         origin = Origin(
@@ -177,7 +175,7 @@ class CuteSemantics(Semantics):
         )
         made = Staged(tensors.of_class(name), stage, origin, symbol.sources, self.ev.epoch)
         made.declared_input = symbol
-        if "protocol" in entry.traits and stage == UNKNOWN:
+        if entry.has("protocol") and stage == UNKNOWN:
             made.identity = object()
         return made
 
@@ -285,7 +283,7 @@ class CuteSemantics(Semantics):
             return False if operands.sort_of(value) else None
         if own is None or own.name in (numeric.NUMERIC, numeric.FLOAT):
             return None
-        if cls == own.name or cls in own.bases:
+        if cls == own.name or own.derives_from(cls):
             return True
         wanted = self.ev.dsl.release.entry(cls)
         exact = numeric.is_dtype(own.name) or own.name in (tensors.TENSOR, tensors.VECTOR)
@@ -333,6 +331,11 @@ class CuteSemantics(Semantics):
 
     def store_captured(self, scope: Scope, name: str, node: ast.AST) -> None:
         uncarried.note_captured_write(self.ev, scope, name, node)
+
+
+def _is_property(lookup: Callable[[str], Entry | None], name: str) -> bool:
+    entry = lookup(name)
+    return entry is not None and entry.kind == "property"
 
 
 def _holds_in_next_frontend(fact: Fact, frame: Frame) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -81,6 +81,8 @@ _STATIC_ARGUMENTS = {
     }.items()
     for name in names.split()
 }
+_Slots = tuple[int | str, ...]
+"""Some arguments of a call, by position or keyword."""
 _STATIC_KEYWORDS = {"threads_in_group", "fastmath", "num_bits_per_copy", "mode"}
 
 
@@ -125,7 +127,7 @@ def _apply(
         found = model(ev, name, call) if fits else None
     elif fits and numeric.short(name) in elements.FLOAT_MATH and ev.dsl.is_math(name):
         found = elements.math(ev, name, call)
-    if entry and entry.parameters and (found is None or name in signatures.DUE):
+    if entry and (found is None or name in signatures.DUE):
         if ev.regions or name in _STATIC_ARGUMENTS or call.kwargs:
             _check_arguments(ev, entry, call)
     if found is None:
@@ -141,7 +143,7 @@ def _describe_atom(ev: CuteInterpreter, entry: Entry, call: Call, made: Staged) 
     atom = None
     if model := ATOM_MODELS.get(entry.name):
         atom = model(ev, entry.name, call)
-    elif entry.kind == "class" and instructions.BASE in entry.bases:
+    elif entry.kind == "class" and entry.derives_from(instructions.BASE):
         atom = instructions.instruction(ev, entry.name, call)
     if atom:
         place = Origin(ev.frame.module, call.node, "")
@@ -214,33 +216,44 @@ def _by_signature(
 
 def _check_arguments(ev: CuteInterpreter, entry: Entry, call: Call) -> None:
     """Some must be static; and one that a plain `if` tests for None is meant to be something."""
-    guarded = any(region.holds is not None for region in ev.regions)
-    for position, parameter, is_static in ev.dsl.release.ask(_watched, (entry.name, guarded)):
-        by_position = parameter.kind in ("positional", "positional-only")
-        value = call.get(position if by_position else len(call.args), parameter.name)
-        if value is None:
-            continue
-        if value.stage and is_static:
+    name, ask = numeric.short(entry.name), ev.dsl.release.ask
+    given: dict[int | str, Value] = dict([*enumerate(call.args), *call.kwargs.items()])
+    if varying := tuple(slot for slot, value in given.items() if value.stage):
+        for value in (given[slot] for slot in ask(_static_among, (entry.name, varying))):
             for part in value.items if type(value) is Seq else [value]:
-                ev.demand(part, call.node_of(value), numeric.short(entry.name))
-        elif guarded and not parameter.has_default:
-            ev.require_not_none_in_dead_arm(
-                value, call.node_of(value), Use.ARGUMENT, numeric.short(entry.name)
-            )
+                ev.demand(part, call.node_of(value), name)
+    if any(region.holds is not None for region in ev.regions):
+        nullable = tuple(slot for slot, value in given.items() if _may_be_none(ev, value))
+        for value in (given[slot] for slot in ask(_required_among, (entry.name, nullable))):
+            ev.require_not_none_in_dead_arm(value, call.node_of(value), Use.ARGUMENT, name)
 
 
-def _watched(
-    lookup: Callable[[str], Entry | None], subject: tuple[str, bool]
-) -> list[tuple[int, Parameter, bool]]:
-    """The parameters to check, with their positions and whether they must be static."""
-    name, guarded = subject
-    entry, static = lookup(name), _STATIC_ARGUMENTS.get(name, ())
-    found = []
+def _may_be_none(ev: CuteInterpreter, value: Value) -> bool:
+    return value.lazy or type(value) is NoneValue or bool(ev.symbols.tested_for_none(value))
+
+
+def _filled(entry: Entry | None, slots: _Slots) -> Iterator[tuple[int | str, int, Parameter]]:
+    """Each of the arguments that fills a parameter, with that parameter and its position."""
     for position, parameter in enumerate((entry and entry.parameters) or ()):
-        is_static = position in static or parameter.name in _STATIC_KEYWORDS
-        if is_static or (guarded and not parameter.has_default):
-            found.append((position, parameter, is_static))
-    return found
+        if position in slots and parameter.kind in ("positional", "positional-only"):
+            yield position, position, parameter
+        elif parameter.name in slots:
+            yield parameter.name, position, parameter
+
+
+def _static_among(lookup: Callable[[str], Entry | None], call: tuple[str, _Slots]) -> _Slots:
+    name, slots = call
+    static = _STATIC_ARGUMENTS.get(name, ())
+    return tuple(
+        slot
+        for slot, position, parameter in _filled(lookup(name), slots)
+        if position in static or parameter.name in _STATIC_KEYWORDS
+    )
+
+
+def _required_among(lookup: Callable[[str], Entry | None], call: tuple[str, _Slots]) -> _Slots:
+    name, slots = call
+    return tuple(slot for slot, _, each in _filled(lookup(name), slots) if not each.has_default)
 
 
 def typed(
@@ -254,7 +267,7 @@ def typed(
 ) -> Value:
     """A value of the class that the library says it gives, perhaps at a `place` in a tuple."""
     entry = ev.dsl.release.entry(returns) if returns else None
-    if entry is None or "enum" in entry.traits:
+    if entry is None or entry.has("enum"):
         kind = _PYTHON_TYPES.get(returns or "")
         sources = 0 if values else UNTRACKED_INPUT
         return ev.symbols.term(
@@ -262,7 +275,7 @@ def typed(
         )
     if entry.name in _DEVICE_TYPES:
         return tensors.fresh(ev, tensors.of_class(entry.name), node, values)
-    if "numeric" in entry.traits:
+    if entry.has("numeric"):
         type = entry.name if numeric.is_dtype(entry.name) else numeric.NUMERIC
         if on_device:
             made = ev.runtime(numeric.scalar(type), node, "known only at run time")
@@ -273,7 +286,7 @@ def typed(
         made.stage = max(made.stage, UNKNOWN)
         return made
     made = Staged(tensors.of_class(entry.name), UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
-    if "protocol" in entry.traits:
+    if entry.has("protocol"):
         made.identity = object()
     return made
 

@@ -80,7 +80,7 @@ def treatment(ev: CuteInterpreter, instance: Instance) -> Treatment:
         entry = ev.dsl.release.entry(base)
         if entry is None or entry.traits & _TAKEN_APART:
             return Treatment.PROTOCOL if entry else Treatment.UNKNOWN
-        frozen |= "frozen" in entry.traits
+        frozen |= entry.has("frozen")
     if frozen:
         return Treatment.FROZEN
     if instance.stands_for and _may_gain_protocol(cls):
