@@ -20,6 +20,29 @@ class Options(NamedTuple):
     limits: Limits = Limits()
 
 
+class Variant(NamedTuple):
+    """One way in which a fault comes about."""
+
+    diagnostic: Diagnostic
+    """As it stands while nothing is known of the callers."""
+    condition: str = ""
+    """A `host.callers.formula.Formula`, as text. Empty if no caller bears on it."""
+    flags: int = 0
+    """How many values it takes to bring it about, once its place is reached."""
+    produced: Diagnostic | None = None
+    """What it becomes if a call produces those, if that differs."""
+    breaks: tuple[str, int, int] | None = None
+    """The path, line and column of the function, if no call of it compiles."""
+
+
+class Fault(NamedTuple):
+    """A finding on which the callers have yet to be heard. Its gravest variant is reported."""
+
+    dialect: str
+    reported: Diagnostic
+    variants: tuple[Variant, ...]
+
+
 class Outcome(NamedTuple):
     """The result of following every entry point that one file defines."""
 
@@ -31,3 +54,7 @@ class Outcome(NamedTuple):
     """The DSLs that the file uses."""
     depends_on: tuple[str, ...] = ()
     """Every path that was read or looked for. The result holds while they stay as they are."""
+    faults: tuple[Fault, ...] = ()
+    """Each stands for one of the `diagnostics`, which the second phase replaces."""
+    searches: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """In the second phase: each word that was looked for, with the files that hold it."""

@@ -1,16 +1,17 @@
 """The analysis of one file, for every release in its targets."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from kcheck.analysis.run import Run, run_driver
+from kcheck.analysis.run import Run, revise, run_driver
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.dialects.dialect import Dialect
 from kcheck.dialects.registry import DIALECTS, PACKAGES
 from kcheck.names.check import check_names
-from kcheck.options import Options, Outcome
+from kcheck.options import Fault, Options, Outcome, Variant
 from kcheck.releases import Target
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
@@ -47,13 +48,16 @@ class Analyzer:
         targets = {dialect.library(): dialect.target(options) for dialect in DIALECTS.values()}
         diagnostics = check_module(module, project, targets)
         functions = incomplete = 0
-        dialects = []
+        dialects, faults = [], []
         for dialect in DIALECTS.values():
             runs = _runs(dialect, project, module, options)
             # A fault of the host code is the same to each DSL that the module uses.
             known = {(found.rule, found.span) for found in diagnostics}
-            combined = _combine(dialect.target(options), runs)
-            diagnostics += (found for found in combined if (found.rule, found.span) not in known)
+            for fault in _combine(dialect.target(options), runs):
+                if (fault.reported.rule, fault.reported.span) not in known:
+                    diagnostics.append(fault.reported)
+                    if any(variant.condition or variant.breaks for variant in fault.variants):
+                        faults.append(fault)
             newest = runs[0][1] if runs else None
             if newest:
                 functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
@@ -70,7 +74,16 @@ class Analyzer:
             incomplete,
             tuple(dialects),
             tuple(sorted(project.touched)),
+            tuple(faults),
         )
+
+    def judge(
+        self, path: str, options: Options, faults: Sequence[Fault], files: Sequence[str]
+    ) -> Outcome:
+        """The second phase: what a file's faults come to, given their callers in `files`."""
+        from kcheck.analysis.callers import judge
+
+        return judge(self.project(options), path, options, faults, files)
 
     def trim(self) -> None:
         """Forget the modules that were used longest ago."""
@@ -94,18 +107,25 @@ def _runs(
     return runs
 
 
-def _combine(target: Target, runs: list[tuple[list[str], Run]]) -> Iterable[Diagnostic]:
-    found: dict[tuple[str, Span], tuple[Diagnostic, set[str]]] = {}
+def _combine(target: Target, runs: list[tuple[list[str], Run]]) -> Iterable[Fault]:
+    """One fault for each rule and place, whichever releases have it."""
+    found: dict[tuple[str, Span], tuple[Diagnostic, set[str], dict[Variant, None]]] = {}
     for releases, run in runs:
-        for diagnostic in run.diagnostics.values():
-            found.setdefault((diagnostic.rule, diagnostic.span), (diagnostic, set()))[1].update(
-                releases
-            )
-    for diagnostic, affected in found.values():
+        for cause, diagnostic in run.diagnostics.items():
+            key = diagnostic.rule, diagnostic.span
+            _, affected, variants = found.setdefault(key, (diagnostic, set(), {}))
+            affected.update(releases)
+            variants.update(run.variants.get(cause, {}))
+    for diagnostic, affected, variants in found.values():
+        notes = []
         if len(affected) < len(target.releases):
-            note = f"only on {target.dialect} {_ranges(target.releases, affected)}"
-            diagnostic = replace(diagnostic, notes=(*diagnostic.notes, note))
-        yield diagnostic
+            notes.append(f"only on {target.dialect} {_ranges(target.releases, affected)}")
+        noted = partial(_with_notes, notes)
+        yield Fault(target.dialect, noted(diagnostic), tuple(revise(v, noted) for v in variants))
+
+
+def _with_notes(notes: list[str], diagnostic: Diagnostic) -> Diagnostic:
+    return replace(diagnostic, notes=(*diagnostic.notes, *notes)) if notes else diagnostic
 
 
 def _ranges(releases: tuple[str, ...], chosen: set[str]) -> str:

@@ -1,6 +1,6 @@
 """One run of a DSL's driver over a module, for one release."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from kcheck.diagnostics.model import Diagnostic
@@ -8,6 +8,7 @@ from kcheck.dialects.driver import Driver
 from kcheck.dialects.release import Release
 from kcheck.engine.entries import Definition
 from kcheck.engine.stack import with_stack_room
+from kcheck.options import Variant
 from kcheck.rules import give_ups
 from kcheck.rules.doubts import SEVERITIES
 from kcheck.rules.finding import span_of
@@ -19,6 +20,8 @@ class Run:
     release: Release
     diagnostics: dict[Hashable, Diagnostic] = field(default_factory=dict)
     """By cause."""
+    variants: dict[Hashable, dict[Variant, None]] = field(default_factory=dict)
+    """All the reports of each cause."""
     functions: int = 0
     incomplete: int = 0
 
@@ -29,7 +32,9 @@ class Run:
 
     def collect(self, driver: Driver) -> None:
         """Take in the entry point that has just been run. The gravest report of a cause stays."""
-        for key, diagnostic in driver.checks.run(driver.ev):
+        for key, variant in driver.checks.run(driver.ev):
+            diagnostic = variant.diagnostic
+            self.variants.setdefault(key, {})[variant] = None
             earlier = self.diagnostics.get(key)
             if not earlier or _rank(diagnostic) < _rank(earlier):
                 self.diagnostics[key] = diagnostic
@@ -44,6 +49,8 @@ def run_driver(driver: Driver) -> Run:
     driver.check_calls()
     driver.note_unrecognised()
     run.diagnostics = {key: driver.revised(found) for key, found in run.diagnostics.items()}
+    for key, variants in run.variants.items():
+        run.variants[key] = dict.fromkeys(revise(variant, driver.revised) for variant in variants)
     run.functions = len(driver.staged)
     run.incomplete = sum(definition.node in driver.incomplete for definition in driver.staged)
     for give_up in driver.ev.give_ups.values():
@@ -52,6 +59,11 @@ def run_driver(driver: Driver) -> Run:
         run.diagnostics[definition.node] = _internal_error(driver.module, definition, error)
     driver.ev.dismantle()
     return run
+
+
+def revise(variant: Variant, change: Callable[[Diagnostic], Diagnostic]) -> Variant:
+    produced = variant.produced and change(variant.produced)
+    return variant._replace(diagnostic=change(variant.diagnostic), produced=produced)
 
 
 def _rank(diagnostic: Diagnostic) -> int:

@@ -31,6 +31,10 @@ class Dialect(ABC):
     releases: tuple[str, ...]
     """Those that kcheck knows, oldest first."""
     capabilities: Mapping[str, Capability]
+    compilers: frozenset[str] = frozenset()
+    """The functions that trace their first argument with the rest, by canonical name."""
+    static_tests: frozenset[str] = frozenset()
+    """Those that return their argument, and only mark it as known at compile time."""
 
     @property
     def newest(self) -> Target:

@@ -124,6 +124,10 @@ class Function(Value):
         return self.node.name if isinstance(self.node, ast.FunctionDef) else "<lambda>"
 
     @property
+    def position(self) -> tuple[str, int, int]:
+        return self.module.path, self.node.lineno, self.node.col_offset
+
+    @property
     def decorators(self) -> list[ast.expr]:
         return self.node.decorator_list if isinstance(self.node, ast.FunctionDef) else []
 

@@ -12,7 +12,7 @@ from kcheck.engine.closures import Class, Function, Instance, MethodKind, Scope
 from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import calls, containers, definitions, loaders, names, objects
 from kcheck.engine.python.interpreter import Interpreter
-from kcheck.engine.state import Phase
+from kcheck.engine.state import Phase, UnseenArgument
 from kcheck.engine.values import STATIC, UNKNOWN, Value
 from kcheck.logic.bdd import Exhausted
 from kcheck.semantic import scopes, syntax
@@ -155,6 +155,10 @@ class Entries(Generic[_State]):
                     "self", UNKNOWN if objects.is_record(cls) else STATIC
                 )
                 receiver.sources, receiver.pending = receiver.stands_for.sources, True
+                ev.interned.parameters[receiver.stands_for] = UnseenArgument(
+                    function.position, name
+                )
+                ev.interned.instances[receiver.stands_for] = cls
             first = [receiver]
         related = ev.symbols.input("the callers").sources if helper else 0
         return calls.unknown_arguments(ev, function, first, None, related)

@@ -9,7 +9,7 @@ from kcheck.engine.closures import Class, Frame, Function
 from kcheck.engine.regions import Region
 from kcheck.engine.values import NoneValue, Value
 from kcheck.logic.atoms import TYPE_TEST, UNTRACKED_INPUT
-from kcheck.logic.bdd import Cond
+from kcheck.logic.bdd import TRUE, Cond
 from kcheck.logic.tags import Tag
 
 
@@ -25,6 +25,8 @@ class Site(NamedTuple):
     """The path condition where the fault starts. For `x = None; if a: x[0]` it is `TRUE`, and
     `use_reached` is `a`. A test between the two may rule the fault out."""
     regions: tuple[Region, ...]
+    loops_entered: Cond = TRUE
+    """When the Python loops around it, whose lengths are not known, have any pass."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,9 @@ class Semantics:
 
     static_marker = ""
     """The annotation that marks a compile-time parameter."""
+    runs_unseen_constructors = True
+    """Whether an object that was made elsewhere has what its constructor leaves. If not, each of
+    its fields is an input."""
     redirected_builtins: Collection[str] = ()
     """The names that stand for something else in rewritten code."""
 

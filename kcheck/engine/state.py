@@ -4,10 +4,11 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 from kcheck.engine.annotations import Declared
 from kcheck.engine.closures import Class
-from kcheck.engine.values import Namespace, Value
+from kcheck.engine.values import Namespace, Sym, Value
 from kcheck.logic.bdd import Cond
 from kcheck.logic.tags import Tag
 from kcheck.semantic.modules import Module
@@ -40,6 +41,18 @@ class Callers(Tag):
     """It has callers, but no specialisation of theirs was seen to call it."""
 
 
+class UnseenArgument(NamedTuple):
+    """What an unknown value stands for: a parameter in a call that was not seen."""
+
+    function: tuple[str, int, int]
+    """The path, line and column of its definition."""
+    name: str
+    constructs: Sym | None = None
+    """The object, if the call is of its constructor."""
+    may_be_none: bool = True
+    """False if the parameter is declared as something else."""
+
+
 @dataclass
 class Interned:
     """Values compare by identity, so each of these is made only once."""
@@ -52,5 +65,8 @@ class Interned:
     declarations: dict[ast.expr, Declared] = field(default_factory=dict)
     refined: dict[Hashable, Value] = field(default_factory=dict)
     """Unknown values, as their annotations describe them."""
+    parameters: dict[Sym, UnseenArgument] = field(default_factory=dict)
+    instances: dict[Sym, Class] = field(default_factory=dict)
+    """The class of each unknown value that is taken for an instance."""
     classes: dict[str, Class] = field(default_factory=dict)
     """Those of the standard library whose instances are modelled, by dotted name."""

@@ -138,7 +138,7 @@ class Symbols:
         found = self._flags.get((cond, stage))
         if found is None:
             found = self._flags[cond, stage] = Sym(stage, self.sources_of(cond), node)
-            found.kind = "bool"
+            found.kind, found.definition = "bool", cond
             found.nullable = False
             if self.logic.support[cond].bit_count() <= _MAX_TESTS_IN_FLAG:
                 found.cond = cond
@@ -151,10 +151,9 @@ class Symbols:
         return self.stand_in(cond, node)
 
     def stand_in(self, cond: Cond, node: str | ast.AST) -> Cond:
-        return self.atom(
-            self.term(cond, (), node, "bool", STATIC, self.sources_of(cond) | UNTRACKED_INPUT),
-            Test.TRUE,
-        )
+        made = self.term(cond, (), node, "bool", STATIC, self.sources_of(cond) | UNTRACKED_INPUT)
+        made.definition = cond
+        return self.atom(made, Test.TRUE)
 
     def truth(self, value: Value, node: str | ast.AST) -> Cond:
         """When a value is true. Whether Python may ask that is the caller's concern."""
@@ -167,10 +166,7 @@ class Symbols:
         if type(value) is NoneValue:
             return FALSE
         if type(value) is Choice:
-            found = FALSE
-            for cond, arm in value.arms:
-                found = self.logic.either(found, self.logic.both(cond, self.truth(arm, node)))
-            return self.bounded(found, node)
+            return self.bounded(self.truth_in_full(value, node), node)
         if isinstance(value, Staged) and value.constant and not value.stage:
             return self.truth(value.constant, node)
         if type(value) is Member and value.plain:
@@ -188,6 +184,12 @@ class Symbols:
         ):
             return self.logic.negate(self.is_none(value))
         return self.truth(self.symbol(value, node), node)
+
+    def truth_in_full(self, value: Choice, node: str | ast.AST) -> Cond:
+        found = FALSE
+        for cond, arm in value.arms:
+            found = self.logic.either(found, self.logic.both(cond, self.truth(arm, node)))
+        return found
 
     def is_none(self, value: Value) -> Cond:
         if type(value) is NoneValue:

@@ -157,6 +157,8 @@ class Sym(Value):
     """For a parameter of a constructor that is None unless it is passed."""
     cond: Cond | None = None
     """Its truth, once asked for."""
+    definition: Cond | None = None
+    """For one that stands for a condition, or a long chain of tests: when it is true."""
     limit: int | None = None
     """The greatest value that it takes, for the index of a loop."""
     operator: Hashable = None

@@ -33,6 +33,8 @@ class Subject(Protocol):
     sources: int
     kind: str | None
     """The name of its Python type, if that is known."""
+    definition: Cond | None
+    """For one that stands for a condition: when it is true."""
 
     @property
     def is_named(self) -> bool:
@@ -56,6 +58,8 @@ class Atoms(Generic[_Subject]):
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
         self.listed: list[Atom[_Subject]] = []
+        self.abbreviations = 0
+        """A bit for each test that stands for a longer condition."""
         self._by_subject: dict[_Subject, dict[tuple[Test, Hashable], Cond]] = {}
         self._none_tests: dict[_Subject | None, Cond] = {}
         self._sources: dict[tuple[int, int], int] = {(0, 0): 0}
@@ -73,6 +77,8 @@ class Atoms(Generic[_Subject]):
         found = made.get((test, operand))
         if found is None:
             found = made[test, operand] = self.logic.variable(len(self.listed))
+            if test is Test.TRUE and subject.definition is not None:
+                self.abbreviations |= 1 << len(self.listed)
             self.listed.append(Atom(subject, test, operand))
             if test is Test.IS_NONE:
                 self._none_tests[subject] = found

@@ -50,7 +50,7 @@ class Logic:
             support += variables, variables
         return found + odd
 
-    def _top(self, a: Cond) -> tuple[int, Cond, Cond]:
+    def top(self, a: Cond) -> tuple[int, Cond, Cond]:
         """The newest variable, and what is left of `a` if that is false and if it is true."""
         index, low, high = node = self._nodes[a >> 1]
         return (index, low ^ 1, high ^ 1) if a & 1 else node
@@ -104,8 +104,8 @@ class Logic:
         key = (a + given) * (a + given) + a
         found = self._simplified.get(key)
         if found is None:
-            i, low, high = self._top(a)
-            j, given_low, given_high = self._top(given)
+            i, low, high = self.top(a)
+            j, given_low, given_high = self.top(given)
             if j > i:
                 found = self.simplify(a, self.either(given_low, given_high))
             elif i > j:
@@ -125,11 +125,15 @@ class Logic:
         """Where `a` holds whatever the variables in the bit set are."""
         return self._regardless(a, variables, {})
 
+    def possibly(self, a: Cond, variables: int) -> Cond:
+        """Where `a` holds for some setting of the variables in the bit set."""
+        return self.negate(self.regardless(self.negate(a), variables))
+
     def _regardless(self, a: Cond, variables: int, done: dict[Cond, Cond]) -> Cond:
         if not self.support[a] & variables:
             return a
         if a not in done:
-            index, *arms = self._top(a)
+            index, *arms = self.top(a)
             low, high = (self._regardless(arm, variables, done) for arm in arms)
             is_free = variables >> index & 1
             done[a] = self.both(low, high) if is_free else self._node(index, low, high)
@@ -141,7 +145,7 @@ class Logic:
 
     def _example(self, a: Cond, paths: dict[Cond, Setting]) -> Setting:
         if a not in paths:
-            index, low, high = self._top(a)
+            index, low, high = self.top(a)
             ways = [(low, False), (high, True)]
             paths[a] = min(([*self._example(n, paths), (index, v)] for n, v in ways if n), key=len)
         return paths[a]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from enum import auto
 from functools import cached_property
+from itertools import combinations
 from typing import Generic, NamedTuple, TypeVar
 
 from kcheck.logic.atoms import (
+    FIRST_INPUT,
     LOOP_RETURNS,
     TYPE_TEST,
     UNFOLDED_CONSTANT,
@@ -24,6 +26,7 @@ _Subject = TypeVar("_Subject", bound=Subject)
 _ROUNDS_OF_ASSUMPTIONS = 3
 _EXTRA_TESTS = (16, 4)
 """How many more tests the assumptions may bring in: at first, and if that is too hard."""
+_EXTRA_TESTS_TO_REFUTE = (40, 4)
 _STEPS_PER_VERDICT = 10_000
 _MOST_CLAUSES = 3
 _SWITCHED_ON = {Test.TRUE: True, Test.IS_NONE: False}
@@ -66,6 +69,7 @@ class Judge(Generic[_Subject]):
         self._logic = atoms.logic
         self._assumptions = list(dict.fromkeys(assumptions))
         self._known_subjects: dict[Cond, set[_Subject]] = {}
+        self._expansions: dict[Cond, Cond] = {}
 
     @cached_property
     def _about(self) -> dict[_Subject, list[int]]:
@@ -78,6 +82,62 @@ class Judge(Generic[_Subject]):
 
     def possible(self, when: Cond) -> bool:
         return self.verdict(when, when, when) is not None
+
+    def expanded(self, cond: Cond) -> Cond:
+        """With each test that stands for a longer condition replaced by it, if that is feasible."""
+        self._logic.renew(_STEPS_PER_VERDICT)
+        try:
+            return self._expand(cond)
+        except Exhausted:
+            return cond
+        finally:
+            self._logic.renew()
+
+    def _expand(self, cond: Cond) -> Cond:
+        logic = self._logic
+        if not logic.support[cond] & self.atoms.abbreviations:
+            return cond
+        if cond not in self._expansions:
+            index, low, high = logic.top(cond)
+            test, definition = logic.variable(index), self.atoms[index].subject.definition
+            if definition is not None and self.atoms.abbreviations >> index & 1:
+                test = self._expand(definition)
+            self._expansions[cond] = logic.either(
+                logic.both(test, self._expand(high)), logic.without(self._expand(low), test)
+            )
+        return self._expansions[cond]
+
+    @cached_property
+    def _in_full(self) -> "Judge[_Subject]":
+        return Judge(self.atoms, [self.expanded(cond) for cond in self._assumptions])
+
+    def allowed(self, when: Cond) -> Cond:
+        """What the code's checks leave of a condition, however long they are."""
+        logic, judge, when = self._logic, self._in_full, self.expanded(when)
+        try:
+            for extra_tests in _EXTRA_TESTS_TO_REFUTE:
+                logic.renew(_STEPS_PER_VERDICT)
+                with suppress(Exhausted):
+                    return logic.both(when, judge._constraints(when, when, extra_tests)[0])
+            return when
+        finally:
+            logic.renew()
+
+    def fewest_flags(self, cond: Cond) -> int:
+        """How many values it takes to make a satisfiable condition true."""
+        return len({self.atoms[index].subject for index, _ in self._logic.example(cond)})
+
+    def are_tied(self, cond: Cond) -> bool:
+        """Whether two of the values that make a condition true share an input."""
+        subjects = {self.atoms[index].subject for index, _ in self._logic.example(cond)}
+        pairs = combinations((subject.sources & -FIRST_INPUT for subject in subjects), 2)
+        return any(first & second for first, second in pairs)
+
+    def free_choices(self, flags: Cond, context: Cond) -> Cond:
+        """Where free inputs make `flags` true, whatever those are that may be tied to others."""
+        logic = self._logic
+        robust = logic.regardless(flags, self._doubtful(logic.support[flags], 0))
+        return robust if robust and self.allowed(logic.both(robust, context)) else FALSE
 
     def either(self, a: Cond, b: Cond) -> Cond:
         """`a` alone, if the two together are too involved."""
@@ -148,7 +208,7 @@ class Judge(Generic[_Subject]):
         for index in members(logic.support[needed]):
             if self.atoms[index].test is Test.IS_NONE:
                 present = logic.without(present, logic.variable(index))
-        example = self._deciding(logic.simplify(when, cause_reached), present or witness)
+        example = self._deciding(logic.simplify(when, cause_reached), present or witness, possible)
         switched_on = sum(outcome == _SWITCHED_ON.get(self.atoms[i].test) for i, outcome in example)
         many = len(example) > _MOST_CLAUSES and switched_on >= _MOST_CLAUSES
         weakness = None if sure else Weakness.TIED_TESTS
@@ -217,8 +277,9 @@ class Judge(Generic[_Subject]):
                 found |= 1 << index
         return found
 
-    def _deciding(self, cond: Cond, witness: Cond) -> Setting:
-        """The tests that `cond` depends on, as one example of `witness` sets them."""
+    def _deciding(self, cond: Cond, witness: Cond, possible: Cond) -> Setting:
+        """The tests that `cond` depends on, as one example of `witness` sets them, but for those
+        that follow from the others in every `possible` specialisation."""
         logic = self._logic
         setting = dict(logic.example(witness))
         clauses: dict[int, Cond] = {}
@@ -226,8 +287,8 @@ class Judge(Generic[_Subject]):
             if index in setting:
                 variable = logic.variable(index)
                 clauses[index] = variable if setting[index] else logic.negate(variable)
-        for index in list(clauses):
-            rest = TRUE
+        for index in sorted(clauses, key=setting.__getitem__):  # a denial is the first to go
+            rest = possible
             for other, literal in clauses.items():
                 rest = rest if other == index else logic.both(rest, literal)
             if logic.implies(rest, cond):

@@ -1,6 +1,8 @@
 """From facts to diagnostics: each rule's check, then the judgement of the specialisation."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from textwrap import dedent
 from typing import Any, TypeVar
 
@@ -10,12 +12,17 @@ from kcheck.engine.facts import Fact
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import Callers
 from kcheck.engine.values import Sym
+from kcheck.host.callers.export import Exporter
 from kcheck.logic.atoms import UNTRACKED_INPUT
-from kcheck.logic.bdd import FALSE, Cond
+from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.logic.feasibility import Judge, Verdict
+from kcheck.options import Variant
 from kcheck.rules import conditions, doubts
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, call_marks, holds, span_of
+
+_MAX_VARIANTS = 12
+"""Of one fault in one entry point, that are put to the callers. Any more stand as they are."""
 
 _Fact = TypeVar("_Fact", bound=Fact)
 _Check = Callable[[_Fact], Finding | None]
@@ -52,14 +59,16 @@ class Checks:
 
         return register
 
-    def run(self, ev: Interpreter) -> Iterator[tuple[Hashable, Diagnostic]]:
+    def run(self, ev: Interpreter) -> Iterator[tuple[Hashable, Variant]]:
         """Judge the entry point that has just been run.
 
-        Gives each diagnostic, with a key that is equal for those of one cause.
+        Gives each way in which a fault comes about, with a key that is equal for one cause.
         """
         found = list(self._findings(ev.conclude()))
         judge = Judge(ev.symbols.atoms, ev.assumptions)
+        exporter = Exporter(ev, judge)
         settled: set[Hashable] = set()
+        variants = Counter[Hashable]()
         # What a value is may differ between specialisations, and yet be a fault in each of them.
         wherever: dict[Hashable, Cond] = {}
         for key, fact, _ in found:
@@ -81,11 +90,19 @@ class Checks:
             severity, _ = doubts.weigh(finding.rule.severity, [*finding.doubts, *against])
             if doubts.SEVERITIES.index(severity) > doubts.SEVERITIES.index(finding.least_severity):
                 continue
-            if verdict.certain and all(doubt.ceiling != "note" for doubt in against):
+            variant = Variant(_diagnostic(finding, fact, verdict, against, judge))
+            if variant.diagnostic.severity != "note" and when != TRUE and not judge.allowed(when):
+                continue  # by a check that is too long to be worth asking for a note
+            variants[key] += 1
+            is_note = variant.diagnostic.severity == "note"
+            if variants[key] <= (1 if is_note else _MAX_VARIANTS):
+                variant = _for_callers(variant, finding, fact, when, verdict, against, exporter)
+            is_sure = verdict.certain and all(doubt.ceiling != "note" for doubt in against)
+            if is_sure and not variant.condition:
                 settled.add(key)
             if verdict.example and finding.per_specialisation and fact.frame.function:
                 key = (verdict.culprits, fact.frame.function.node)
-            yield key, _diagnostic(finding, fact, verdict, against, judge)
+            yield key, variant
 
     def _findings(self, facts: Iterable[Fact]) -> Iterator[tuple[Hashable, Fact, Finding]]:
         for fact in facts:
@@ -114,6 +131,38 @@ def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> 
             yield doubts.NEEDS_NONE
 
 
+def _for_callers(
+    variant: Variant,
+    finding: Finding,
+    fact: Fact,
+    when: Cond,
+    verdict: Verdict,
+    against: list[Doubt],
+    exporter: Exporter,
+) -> Variant:
+    """Add what the second phase needs, if it could change anything."""
+    judge, logic, function = exporter.judge, exporter.ev.logic, fact.frame.function
+    if variant.diagnostic.severity == "note":
+        lasting = replace(finding, doubts=[d for d in finding.doubts if not d.until_produced])
+        others = [doubt for doubt in against if not doubt.until_produced]
+        produced = _diagnostic(lasting, fact, verdict, others, judge)
+        is_tracked = not judge.atoms.sources_of(when) & UNTRACKED_INPUT
+        if produced.severity == "note" or not verdict.example or not is_tracked:
+            return variant
+        if exporter.defies_annotations(when):
+            return variant
+        variant = variant._replace(produced=produced)
+    elif variant.diagnostic.severity == "error" and function and not finding.calls:
+        if when == fact.frame.entry_pc or when == TRUE:
+            variant = variant._replace(breaks=function.position)
+    culprits, path = logic.simplify(when, fact.cause_reached), fact.placed.loops_entered
+    formula = when != TRUE and exporter.formula(culprits, logic.both(when, path) or when)
+    if not formula or not formula.functions():
+        return variant._replace(produced=None)
+    flags = len({judge.atoms[index].subject for index, _ in verdict.example})
+    return variant._replace(condition=formula.dumps(), flags=flags)
+
+
 def _diagnostic(
     finding: Finding, fact: Fact, verdict: Verdict, against: list[Doubt], judge: Judge[Sym]
 ) -> Diagnostic:
@@ -125,7 +174,7 @@ def _diagnostic(
             if (place := span_of(mark.module, mark.node)) != span:
                 labels[place] = Label(place, mark.message)
     severity, reasons = doubts.weigh(finding.rule.severity, [*finding.doubts, *against])
-    when = conditions.describe(judge.atoms, verdict.example)
+    when = conditions.describe(judge.atoms, verdict.example, finding.stated)
     fix = finding.fix
     holder = next((frame for frame in fact.frame.outwards() if holds(frame, module, node)), None)
     return Diagnostic(

@@ -6,10 +6,10 @@ from kcheck.logic.atoms import Atom, Atoms, Test
 from kcheck.logic.bdd import Setting
 
 
-def describe(atoms: Atoms[Sym], setting: Setting) -> str:
+def describe(atoms: Atoms[Sym], setting: Setting, stated: str = "") -> str:
     """As in "`a` is true and `b` is None"."""
     clauses = (_clause(atoms[variable], outcome) for variable, outcome in setting)
-    return " and ".join(dict.fromkeys(clauses))
+    return " and ".join(clause for clause in dict.fromkeys(clauses) if clause != stated)
 
 
 def _clause(atom: Atom[Sym], outcome: bool) -> str:

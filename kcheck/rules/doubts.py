@@ -16,17 +16,27 @@ class Doubt(NamedTuple):
     """The greatest severity of a finding that has it."""
     reason: str
     """Shown with the finding. Empty if its message already says so."""
+    until_produced: bool = False
+    """It is void once a call is seen to produce the specialisation."""
 
 
 SOME_SPECIALISATIONS = Doubt("warning", "")
 NEVER_CALLED = Doubt("warning", "no specialisation of this function's callers was seen to call it")
 ONLY_DECLARED = Doubt("warning", "only an annotation or a guess says that this is a runtime value")
 UNTRACKED_PATH = Doubt("note", "a test on the way here is of something that was not followed")
-MANY_FEATURES = Doubt("note", "it takes so many features at once that callers may well forbid it")
-NEEDS_NONE = Doubt("note", "it takes an argument that is None, which callers may never pass")
+MANY_FEATURES = Doubt(
+    "note", "it takes so many features at once that callers may well forbid it", True
+)
+NEEDS_NONE = Doubt("note", "it takes an argument that is None, which callers may never pass", True)
+RULED_OUT = Doubt("note", "no call in the project produces that specialisation")
+ONLY_IN_DEAD_CODE = Doubt(
+    "warning", "no call in the project gets here, but the function cannot compile"
+)
+UNFOLLOWED = Doubt("note", "callers derive these flags in ways that were not followed to the end")
+UNPRODUCED = Doubt("note", "it takes three flags or more, and no call was seen to combine them")
 
 OF_WEAKNESS = {
-    Weakness.TIED_TESTS: Doubt("note", "that specialisation may be impossible"),
+    Weakness.TIED_TESTS: Doubt("note", "that specialisation may be impossible", True),
     Weakness.DEAD_ARM: Doubt(
         "note", "a constant test that was not worked out may keep it from here"
     ),

@@ -52,6 +52,8 @@ class Finding:
     """If doubts lower it further, it is dropped."""
     needs_every_case: bool = False
     """Drop it unless it holds whatever flags choose the operands, which a guard may stand for."""
+    stated: str = ""
+    """A condition that the message names already."""
 
 
 def span_of(module: Module, node: ast.AST) -> Span:

@@ -18,9 +18,11 @@ from kcheck.rules.finding import Finding, Mark, holds
 from kcheck.semantic.syntax import quoted
 
 _FLAG_FOLLOWS = Doubt(
-    "note", "the flag that guards the read may follow from the constants that leave its binding out"
+    "note",
+    "the flag that guards the read may follow from the constants that leave its binding out",
+    True,
 )
-CALLERS_RELATE = Doubt("note", "callers may pass None only with flags that avoid this use")
+CALLERS_RELATE = Doubt("note", "callers may pass None only with flags that avoid this use", True)
 
 # A `{}` stands for the fact's name or details.
 _USES = {
@@ -110,6 +112,7 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
         cause=source and (source.node, fact.frame.function and fact.frame.function.node),
         doubts=[CALLERS_RELATE] if guarded else [],
         calls=True,
+        stated=f"{subject} is None",
     )
     if region := fact.dead_arm:
         finding.message = f"this `if` is traced even when {subject} is None, and then it {use}"

@@ -2,7 +2,8 @@
 
 One file holds a checksum line and then JSON. The checksum also covers kcheck's own code and
 Python's version. An entry is used only while its options, and the content of every path that
-the analysis read or looked for, are unchanged. Whatever is wrong with the file is a miss.
+the analysis read or looked for, are unchanged; and for the second phase, while the words that led
+to the callers are in the same files. Whatever is wrong with the file is a miss.
 """
 
 import hashlib
@@ -15,9 +16,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-from kcheck.options import Options, Outcome
+from kcheck.options import Outcome
 from kcheck.runner import encoding
-from kcheck.runner.examine import Result, Stamps, Task
+from kcheck.runner.examine import SECOND_PHASE, Result, Stamps, Task, digest
 from kcheck.support.writing import replace_file
 
 T = TypeVar("T")
@@ -53,26 +54,43 @@ class Cache:
 
     def outcome(self, task: Task) -> Outcome | None:
         with suppress(*_MALFORMED):
-            key, stamp, numbers, functions, incomplete, dialects, found = self._outcomes[task.path]
+            entry = self._outcomes[task.name]
+            key, stamp, numbers, functions, incomplete, dialects, found, faults, searches = entry
             paths = tuple([self._paths[number] for number in numbers])
-            if key == _key(task.options) and task.path in paths and stamp == self._stamps.of(paths):
-                diagnostics = tuple(map(encoding.decode, found))
-                counts = int(functions), int(incomplete)
-                return Outcome(diagnostics, *counts, tuple(map(str, dialects)), paths)
+            if key == _key(task) and task.path in paths and stamp == self._stamps.of(paths):
+                if not task.faults or self._finds_the_same(task, searches):
+                    diagnostics = tuple(map(encoding.decode, found))
+                    counts = int(functions), int(incomplete)
+                    pending = tuple(map(encoding.decode_fault, faults))
+                    return Outcome(diagnostics, *counts, tuple(map(str, dialects)), paths, pending)
         return None
+
+    def _finds_the_same(self, task: Task, searches: dict[str, str]) -> bool:
+        """Whether each word that led to callers is in the same files. Under the empty word is the
+        stamp of the whole project, which spares the search while nothing has changed."""
+        stamps = self._stamps
+        if searches[""] != (whole := stamps.of_project(task.project)):
+            words = filter(None, searches)
+            if any(searches[word] != stamps.of_search(word, task.project) for word in words):
+                return False
+            searches[""], self._changed = whole, True
+        return True
 
     def remember(self, task: Task, result: Result) -> None:
         if self._file and result.stamp:
             outcome = result.outcome
+            searches = {word: digest(files) for word, files in outcome.searches}
             self._changed = True
-            self._outcomes[task.path] = [
-                _key(task.options),
+            self._outcomes[task.name] = [
+                _key(task),
                 result.stamp,
                 [self._number(path) for path in outcome.depends_on],
                 outcome.functions,
                 outcome.incomplete,
                 outcome.dialects,
                 [encoding.encode(found) for found in outcome.diagnostics],
+                [encoding.encode_fault(fault) for fault in outcome.faults],
+                {**searches, "": self._stamps.of_project(task.project)},
             ]
 
     def derived(self, path: str, compute: Callable[[], T], decode: Callable[[Any], T]) -> T:
@@ -110,7 +128,7 @@ class Cache:
         renumbered: dict[int, int] = {}
         outcomes = {}
         for path, (key, stamp, numbers, *rest) in self._outcomes.items():
-            if os.path.exists(path):
+            if os.path.exists(path.removesuffix(SECOND_PHASE)):
                 numbers = [renumbered.setdefault(number, len(renumbered)) for number in numbers]
                 outcomes[path] = [key, stamp, numbers, *rest]
         notes = {path: note for path, note in self._notes.items() if os.path.exists(path or ".")}
@@ -146,9 +164,8 @@ def _prepare(folder: str) -> None:
         raise
 
 
-@cache
-def _key(options: Options | None) -> str:
-    return hashlib.sha256(ascii(options).encode()).hexdigest()[:16]
+def _key(task: Task) -> str:
+    return digest((task.options, task.faults))
 
 
 def _checksum(body: bytes) -> bytes:

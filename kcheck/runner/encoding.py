@@ -7,6 +7,7 @@ from dataclasses import astuple
 from typing import Any
 
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Label, Span
+from kcheck.options import Fault, Variant
 
 
 def encode(found: Diagnostic) -> tuple[Any, ...]:
@@ -31,6 +32,25 @@ def decode(value: Any) -> Diagnostic:
         None if fix is None else _fix(*fix),
         _text(function),
     )
+
+
+def encode_fault(fault: Fault) -> tuple[Any, ...]:
+    variants = [
+        (encode(v.diagnostic), v.condition, v.flags, v.produced and encode(v.produced), v.breaks)
+        for v in fault.variants
+    ]
+    return fault.dialect, encode(fault.reported), variants
+
+
+def decode_fault(value: Any) -> Fault:
+    dialect, reported, variants = value
+    return Fault(str(dialect), decode(reported), tuple(_variant(*one) for one in variants))
+
+
+def _variant(found: Any, condition: Any, flags: Any, produced: Any, breaks: Any) -> Variant:
+    function = None if breaks is None else (str(breaks[0]), int(breaks[1]), int(breaks[2]))
+    produced = None if produced is None else decode(produced)
+    return Variant(decode(found), str(condition), int(flags), produced, function)
 
 
 def decode_span(value: Any) -> Span:

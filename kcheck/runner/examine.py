@@ -3,16 +3,19 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Span
-from kcheck.options import Options, Outcome
+from kcheck.options import Fault, Options, Outcome
 from kcheck.runner.memory import Collector
+from kcheck.semantic.reach import mentioning
 from kcheck.source.files import SourceError, Sources
 
 if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer
+
+SECOND_PHASE = "\0callers"
 
 
 class Task(NamedTuple):
@@ -20,6 +23,15 @@ class Task(NamedTuple):
     options: Options | None
     """None for a file that cannot hold a kernel, which is only parsed."""
     size: int
+    faults: tuple[Fault, ...] = ()
+    """If there are any, this is the file's second phase: to judge them against their callers."""
+    project: tuple[str, ...] = ()
+    """The files in which to look for those."""
+
+    @property
+    def name(self) -> str:
+        """What its result is kept under."""
+        return self.path + SECOND_PHASE * bool(self.faults)
 
 
 class Result(NamedTuple):
@@ -34,16 +46,28 @@ class Stamps:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._digests: dict[str, bytes] = {}
+        self.of_project = cache(self._of_project)
+        self.of_search = cache(self._of_search)
 
     def of(self, paths: Iterable[str]) -> str:
         known = self._digests
         digests = [known.get(path) or self._digest(path) for path in paths]
         return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
 
+    def _of_project(self, files: tuple[str, ...]) -> str:
+        return digest(files) + self.of(files)
+
+    def _of_search(self, word: str, files: tuple[str, ...]) -> str:
+        return digest(mentioning(word, files, self._sources))
+
     def _digest(self, path: str) -> bytes:
         data = self._sources.data(path)
         self._digests[path] = b"-" if data is None else b"+" + hashlib.sha256(data).digest()
         return self._digests[path]
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 class Examiner:
@@ -68,13 +92,16 @@ class Examiner:
             outcome = Outcome((_refusal(error),))
         except Exception as error:
             vars(self).pop("analyzer", None)  # Its state can no longer be trusted.
-            outcome = Outcome((_crash(task.path, error),))
+            unjudged = (fault.reported for fault in task.faults)
+            outcome = Outcome((*unjudged, _crash(task.path, error)))
         self.tidy()
         outcome = outcome._replace(depends_on=tuple(sorted({task.path, *outcome.depends_on})))
         crashed = any(found.rule == "internal-error" for found in outcome.diagnostics)
         return Result(outcome, None if crashed else self.stamps.of(outcome.depends_on))
 
     def _outcome(self, task: Task) -> Outcome:
+        if task.faults and task.options:
+            return self.analyzer.judge(task.path, task.options, task.faults, task.project)
         source = self.sources.read(task.path)
         assert source is not None
         _ = source.tree

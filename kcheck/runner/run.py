@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from kcheck.runner.findings import Coverage, merge, rule_severities, sift
 from kcheck.runner.frontends import Frontends
 from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
+from kcheck.runner.projects import Projects
 from kcheck.semantic.reach import importers, may_hold_kernels
 from kcheck.settings.resolver import Flags, Resolver
 from kcheck.source.files import Sources
@@ -75,8 +76,9 @@ class Run:
         lost = [unreadable(path) for path in checked if self.sources.data(path) is None]
         tasks = self.tasks(files)
         try:
-            outcomes = self.outcomes(sorted([*tasks, *self.callers(checked)]), progress)
-            found = merge([*lost, *(one for o in outcomes.values() for one in o.diagnostics)])
+            first = sorted([*tasks, *self.callers(checked)])
+            outcomes = self.outcomes(first, progress)
+            found = merge([*lost, *self.judged(first, outcomes, checked)])
             shown = sift(found, checked, self.settings, self.sources, self.cache)
         finally:
             self.cache.save()
@@ -108,13 +110,29 @@ class Run:
             return []
         return [tasks[path] for path in importers(modules, list(tasks), self.sources)]
 
+    def judged(
+        self, tasks: list[Task], outcomes: Mapping[str, Outcome], checked: frozenset[str]
+    ) -> Iterator[Diagnostic]:
+        """The findings of the tasks, once those that depend on callers have been put to them."""
+        projects = Projects(self.discovery, checked)
+        second = []
+        for task in tasks:
+            outcome = outcomes[task.path]
+            pending = {fault.reported for fault in outcome.faults}
+            yield from (one for one in outcome.diagnostics if one not in pending)
+            if pending and task.options:
+                project = projects.around(task.path, task.options.source_roots)
+                second.append(task._replace(faults=outcome.faults, project=project))
+        for outcome in self.outcomes(second, None).values() if second else ():
+            yield from outcome.diagnostics
+
     def outcomes(self, tasks: list[Task], progress: Progress | None) -> dict[str, Outcome]:
         known = {task.path: hit for task in tasks if (hit := self.cache.outcome(task)) is not None}
         missing = [task for task in tasks if task.path not in known]
         done, total = 0, sum(task.size for task in missing)
         for task, result in examine_all(missing, self.examiner, self.request.jobs):
             self.cache.remember(task, result)
-            known[task.path] = result.outcome._replace(depends_on=())
+            known[task.path] = result.outcome._replace(depends_on=(), searches=())
             done += task.size
             if progress:
                 progress(done, total)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from kcheck.source.files import Source, Sources
 from kcheck.source.skimming import import_lines
 
+_IMPORT = re.compile(rb"import(?=([\s\\]*\((?:[^)#]|#[^\r\n]*)*|(?:\\\s*|.)*))")
+_BARE_RELATIVE = re.compile(rb"\.[\s\\]*import")
 _DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
 _ORDINARY_DECORATORS = re.compile(
     rb"(?:static|class|abstract)method|(?:cached_)?property|(?:lru_)?cache|wraps|contextmanager"
@@ -29,11 +31,27 @@ def _stem(path: str) -> str:
     return os.path.dirname(stem) if os.path.basename(stem) == "__init__" else stem
 
 
+def _around_imports(data: bytes) -> bytes:
+    """The lines of every import statement, among others. Far quicker than `import_lines`."""
+    found = []
+    for match in _IMPORT.finditer(data):
+        start = data.rfind(b"\n", 0, match.start())
+        while start > 0 and data.endswith((b"\\", b"\\\r"), 0, start):
+            start = data.rfind(b"\n", 0, start)
+        found.append(data[start + 1 : match.end(1)])
+    return b"\n".join(found)
+
+
 def _imports_any(source: Source, stems: set[str]) -> bool:
-    if not any(os.fsencode(os.path.basename(stem)) in source.data for stem in stems):
+    names = {os.fsencode(os.path.basename(stem)) for stem in stems}
+    is_inside = any(source.path.startswith(stem + os.sep) for stem in stems)
+    if not is_inside and not any(name in source.data for name in names):
+        return False
+    text = _around_imports(source.data)
+    if not any(name in text for name in names):
         # Only a relative import reaches a package without naming it.
-        is_inside = any(source.path.startswith(stem + os.sep) for stem in stems)
-        return is_inside and any(level for level, _, _ in import_lines(source))
+        if not (is_inside and _BARE_RELATIVE.search(text)):
+            return False
     wanted = tuple(_imported_stems(source))
     return any(stem.endswith(wanted) for stem in stems)
 
@@ -76,3 +94,11 @@ def importers(paths: Iterable[str], candidates: Sequence[str], sources: Sources)
         for candidate in candidates
         if (source := sources.read(candidate)) and _imports_any(source, stems)
     ]
+
+
+def mentioning(word: str, paths: Iterable[str], sources: Sources) -> tuple[str, ...]:
+    """The files whose text holds a word anywhere."""
+    wanted = word.encode()
+    whole = re.compile(rb"%b(?!\w)(?<!\w%b)" % (wanted, wanted))
+    texts = ((path, sources.data(path) or b"") for path in paths)
+    return tuple(path for path, data in texts if wanted in data and whole.search(data))

@@ -231,6 +231,8 @@ class _Round(Run):
 
     def _outcome(self, task: Task) -> Outcome:
         stamps, results = self.examiner.stamps, self.session.results
+        if task.faults:  # A new caller may be in any file, which only the cache looks out for.
+            results = {}
         asked, result = results.get(task.path, (None, None))
         if not (result and asked == task and result.stamp == stamps.of(result.outcome.depends_on)):
             if hit := self.cache.outcome(task):

@@ -45,7 +45,7 @@ def read(logic, cond):
     """A diagram's table, by walking its nodes and using none of its operations."""
     if cond in (FALSE, TRUE):
         return ALL * cond
-    index, low, high = logic._top(cond)
+    index, low, high = logic.top(cond)
     return COLUMNS[index] & read(logic, high) | ~COLUMNS[index] & read(logic, low)
 
 

@@ -26,6 +26,8 @@ class Cute(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+    compilers = frozenset({"cutlass.cute.compile"})
+    static_tests = frozenset({"cutlass.const_expr"})
 
     def capabilities_chosen_by(self, source: Source) -> Sequence[str]:
         return ["next-frontend"] if selects_next_frontend(source) else []

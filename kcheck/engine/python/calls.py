@@ -22,6 +22,7 @@ from kcheck.engine.python import (
     summaries,
     unpacking,
 )
+from kcheck.engine.state import UnseenArgument
 from kcheck.engine.values import (
     STATIC,
     TUPLE,
@@ -193,6 +194,9 @@ def unknown_arguments(
         )
         value.sources |= related
         declared = declarations.declaration(ev, arg.annotation, function.scope)
+        ev.interned.parameters[value] = UnseenArgument(
+            function.position, arg.arg, unseen, may_be_none(ev, function, arg.arg)
+        )
         if unseen and unseen.stage == STATIC:
             value.stage = STATIC
         typed = declarations.declare(ev, value, declared)
@@ -202,6 +206,15 @@ def unknown_arguments(
             call.kwargs[arg.arg] = typed
     call.open = True
     return call
+
+
+def may_be_none(ev: Interpreter, function: Function, name: str) -> bool:
+    """Whether a parameter's annotation and default allow for None."""
+    parameter, given = function.outline.annotated.get(name), function.outline.defaults.get(name)
+    if parameter is None or (type(given) is ast.Constant and given.value is None):
+        return True
+    declared = declarations.declaration(ev, parameter.annotation, function.scope)
+    return declared.optional or declared.type is None or declared.name == "typing.Any"
 
 
 def bind_parameters(ev: Interpreter, function: Function, call: Call) -> dict[str, Value] | None:

@@ -310,6 +310,8 @@ def _blur(ev: Interpreter, choice: Choice, node: ast.AST) -> Value:
     stages = {arm.stage for _, arm in present}
     rest = Choice(present, stages.pop() if len(stages) == 1 else UNKNOWN, choice.sources)
     blurred = summarise(ev, rest, node)
+    if type(blurred) is Sym and not absent and any(kind_of(arm) == "bool" for _, arm in present):
+        blurred.definition = ev.symbols.truth_in_full(rest, node)
     if not absent:
         return blurred
     none = FALSE

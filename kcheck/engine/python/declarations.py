@@ -107,6 +107,7 @@ def _object(ev: Interpreter, cls: Class, symbol: Sym) -> Value:
     made.stands_for = made.declared_input = symbol
     made.sources = symbol.sources
     made.pending = True
+    ev.interned.instances[symbol] = cls
     return made
 
 

@@ -131,6 +131,8 @@ class Interpreter(Generic[_State]):
         """The epoch of the innermost Python loop whose body is run once for all its passes."""
         self.changed_in_loops: list[int] = []
         """The epochs of objects that such a body changed, although they are older than its loop."""
+        self.loops_entered: Cond = TRUE
+        """When the loops of unknown length around the current statement have any pass."""
         self.unrolled = 1
         """How many times the current statement is run because loops around it are unrolled."""
         self.semantics.begin()
@@ -261,7 +263,7 @@ class Interpreter(Generic[_State]):
         elif not self.logic.implies(reached, cause_reached):
             cause_reached = frame.entry_pc
         when = self.logic.both(self.pc, when)
-        return Site(frame, when, reached, cause_reached, tuple(self.regions))
+        return Site(frame, when, reached, cause_reached, tuple(self.regions), self.loops_entered)
 
     def record(self, fact: _Fact, when: Cond = TRUE, cause_reached: Cond | None = None) -> _Fact:
         """Returns the fact with its site."""

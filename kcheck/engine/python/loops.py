@@ -82,7 +82,13 @@ def run_for(ev: Interpreter, node: ast.For, iterable: Value | None = None) -> bo
         return item.sources | ev.symbols.sources_of(first)
 
     if items is None:
+        pc, entered = ev.pc, ev.logic.both(ev.pc, _is_entered(ev, iterable))
+        ev.pc = entered or pc
+        around = ev.loops_entered
         _with_settled_heap(ev, node, any_pass)
+        ev.loops_entered = around
+        if entered:
+            ev.pc = ev.logic.either(ev.pc, ev.logic.without(pc, entered))
     else:
         unrolled = ev.unrolled
         ev.unrolled *= len(items) or 1
@@ -137,15 +143,33 @@ def _announced(
         listener.repeated()
 
 
+def _is_entered(ev: Interpreter, iterable: Value) -> Cond:
+    """Rules out the specialisations in which constants leave a range empty."""
+    found = TRUE
+    if type(iterable) is Range and iterable.bounds and _counts_up(iterable):
+        bounds = iterable.bounds
+        for when_start, start in ev.arms(bounds[0] if len(bounds) > 1 else ev.symbols.const(0)):
+            for when_stop, stop in ev.arms(bounds[len(bounds) > 1]):
+                low, high = constants.integer(start), constants.integer(stop)
+                if low is not None and high is not None and high <= low:
+                    found = ev.logic.without(found, ev.logic.both(when_start, when_stop))
+    return found
+
+
+def _counts_up(numbers: Range) -> bool:
+    return len(numbers.bounds) < 3 or (constants.integer(numbers.bounds[2]) or 0) > 0
+
+
 def _first_pass(ev: Interpreter, iterable: Value, item: Value, node: ast.AST) -> Cond:
     if type(iterable) is Range and iterable.bounds and type(item) is Sym:
         bounds = iterable.bounds
         start = bounds[0] if len(bounds) > 1 else ev.symbols.const(0)
-        if type(start) is Const and (len(bounds) < 3 or (constants.integer(bounds[2]) or 0) > 0):
+        if type(start) is Const and _counts_up(iterable):
             ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, Test.BELOW, start)))
             if type(stop := bounds[len(bounds) > 1]) is Sym and type(start.value) is int:
                 empty = ev.symbols.atom(stop, Test.BELOW, ev.symbols.const(start.value + 1))
                 ev.assume(ev.logic.negate(empty))  # what holds only if it never runs is left alone
+                ev.loops_entered = ev.logic.without(ev.loops_entered, empty)
             return ev.symbols.atom(item, Test.EQUALS, start)
     first = ev.symbols.input("")
     first.sources |= item.sources & ~UNTRACKED_INPUT  # a test on the item may tell the first pass

@@ -159,6 +159,8 @@ def unset_field(
     if symbol and is_record(cls) and (field := cls.fields.get(name)):
         value = ev.symbols.attribute(symbol, name, node, own=True)
         return declarations.declare(ev, value, field_declaration(ev, field))
+    if symbol and not ev.semantics.runs_unseen_constructors:
+        return ev.symbols.attribute(symbol, name, node, own=True)
     # A subclass, or code that was not followed, is expected to replace a placeholder.
     if default is not None and not (
         symbol and (type(default) is NoneValue or name in cls.set_by_methods())
@@ -177,6 +179,8 @@ def construct_unseen(ev: Interpreter, instance: Instance) -> None:
     generated = is_record(cls) and type(find(ev, cls.mro, "__init__")) is not Function
     constructor = find(ev, cls.mro, "__post_init__" if generated else "__init__")
     if type(constructor) is not Function or constructor.opaque:
+        return
+    if not ev.semantics.runs_unseen_constructors:
         return
     assigned_already, instance.fields = instance.fields, {}
     ran, ev.ran = ev.ran, set()

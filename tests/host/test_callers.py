@@ -1,0 +1,378 @@
+"""The severity of a conditional fault, given its callers."""
+
+from textwrap import dedent
+
+import pytest
+
+from kcheck.runner.run import Request, run
+
+KERNEL = """\
+import cutlass.cute as cute
+from cutlass import const_expr
+
+class Op:
+    def __init__(self, staged: bool = True, relu: bool = False):
+        self.staged = staged
+        self.relu = relu
+
+    @cute.jit
+    def __call__(self, x: cute.Tensor):
+        self.kernel(x).launch(grid=(1, 1, 1), block=(32, 1, 1))
+
+    @cute.kernel
+    def kernel(self, x: cute.Tensor):
+        if const_expr(self.staged):
+            floor = x[1]
+        if const_expr(self.relu):
+            x[0] = floor
+"""
+HEADER = """\
+import dataclasses
+import functools
+import json
+import cutlass.cute as cute
+from pkg.ops.kernel import Op
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(host="", kernel=KERNEL, files=None, cache=False):
+        texts = {
+            "pkg/__init__.py": "",
+            "pkg/ops/__init__.py": "",
+            "pkg/ops/kernel.py": dedent(kernel),
+            "pkg/host.py": host and HEADER + dedent(host),
+            **(files or {}),
+        }
+        for name, text in texts.items():
+            (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            if text is not None:
+                path.write_text(dedent(text))
+        folder = str(tmp_path / ".kcheck_cache") if cache else None
+        report = run(Request((str(tmp_path / "pkg/ops/kernel.py"),), cache_folder=folder))
+        return [found for found in report.coverage.found if found.rule != "analysis-limit"]
+
+    return check
+
+
+def gravest(found):
+    return min((one.severity for one in found), key=["error", "warning", "note"].index)
+
+
+# Each has a `{}` for `staged`: the fault needs it to be false, with `relu` true.
+CALLERS = {
+    "keywords": "def _go(x): cute.compile(Op(staged={}, relu=True), x)",
+    "called directly": "def _go(x): Op({}, True)(x)",
+    "subscripted compile": "def _go(x): cute.compile[cute.OptLevel(2)](Op({}, True), x)",
+    "factory": """
+        def _make(staged): return Op(staged, True)
+        def _go(x): cute.compile(_make({}), x)
+    """,
+    "class from a function": """
+        def _choose(): return Op
+        def _go(x): cute.compile(_choose()({}, True), x)
+    """,
+    "derived flag": """
+        def _build(x, relu, force):
+            cute.compile(Op(relu and force, relu), x)
+        def go(x, relu): _build(x, relu, {})
+    """,
+    "dataclass": """
+        @dataclasses.dataclass(frozen=True)
+        class _Policy:
+            staged: bool
+            relu: bool = True
+        def _build(x, policy): cute.compile(Op(policy.staged, policy.relu), x)
+        def _go(x): _build(x, _Policy({}))
+    """,
+    "dataclass through unseen code": """
+        @dataclasses.dataclass(frozen=True)
+        class _Policy:
+            staged: bool
+            relu: bool = True
+        def _build(x, policy: _Policy): cute.compile(Op(policy.staged, policy.relu), x)
+        def _go(x, queue): queue.submit(_build, x, _Policy({}))
+    """,
+    "field set later": """
+        def _go(x):
+            op = Op(True, True)
+            op.staged = {}
+            cute.compile(op, x)
+    """,
+    "wrapper's check": """
+        def _validate(staged, relu):
+            if relu and not staged and {}:
+                raise ValueError
+        def go(x, staged: bool, relu: bool):
+            _validate(staged, relu)
+            cute.compile(Op(staged, relu), x)
+    """,
+    "keywords gathered on some paths": """
+        def go(x, relu: bool, wide: bool):
+            options = dict()
+            if relu:
+                options["relu"] = True
+            if wide:
+                options.update(staged={})
+            cute.compile(Op(**options), x)
+    """,
+    "forwarded keywords": """
+        def _make(**options): return Op(**options)
+        def _go(x): cute.compile(_make(staged={}, relu=True), x)
+    """,
+    "subclass": """
+        class _Relu(Op):
+            def __init__(self): super().__init__({}, relu=True)
+        def _go(x): cute.compile(_Relu(), x)
+    """,
+    "subclass left to the users": """
+        class Relu(Op):
+            def __init__(self): super().__init__({}, relu=True)
+        def _go(x): cute.compile(Op(), x)
+    """,
+    "kept in a field": """
+        class _Layer:
+            def __init__(self): self.op = Op({}, True)
+            def go(self, x): self.op(x)
+    """,
+    "global": """
+        _OP = Op({}, True)
+        def _go(x): cute.compile(_OP, x)
+    """,
+    "alias": """
+        _Alias = Op
+        def _go(x): cute.compile(_Alias({}, True), x)
+    """,
+    "lambda": "def _go(x, bench): bench(lambda: cute.compile(Op({}, True), x))",
+    "partial": "def _go(x): cute.compile(functools.partial(Op, relu=True)({}), x)",
+    "attribute that nothing sets": """
+        class _Layer:
+            def _go(self, x): cute.compile(Op(getattr(self, "staged", {}), True), x)
+    """,
+    "imported in a function": """
+        def _go(x):
+            from .ops.kernel import Op as Kernel
+            cute.compile(Kernel({}, True), x)
+    """,
+    "one of two calls": """
+        def _first(x): cute.compile(Op(False, False), x)
+        def _second(x): cute.compile(Op({}, True), x)
+    """,
+    "main": "if __name__ == '__main__': cute.compile(Op({}, True), json.x)",
+}
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_callers_decide(check, name):
+    assert gravest(check(CALLERS[name].format(True))) == "note"
+    assert gravest(check(CALLERS[name].format(False))) != "note"
+
+
+UNDECIDED = {
+    "no caller": "",
+    "unknown keywords": "def _go(x, text): cute.compile(Op(**json.loads(text)), x)",
+    "private and uncalled": "def _go(x, a, b): cute.compile(Op(a, b), x)",
+    "class handed to unseen code": """
+        def _go(x, registry):
+            cute.compile(Op(), x)
+            registry.add(Op, dict(staged=False, relu=True))
+    """,
+    "looked up by name": """
+        from pkg.ops import kernel
+        def _go(x): cute.compile(Op(), x)
+        def _other(a, b): return getattr(kernel, "Op")(a, b)
+    """,
+    "field changed elsewhere": """
+        class _Layer:
+            def __init__(self): self.op = Op(True, True)
+            def tune(self, staged): self.op.staged = staged
+    """,
+    "method of an object that is given out": """
+        class _Plan:
+            def go(self, x, staged): cute.compile(Op(staged, True), x)
+            def _warm(self, x): self.go(x, True)
+        def plan(): return _Plan()
+    """,
+}
+
+
+@pytest.mark.parametrize("name", UNDECIDED)
+def test_what_is_not_ruled_out_stays(check, name):
+    assert gravest(check(UNDECIDED[name])) == "warning"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "severity"),
+    [
+        ("relu=True", "note"),
+        ("staged=a, relu=True", "warning"),
+        ("a, a", "warning"),
+        ("**a", "warning"),
+    ],
+)
+def test_an_option_that_nobody_passes_has_its_default(check, arguments, severity):
+    host = f"_KERNELS = dict(plain=Op)\ndef _go(x, name, a): _KERNELS[name]({arguments})(x)"
+    assert gravest(check(host)) == severity
+
+
+def test_the_call_that_produces_it_is_shown(check):
+    host = "def _build(x, a): cute.compile(Op(a, True), x)\ndef _go(x): _build(x, False)"
+    (found,) = check(host)
+    shown = [(span.path[-7:], span.line) for span, text in found.labels if "produces" in text]
+    assert shown == [("host.py", HEADER.count("\n") + 2)]
+
+
+WRAPPER = """
+    def {0}(x, staged: bool, relu: bool = False): cute.compile(Op(staged, relu), x)
+    def _go(x): {0}(x, False)
+"""
+
+
+def test_public_parameters_are_free_whoever_else_calls(check):
+    (found,) = check(WRAPPER.format("layer"))
+    assert found.severity == "warning"
+    assert "the public `layer`" in found.notes[-1]
+    assert gravest(check(WRAPPER.format("_layer"))) == "note"
+
+
+def test_a_function_deep_in_a_package_is_public_if_exported(check):
+    files = {"pkg/ops/host.py": HEADER + dedent(WRAPPER.format("layer"))}
+    assert gravest(check(files=files)) == "note"
+    files["pkg/__init__.py"] = "from .ops.host import layer"
+    assert gravest(check(files=files)) == "warning"
+
+
+def test_each_option_of_an_exported_class_should_work(check):
+    host, listed = "def _go(x): Op()(x)", "__all__ = ['Op']\n"
+    one_option = KERNEL.replace("const_expr(self.relu)", "const_expr(True)")
+    assert gravest(check(host, one_option)) == "note"
+    assert gravest(check(host, one_option + listed)) == "warning"
+    assert gravest(check(host, KERNEL + listed)) == "note"
+
+
+def test_callers_are_found_through_re_exports(check):
+    files = {
+        "pkg/ops/__init__.py": "from .kernel import Op as Epilogue",
+        "main.py": "import pkg.ops\ndef _go(x): pkg.ops.Epilogue(relu=True)(x)",
+    }
+    assert gravest(check(files=files)) == "note"
+
+
+def test_a_namesake_is_no_caller(check):
+    files = {"pkg/other.py": "from .ops import kernel\nclass Op: ...\nOp()(1)  # kernel.Op()"}
+    assert gravest(check(files=files)) == "warning"
+
+
+THREE_FLAGS = """
+    import cutlass.cute as cute
+    from cutlass import Constexpr, const_expr
+
+    @cute.jit
+    def Op(x: cute.Tensor, a: Constexpr[bool], b: Constexpr[bool], c: Constexpr[bool]):
+        kernel(x, a, b, c).launch(grid=(1, 1, 1), block=(32, 1, 1))
+
+    @cute.kernel
+    def kernel(x: cute.Tensor, a: Constexpr[bool], b: Constexpr[bool], c: Constexpr[bool]):
+        if const_expr(a):
+            floor = x[1]
+        if const_expr(b and c):
+            x[0] = floor
+"""
+
+
+@pytest.mark.parametrize(
+    ("host", "severity"),
+    [
+        ("", "note"),
+        ("def _go(x, y): cute.compile(Op, x, y.a(), y.b(), y.c())", "note"),
+        ("def _go(x, y): cute.compile(Op, x, y.a(), True, True)", "warning"),
+        ("def _go(x, y): cute.compile(Op, *x, False, True, True)", "warning"),
+        ("def go(x, a, b, c): cute.compile(Op, x, a, b, c)", "warning"),
+    ],
+)
+def test_three_flags_need_a_caller(check, host, severity):
+    assert gravest(check(host, THREE_FLAGS)) == severity
+
+
+CERTAIN = (
+    KERNEL.replace("x[0] = floor", "{}")
+    + """
+@cute.jit
+def helper(x):
+    if cute.arch.thread_idx()[0] > 2:
+        return
+"""
+)
+
+
+def test_an_error_under_an_option_that_nobody_passes(check):
+    kernel = KERNEL.replace("x[0] = floor", "x[0] = None + 1")
+    assert gravest(check("def _go(x): Op()(x)", kernel)) == "note"
+    assert gravest(check("def _go(x): Op(relu=True)(x)", kernel)) == "error"
+
+
+@pytest.mark.parametrize(("statement", "severity"), [("pass", "error"), ("helper(x)", "warning")])
+def test_a_function_that_cannot_compile_is_reported_uncalled(check, statement, severity):
+    (found,) = check("def _go(x): Op()(x)", CERTAIN.format(statement))
+    assert (found.rule, found.severity) == ("early-exit", severity)
+    assert "cannot compile" in found.notes[-1]
+
+
+def test_cached_run_equals_cold_one_as_callers_change(check):
+    sound, faulty = (
+        HEADER + CALLERS["factory"].format(s).replace("\n        ", "\n") for s in (1, 0)
+    )
+    steps = [
+        ({}, "warning"),
+        ({"pkg/first.py": sound}, "note"),
+        ({"pkg/second.py": faulty}, "warning"),
+        ({"pkg/second.py": sound}, "note"),
+        ({"pkg/third.py": "print(1)"}, "note"),
+        ({"pkg/third.py": faulty}, "warning"),
+        ({"pkg/third.py": None}, "note"),
+        ({"pkg/first.py": None, "pkg/second.py": None}, "warning"),
+    ]
+    for files, severity in steps:
+        cached = check(files=files, cache=True)
+        assert cached == check() == check(cache=True)
+        assert gravest(cached) == severity
+
+
+def test_an_edit_to_a_caller_does_not_trace_the_kernel_again(check, monkeypatch):
+    from kcheck.analysis.analyzer import Analyzer
+
+    check(CALLERS["keywords"].format(True), cache=True)
+    analysed, analyse = [], Analyzer.analyse
+    monkeypatch.setattr(
+        Analyzer,
+        "analyse",
+        lambda self, path, options: analysed.append(path) or analyse(self, path, options),
+    )
+    assert gravest(check(CALLERS["keywords"].format(False), cache=True)) == "warning"
+    assert not any(path.endswith("kernel.py") for path in analysed)
+
+
+TILES = """
+    import tilelang
+    import tilelang.language as T
+
+    @tilelang.jit
+    def Op(staged: bool = True, relu: bool = False):
+        @T.prim_func
+        def main(x: T.Tensor((32,), "float32")):
+            with T.Kernel(1, threads=32):
+                if staged:
+                    floor = T.alloc_var("float32", init=0)
+                if relu:
+                    x[0] = floor
+        return main
+"""
+
+
+def test_another_dialect(check):
+    assert gravest(check("def _go(): Op(relu=True)", TILES)) == "note"
+    assert gravest(check("def _go(): Op(False, True)", TILES)) != "note"
+    tuned = TILES.replace("@tilelang.jit", "@tilelang.autotune(configs=[])\n    @tilelang.jit")
+    assert gravest(check("def _go(): Op(relu=True)", tuned)) == "warning"
