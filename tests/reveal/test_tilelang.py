@@ -26,8 +26,8 @@ def main(A: T.Tensor((256,), "float32")):
 
 def test_names(project):
     seen = project.see(KERNEL)
-    assert seen.label("def main", "A") == "runtime global buffer"
-    assert seen.label("tile = ", "tile") == "runtime shared buffer"
+    assert seen.label("def main", "A") == "runtime global buffer[float32, (256,)]"
+    assert seen.label("tile = ", "tile") == "runtime shared buffer[float32, (128,)]"
     assert seen.label("total = 0", "total") == "runtime variable"
     assert seen.label("base = ", "base") == "runtime expression"
     assert seen.why("base = ", "base") == [("bx", "a block index is a runtime value")]
@@ -44,3 +44,26 @@ def test_blocks(project):
         ("if", "runtime region"),
     ]
     assert seen.block("if FAST").modes[0].reason == "its test is static, so Python decides it"
+
+
+FACTORY = """
+import tilelang.language as T
+
+def make(rows, dtype, wide):
+    length = T.dynamic("length")
+
+    @T.prim_func
+    def main(A: T.Tensor((length, 64), dtype)):
+        with T.Kernel(2) as bx:
+            tile = T.alloc_fragment((rows, 64 if wide else 32), T.half)
+            flat = T.reshape(tile, (rows * 64,))
+            part = A[bx * rows : (bx + 1) * rows, 8:24]
+"""
+
+
+def test_types_and_shapes_that_depend_on_the_factory(project):
+    seen = project.see(FACTORY)
+    assert seen.label("def main", "A") == "runtime global buffer[dtype, (length, 64)]"
+    assert seen.label("tile = ", "tile") == "runtime fragment buffer[float16, (rows, 64 | 32)]"
+    assert seen.label("flat = ", "flat") == "runtime fragment buffer[float16, (rows * 64,)]"
+    assert seen.label("part = ", "part") == "runtime tile[dtype, (rows, 16)]"

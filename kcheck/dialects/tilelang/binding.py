@@ -157,7 +157,7 @@ def bound(ev: TileInterpreter, name: str, value: Value, node: ast.AST, used: boo
         value.memory.name = value.memory.name or name
     elif isinstance(value, Expr) and not value.is_variable and not is_region(value):
         made = Bound(ev, "bind", [value], node)
-        made.name, function = name, ev.frame.function
+        made.name, made.type, function = name, value.type, ev.frame.function
         is_read = used or not function or name in names_read(function.module, function.node)
         if is_read or isinstance(value, Operation) or value.effects:
             emitting.compute(ev, value)

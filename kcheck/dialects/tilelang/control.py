@@ -10,7 +10,8 @@ from kcheck.dialects.tilelang import binding, emitting
 from kcheck.dialects.tilelang.facts import Refusal, Refused, RuntimeExit
 from kcheck.dialects.tilelang.program import Block, StatementKind
 from kcheck.dialects.tilelang.state import Role, TileInterpreter
-from kcheck.dialects.tilelang.values import Buffer, Construct, Expr, number, variable
+from kcheck.dialects.tilelang.tensors import extents, signatures
+from kcheck.dialects.tilelang.values import Buffer, Construct, number, variable
 from kcheck.engine.closures import LoopExits
 from kcheck.engine.facts import Use
 from kcheck.engine.python import containers, loops, statements, unpacking
@@ -126,21 +127,22 @@ def run_for(ev: TileInterpreter, node: ast.For) -> bool:
         return loops.run_for(ev, node, ev.symbols.unknown(node.iter))
     for operand in loop.operands:
         ev.require_not_none(operand, node.iter, Use.LOOP_BOUND)
+    extents.check_construct(ev, loop, node.iter)
     block = _new_block(ev, RegionKind.FOR, node, loop.operands)
     block.construct, block.options = loop.name, loop.options
     if loop.name in RANGES:
         block.bounds = bounds = loop.operands
         from_zero = len(bounds) == 1 or (len(bounds) == 2 and number(bounds[0]) == 0)
-        extents = [bounds[-1] if from_zero else None]
+        counts = [bounds[-1] if from_zero else None]
     else:
-        extents = list(loop.operands)
-    block.indices = [variable(ev, "index", node, _INDEX, extent) for extent in extents]
+        counts = list(loop.operands)
+    block.indices = [variable(ev, "index", node, _INDEX, extent) for extent in counts]
     if loop.name in RANGES:
         block.test = block.indices[0]
     with _inside(ev, block):
         for index in block.indices:
             index.block = block
-        _bind_indices(ev, node.target, block.indices, node)
+        _bind_indices(ev, node.target, block, node)
         ev.run(node.body)
     _after(ev, block)
     return False
@@ -168,16 +170,18 @@ def _python_loop(ev: TileInterpreter, node: ast.For, iterable: Value) -> bool:
     return loops.run_for(ev, node, iterable)
 
 
-def _bind_indices(
-    ev: TileInterpreter, target: ast.expr, indices: Sequence[Expr], node: ast.stmt
-) -> None:
+def _bind_indices(ev: TileInterpreter, target: ast.expr, block: Block, node: ast.stmt) -> None:
     """A single variable also unpacks as a tuple of one."""
+    indices = block.indices
+    extents.check_names(ev, block, target)
     wanted = len(target.elts) if isinstance(target, (ast.Tuple, ast.List)) else None
     value: Value = ev.seq(TUPLE, list(indices))
     if wanted is None and len(indices) == 1:
         value = indices[0]
     elif not indices or wanted not in (None, len(indices)):
         value = ev.symbols.unknown(target)
+    elif wanted is None:
+        block.named_together = value, target
     unpacking.bind(ev, target, value, node)
 
 
@@ -210,6 +214,8 @@ def run_with(ev: TileInterpreter, node: ast.With, position: int = 0) -> bool:
     construct = manager if isinstance(manager, Construct) else Construct("", [], {})
     if construct.name in ("Then", "Else") and ev.dsl.block.construct == "If":
         return _run_arm(ev, node, position, construct.name == "Else")
+    if construct.name == "Kernel":
+        extents.check_construct(ev, construct, item.context_expr)
     block = _new_block(ev, RegionKind.WITH, node, construct.operands)
     block.construct, block.options = construct.name, construct.options
     if construct.name == "Kernel":
@@ -226,7 +232,7 @@ def run_with(ev: TileInterpreter, node: ast.With, position: int = 0) -> bool:
         if not block.construct:
             block.kind, block.test = RegionKind.WHILE, ev.symbols.unknown()
         if item.optional_vars:
-            _bind_indices(ev, item.optional_vars, block.indices, node)
+            _bind_indices(ev, item.optional_vars, block, node)
         raised = run_with(ev, node, position + 1)
         block.kind = RegionKind.WITH
     _after(ev, block)
@@ -245,7 +251,14 @@ def _run_arm(ev: TileInterpreter, node: ast.With, position: int, is_else: bool) 
 def run_return(ev: TileInterpreter, node: ast.Return) -> bool | None:
     frame = ev.frame
     if not frame.rewritten:
-        return statements.HANDLERS[ast.Return](ev, node)
+        count = len(frame.returns)
+        raises = statements.HANDLERS[ast.Return](ev, node)
+        if frame.function and frame.function.role is Role.LAZY:
+            for when, kernel in frame.returns[count:]:
+                pc, ev.pc = ev.pc, when
+                signatures.check_factory(ev, frame.function, kernel)
+                ev.pc = pc
+        return raises
     own = [b for b in ev.dsl.block.outwards() if b.frame is frame and b.statement]
     if block := next(
         (b for b in own if b.is_scope and b.kind is not RegionKind.WITH and _is_control(b)), None

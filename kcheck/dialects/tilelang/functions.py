@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Iterator
+from contextlib import nullcontext
 
-from kcheck.dialects.tilelang import binding, memory, scalars, tracing
+from kcheck.dialects.tilelang import binding, dtypes, memory, tracing
 from kcheck.dialects.tilelang.facts import LostAnnotation, Refusal, Refused
 from kcheck.dialects.tilelang.spelling import short_name
 from kcheck.dialects.tilelang.state import Role, TileInterpreter
+from kcheck.dialects.tilelang.tensors import extents, signatures
 from kcheck.dialects.tilelang.values import GLOBAL, Buffer, Load, Ref, variable
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function, MethodKind, Scope
@@ -33,7 +35,7 @@ def decorate(ev: TileInterpreter, function: Function, role: Role, node: ast.expr
     if role is Role.LAZY:
         role = Role.EAGER if _is_eager(function.module, function.node) else role
         for keyword in node.keywords if type(node) is ast.Call else ():
-            if keyword.arg in ("pass_configs", "target"):
+            if keyword.arg in ("pass_configs", "target", "out_idx"):
                 ev.dsl.jit_options[keyword.arg, function.node] = ev.eval(keyword.value)
     elif role is Role.MACRO:
         function.binding = MethodKind.STATIC  # a macro is no descriptor
@@ -82,16 +84,21 @@ def trace(ev: TileInterpreter, function: Function, given: dict[str, Value] | Non
     node = function.node
     if ev.phase is Phase.BEFORE_TRACE or not isinstance(node, ast.FunctionDef):
         return
-    bound = {
-        arg.arg: _parameter(ev, function, arg, (given or {}).get(arg.arg))
-        for arg in syntax.parameters(node)
-    }
+    parameters = list(syntax.parameters(node))
     with tracing.program(ev, function):
+        pc = ev.pc
+        bound = {a.arg: _parameter(ev, function, a, (given or {}).get(a.arg)) for a in parameters}
+        values = list(bound.values())
         calls.run_function(ev, function, bound, Call(node, [], {}))
+        pc, ev.pc = ev.pc, pc
+        signatures.conclude(ev, function, values)
+        ev.pc = pc
 
 
 def _parameter(ev: TileInterpreter, function: Function, arg: ast.arg, given: Value | None) -> Value:
     if arg.annotation and (found := _declared(ev, function.scope, arg.annotation, arg.arg, arg)):
+        if isinstance(found, Buffer):
+            extents.check_buffer(ev, found, arg.annotation)
         return found
     if function.role is Role.PRIM_FUNC:
         return ev.symbols.unknown(arg.arg)
@@ -107,18 +114,21 @@ def _declared(
     ev: TileInterpreter, scope: Scope | None, annotation: ast.expr, name: str, node: ast.AST
 ) -> Value | None:
     """The tensor or the runtime scalar that an annotation asks for."""
-    if scope:
-        with ev.before_trace(scope, ev.pc):
-            return _declared(ev, None, _unquoted(annotation), name, node)
-    value = ev.eval(annotation)
-    if isinstance(value, Buffer):
-        made = memory.new_buffer(ev, GLOBAL, value.shape, value.memory.dtype, node)
-    elif type(value) is External and value.name.endswith("Tensor") and "tilelang" in value.name:
-        made = memory.new_buffer(ev, GLOBAL, None, None, node)
-    elif type(value) is External and scalars.dtype_name(value):
-        return variable(ev, "symbol", node, "a scalar parameter is a runtime value")
-    else:
-        return None
+    with ev.before_trace(scope, ev.pc) if scope else nullcontext():
+        value = ev.eval(_unquoted(annotation))
+    with ev.inside(ev.new_frame(scope)) if scope else nullcontext():
+        if isinstance(value, Buffer):
+            made = memory.new_buffer(ev, GLOBAL, value.shape, value.dtype, node)
+        elif type(value) is External and value.name.endswith("Tensor") and "tilelang" in value.name:
+            made = memory.new_buffer(ev, GLOBAL, None, None, node)
+        elif (
+            type(value) is External and value.name.startswith("tilelang.") and dtypes.name_of(value)
+        ):
+            scalar = variable(ev, "symbol", node, "a scalar parameter is a runtime value")
+            scalar.name, scalar.type = name, dtypes.family(value)
+            return scalar
+        else:
+            return None
     made.memory.name = name
     return made
 
@@ -144,6 +154,8 @@ def run_annotated(ev: TileInterpreter, node: ast.AnnAssign) -> None:
         old = ev.frame.env.get(target.id)
         if old is not None and function.role is not Role.MACRO:
             made = _declared(ev, None, node.annotation, target.id, node)
+            if made is None:
+                ev.dsl.declared_extents.append((ev.pc, None))
             names.assign(ev, target.id, made or ev.symbols.unknown(target.id), node)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from kcheck.dialects.tilelang import (
     control,
+    dtypes,
     emitting,
     functions,
     jit_options,
@@ -19,6 +20,7 @@ from kcheck.dialects.tilelang.facts import ThreadOnCpu
 from kcheck.dialects.tilelang.memory import Model
 from kcheck.dialects.tilelang.spelling import short_name
 from kcheck.dialects.tilelang.state import TileInterpreter
+from kcheck.dialects.tilelang.tensors import signatures
 from kcheck.dialects.tilelang.values import (
     OPAQUE,
     Buffer,
@@ -55,6 +57,7 @@ MODELS: dict[str, Model] = {}
 _BARRIER = re.compile(
     r"sync_\w+|\w*barrier_(?:arrive|wait)\w*|cluster_(?:sync|wait)|tvm_storage_sync"
 )
+_COMPILERS = ("tilelang.compile", "tilelang.jit.compile", "tilelang.JITKernel")
 _LOOPS = {"Serial": "serial", "Unroll": "unroll", "Vectorized": "vectorized"}
 
 
@@ -75,10 +78,15 @@ def call(ev: TileInterpreter, callee: External, call: Call) -> Value | None:
         return ev.symbols.unknown(call.node)
     if dotted == "tilelang.cdiv":
         name = "cdiv"
+    if dotted in _COMPILERS:
+        kernel, listed = call.get(0, "func"), call.get(1, "out_idx")
+        if kernel and listed:
+            signatures.check_outputs(ev, kernel, listed, call.node_of(listed))
     if not name:
         return None
     if name in ("Kernel", "ClusterKernel"):
         options = dict(call.kwargs, unlisted=ev.symbols.const(call.open))
+        options["back end"] = ev.symbols.const(dotted.split(".")[1])
         if dotted.startswith("tilelang.cpu."):
             options["is_cpu"] = ev.symbols.true
         return Construct("Kernel", [] if call.open else call.args, options)
@@ -122,7 +130,7 @@ def _operation(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     made.inputs |= {OPAQUE}
     made.reads, made.writes, made.accumulator = reads, writes, accumulator
     made.cleared = given.get(effect.unless, ev.symbols.const(effect.default))
-    made.is_tile = effect.is_tile
+    made.is_tile, made.call = effect.is_tile, call
     for value in (*made.reads, *writes):
         ev.spread(value, call.node, lambda arm, v=value: _touch(ev, arm, call.node_of(v)))  # type: ignore[misc]
     if effect.is_sum:
@@ -265,12 +273,17 @@ def _symbols(ev: TileInterpreter, name: str, call: Call) -> Value | None:
     text = call.kwargs.get("name")
     if type(text) is not Const or not isinstance(text.value, str):
         return None
-    made: list[Value] = [
-        ev.symbols.input(word, STATIC, "int")
-        if name == "const"
-        else variable(ev, "symbol", call.node, "a dynamic size is a runtime value")
-        for word in text.value.replace(",", " ").split()
-    ]
+    made: list[Value] = []
+    for word in text.value.replace(",", " ").split():
+        if name == "const":
+            made.append(symbol := ev.symbols.input(word, STATIC, "int"))
+            ev.dsl.consts += [(symbol, call.node, ev.frame, ev.pc)] * ev.tracing
+        else:
+            made.append(
+                size := variable(ev, "symbol", call.node, "a dynamic size is a runtime value")
+            )
+            size.name = word
+            size.type = dtypes.family(call.kwargs.get("dtype", ev.symbols.const("int32")))
     return made[0] if len(made) == 1 else ev.seq(TUPLE, made)
 
 

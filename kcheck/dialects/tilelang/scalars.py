@@ -3,40 +3,26 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Sequence
 
 from kcheck.device.integers.formulas import OPERATORS
-from kcheck.dialects.tilelang import operations
+from kcheck.dialects.tilelang import dtypes, operations
 from kcheck.dialects.tilelang.facts import Refusal, Refused
+from kcheck.dialects.tilelang.misuses import BufferAsValue, IntegerDivision
 from kcheck.dialects.tilelang.state import TileInterpreter
-from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts
+from kcheck.dialects.tilelang.tensors import extents, subscripts, targets
+from kcheck.dialects.tilelang.values import Buffer, Expr, is_unknown, number, parts, string
 from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Need
 from kcheck.engine.python import choices, constants, operators, unpacking
-from kcheck.engine.values import RUNTIME, Const, External, Map, Range, Seq, Value
+from kcheck.engine.values import RUNTIME, Const, Map, Range, Seq, Value
 
-_DTYPE = re.compile(
-    r"(?:u?int|b?float|tfloat)(\d*)(?:_\w+?)?(?:x(\d+))?|bool|half|double|long|short"
-)
-_NAMED_WIDTHS = {"bool": 8, "half": 16, "short": 16, "double": 64, "long": 64}
+_ELEMENTWISE = {
+    *("Add", "Sub", "Mult", "Div", "FloorDiv", "Mod", "USub", "Lt", "LtE", "Gt", "GtE", "cast"),
+    *("exp", "exp2", "log", "log2", "sqrt", "rsqrt", "abs", "tanh", "sigmoid", "min", "max"),
+}
 _MAX_SIZE = 20_000
 _NEED_VALUES = {"min", "max", "abs", "divmod", "pow", "any", "all"}
-
-
-def dtype_name(value: Value | None) -> str | None:
-    """The name of a data type, given as a string or as `T.float32`."""
-    name = value.value if type(value) is Const else None
-    if type(value) is External and value.name.startswith("tilelang."):
-        name = value.name.rpartition(".")[2]
-    return name if isinstance(name, str) and _DTYPE.fullmatch(name) else None
-
-
-def bits_of(dtype: Value | None) -> int | None:
-    found = _DTYPE.fullmatch(dtype_name(dtype) or "")
-    if not found:
-        return None
-    return _NAMED_WIDTHS.get(found[0]) or int(found[1] or 32) * int(found[2] or 1)
 
 
 def operate(
@@ -45,6 +31,7 @@ def operate(
     if name in ("In", "NotIn"):
         return _membership(ev, name, operands, node)
     if any(isinstance(operand, Buffer) for operand in operands):
+        _check_whole_buffers(ev, name, operands, node)
         for operand in operands:
             ev.dsl.recorder.escape(operand, node)
         return None
@@ -53,7 +40,22 @@ def operate(
     if name == "Pow":
         ev.demand(next(o for o in operands if o.stage == RUNTIME), node, Need.POWER)
     made = Expr(ev, name, operands, node)
+    families = [dtypes.family_of(operand) for operand in operands]
+    if name == "Div" and families == [dtypes.INTEGER] * 2:
+        ev.record(IntegerDivision(node))
+    else:
+        made.type = dtypes.result(name, families)
     return made if made.size <= _MAX_SIZE else None
+
+
+def _check_whole_buffers(
+    ev: TileInterpreter, name: str, operands: Sequence[Value], node: ast.AST
+) -> None:
+    are_numbers = all(isinstance(o, (Buffer, Expr, Const)) and not string(o) for o in operands)
+    if name in _ELEMENTWISE and are_numbers and ev.tracing and targets.may_be_cuda(ev):
+        for operand in operands:
+            if isinstance(operand, Buffer) and subscripts.is_array(operand):
+                ev.record_since_entry(BufferAsValue(node, operand))
 
 
 def _membership(
@@ -79,8 +81,9 @@ def call(ev: TileInterpreter, name: str, call: Call) -> Value | None:
         value, dtype = call.get(0, "value"), call.get(1, "dtype")
         if name == "Cast":
             value, dtype = call.get(1, "value"), call.get(0, "dtype")
-        return _cast(ev, value, dtype_name(dtype), node) if value else None
-    if _DTYPE.fullmatch(name):
+        extents.check_dtype(ev, dtype, node)
+        return _cast(ev, value, dtypes.name_of(dtype), node) if value else None
+    if dtypes.NAME.fullmatch(name):
         if not operands:
             return None
         return _cast(ev, operands[0], name, node)
@@ -110,7 +113,8 @@ def _cast(ev: TileInterpreter, value: Value, dtype: str | None, node: ast.AST) -
         if is_unknown(arm):
             return ev.symbols.term(("cast", dtype), (arm,), node)
         if arm.stage != RUNTIME and dtype in ("int32", "int"):  # a bind makes it a Python int
-            return arm
+            is_float = dtypes.family_of(arm) is dtypes.FLOAT
+            return ev.symbols.term(("cast", dtype), (arm,), node, "int") if is_float else arm
         return operate(ev, "cast", [arm], node) or ev.symbols.unknown(node)
 
     return choices.each(ev, value, node, cast)

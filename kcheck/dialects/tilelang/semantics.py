@@ -17,13 +17,14 @@ from kcheck.dialects.tilelang import (
 from kcheck.dialects.tilelang.facts import Refusal, Refused
 from kcheck.dialects.tilelang.spelling import short_name
 from kcheck.dialects.tilelang.state import TileInterpreter
-from kcheck.dialects.tilelang.values import GLOBAL, OPAQUE, Buffer, Expr
+from kcheck.dialects.tilelang.tensors import extents
+from kcheck.dialects.tilelang.values import OPAQUE, Buffer, Expr
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function
 from kcheck.engine.facts import Need, Needer
 from kcheck.engine.protocols import Listener, Semantics
 from kcheck.engine.python.interpreter import Interpreter
-from kcheck.engine.values import External, Range, Seq, Staged, Value
+from kcheck.engine.values import External, Range, Staged, Value
 from kcheck.logic.bdd import TRUE, Cond
 
 
@@ -50,6 +51,7 @@ class TileSemantics(Semantics):
             }
         )
         ev.expressions.update({ast.Name: binding.load, ast.Call: functions.evaluate_call})
+        ev.expressions[ast.BinOp] = extents.evaluate_binary
         for kind in (ast.BoolOp, ast.IfExp, ast.UnaryOp, ast.Compare):
             ev.expressions[kind] = partial(_with_lazy_operands, ev.expressions[kind])
         self.begin()  # decorators are evaluated before the first entry point
@@ -98,8 +100,7 @@ class TileSemantics(Semantics):
 
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
         if type(owner) is External and short_name(owner.name) in memory.TENSORS:
-            given = index.items if type(index) is Seq and len(index.items) > 1 else [index, None]
-            return memory.new_buffer(self.ev, GLOBAL, given[0], given[-1], node)
+            return memory.annotated(self.ev, index, node)
         return memory.load_item(self.ev, owner, index, node)
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:

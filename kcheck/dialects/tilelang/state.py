@@ -9,10 +9,11 @@ from kcheck.dialects.release import Release
 from kcheck.dialects.tilelang import capabilities
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.values import Buffer, Memory
+from kcheck.engine.closures import Frame
 from kcheck.engine.facts import Fact
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import RegionKind
-from kcheck.engine.values import Value
+from kcheck.engine.values import Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.logic.tags import Tag
 
@@ -38,6 +39,8 @@ class TileState:
         self.jit_options: dict[tuple[str, ast.AST], Value] = {}
         """The keywords of each function's `@tilelang.jit`."""
         self.autotuned: set[ast.AST] = set()
+        self.parameters: dict[Value, list[Value]] = {}
+        """Of each kernel that has been traced."""
         self.scanned: set[ast.AST] = set()
         """The functions whose syntax the current entry point has checked."""
 
@@ -55,6 +58,11 @@ class TileState:
         self.may_be_variables: set[Value] = set()
         """Results of calls that were not followed, which may be from `T.alloc_var`."""
         self.tensor_memory: list[tuple[Buffer, Statement]] = []
+        self.consts: list[tuple[Sym, ast.AST, Frame, Cond]] = []
+        """Each `T.const`, with where and when it is made."""
+        self.declared_extents: list[tuple[Cond, Value | None]] = []
+        """The shapes and strides of the kernel's tensors. None for one that is not known."""
+        self.empty_outputs: list[tuple[Buffer, Frame]] = []
         self.in_lazy_operand: Cond = FALSE
         """When the current expression is an operand that a runtime test may skip."""
         self.frees_tensor_memory = self.has_unknown_layouts = False

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from enum import auto
 from typing import Final, Protocol
 
 from kcheck.device.integers.formulas import CAST, LOAD, Counter, Scalars, Variable
 from kcheck.device.recorder import Recorder
+from kcheck.dialects.tilelang import dtypes
+from kcheck.engine import layouts
+from kcheck.engine.arguments import Call
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
+from kcheck.engine.types import Space, Tensor
 from kcheck.engine.values import (
     RUNTIME,
     STATIC,
@@ -44,6 +49,11 @@ class MemoryKind(Tag):
     OTHER = "other"
     """A barrier, a scope of another back end, or one that is not known."""
 
+    @property
+    def on_device(self) -> Space | None:
+        spaces = {GLOBAL: Space.GLOBAL, SHARED: Space.SHARED, TMEM: Space.TENSOR, OTHER: None}
+        return spaces.get(self, Space.REGISTER)
+
 
 GLOBAL: Final = MemoryKind.GLOBAL
 SHARED: Final = MemoryKind.SHARED
@@ -71,6 +81,8 @@ class Enclosure(Region):
     construct = ""
     """What the library calls it, such as `Kernel`, `Parallel` or `ws`."""
     indices: Sequence[Expr] = ()
+    named_together: tuple[Value, ast.expr] | None = None
+    """The tuple of its indices and the target, if there are several and one name holds them."""
 
     @property
     def is_parallel(self) -> bool:
@@ -87,10 +99,22 @@ class Emitter(Protocol):
     def recorder(self) -> Recorder: ...
 
 
+class Usage(Tag):
+    """The most that a kernel does to a parameter."""
+
+    WRITTEN = auto()
+    ADDED_TO = auto()
+    """Only by atomics, which build on what is there."""
+    READ = auto()
+    UNUSED = auto()
+
+
 class Memory:
     """An allocation or a parameter, which all its views share."""
 
     dtype: Value | None = None
+    usage: Usage | None = None
+    """Known once the kernel has been traced, unless it escaped."""
     escaped = False
     """Code that is not followed has seen it, or it has a layout of the author's choosing."""
     per_thread = False
@@ -112,11 +136,27 @@ class Memory:
 class Buffer(Staged):
     is_view = False
 
-    def __init__(self, memory: Memory, shape: Value | None, created_at: int) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        shape: Value | None,
+        dtype: Value | None,
+        created_at: int,
+        origin: Origin,
+    ) -> None:
+        """`origin` is the allocation or the view."""
         super().__init__(UNTYPED, RUNTIME, memory.origin, UNTRACKED_INPUT, created_at)
         self.memory = memory
         self.shape = shape
+        """A tuple of extents, or a choice of such tuples."""
+        self.dtype = dtype
+        self.shaped_at = origin
         self.identity = object()
+        extents = [e if (count := number(e)) is None else count for e in self.extents]
+        layout = layouts.flat(extents) if extents else layouts.ANY_LAYOUT
+        self.type = Tensor(
+            layout=layout, shaped_at=origin, element=dtype, space=memory.space.on_device
+        )
 
     @property
     def extents(self) -> list[Value]:
@@ -141,6 +181,8 @@ class Expr(Staged):
 
     extent: Value | None = None
     """For a variable that counts from zero, how many values it takes."""
+    name = ""
+    """Of a bind or a dynamic size."""
 
     def __init__(
         self,
@@ -191,13 +233,13 @@ class Load(Expr):
         self.memory = buffer.memory
         self.storage = buffer.storage
         self.inputs |= {buffer.memory}
+        self.type = dtypes.family(buffer.dtype)
         self.is_region = any(type(index) is Range for index in indices)
 
 
 class Bound(Expr):
     """The variable that `name = value` makes. Its one operand is the value."""
 
-    name = ""
     reads = 0
     """How often a name that holds it was read."""
 
@@ -217,6 +259,17 @@ class Operation(Expr):
     accumulator: Value | None = None
     cleared: Value | None = None
     """The flag that keeps the accumulator from being read."""
+    call: Call | None = None
+    """With each positional argument also under its parameter's name."""
+
+    @property
+    def arguments(self) -> dict[str, Value]:
+        return self.call.kwargs if self.call else {}
+
+    def node_of(self, parameter: str) -> ast.AST:
+        """The expression that gave an argument, or else the whole call."""
+        value = self.arguments.get(parameter)
+        return self.call.node_of(value, parameter) if self.call and value else self.node
 
 
 class Ref(Value):
@@ -242,6 +295,8 @@ def variable(
 ) -> Expr:
     made = Expr(ev, op, (), node, said)
     made.inputs, made.extent = frozenset((made,)), extent
+    if op != "symbol":
+        made.type = dtypes.INTEGER
     ev.dsl.recorder.scalars.variables[made] = Variable(_COUNTERS[op], 0, extent)
     return made
 

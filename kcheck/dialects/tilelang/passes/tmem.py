@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kcheck.dialects.tilelang.dtypes import bits_of
 from kcheck.dialects.tilelang.facts import TooManyColumns
 from kcheck.dialects.tilelang.program import Block, Statement
-from kcheck.dialects.tilelang.scalars import bits_of
 from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import Buffer, number
 

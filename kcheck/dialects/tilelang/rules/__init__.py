@@ -3,9 +3,13 @@
 from kcheck.dialects.tilelang.rules import (
     effects,
     limits,
+    operands,
     ownership,
+    products,
+    signatures,
     specialisations,
     staging,
+    subscripts,
     uninitialized,
     unsupported,
 )
@@ -15,9 +19,13 @@ __all__ = [
     "CHECKS",
     "effects",
     "limits",
+    "operands",
     "ownership",
+    "products",
+    "signatures",
     "specialisations",
     "staging",
+    "subscripts",
     "uninitialized",
     "unsupported",
 ]

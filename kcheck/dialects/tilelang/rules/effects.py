@@ -3,11 +3,10 @@
 import ast
 
 from kcheck.diagnostics.model import Edit, Fix
-from kcheck.dialects.tilelang import capabilities
+from kcheck.dialects.tilelang import capabilities, dtypes
 from kcheck.dialects.tilelang.facts import Repeated, Runs
 from kcheck.dialects.tilelang.operations import DRAWS, SHUFFLES
 from kcheck.dialects.tilelang.rules.registry import CHECKS, block_mark, describe, sibling
-from kcheck.dialects.tilelang.scalars import dtype_name
 from kcheck.dialects.tilelang.values import Bound, Expr, Operation, memory_of
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
@@ -169,5 +168,5 @@ def _dtype(effect: Expr, is_local: bool) -> str | None:
     if is_local and owner:
         return f"{ast.unparse(owner)}.dtype" if syntax.last_name(owner) else None
     memory = memory_of(next(iter((*effect.writes, *effect.reads)), None))
-    name = dtype_name(memory.dtype) if memory and not memory.escaped else None
+    name = dtypes.name_of(memory.dtype) if memory and not memory.escaped else None
     return f'"{name}"' if name else None

@@ -1,0 +1,1 @@
+"""Checks of shapes, element types and fragment layouts."""
