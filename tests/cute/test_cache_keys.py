@@ -346,6 +346,18 @@ CASES = {
         def run(x, n, causal):
             get(x, n, causal)
     """,
+    "a function that keeps a cache for each value": """
+        import functools
+
+        @functools.cache
+        def cache_for(n, flag):
+            return {}
+
+        def get(x, n, flag):
+            cache = cache_for(n, flag)
+            if "compiled" not in cache:
+                cache["compiled"] = cute.compile(Norm(n), x, flag)
+    """,
     "another library's compile": """
         import re
 

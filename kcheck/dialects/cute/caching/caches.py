@@ -83,7 +83,7 @@ def _omitted(
     is_field = isinstance(cache := store.cache, ast.Attribute | ast.Subscript) and (
         name_of(cache.value) == flow.receiver
     )
-    key = Key(flow, parts if is_field else [cache, *parts], tests, guessing)
+    key = Key(flow, parts, tests, guessing, None if is_field else cache)
     own_fields = flow.is_per_instance(cache)
     omitted: dict[str, ast.expr] = {}
     for argument in baked if not key.is_opaque else ():

@@ -38,9 +38,10 @@ class Key:
         parts: Iterable[ast.expr],
         tests: Iterable[ast.expr],
         guessing: bool,
+        cache: ast.expr | None = None,
     ) -> None:
         """`tests` decide whether the kernel is compiled. When `guessing`, the names of parameters
-        and attributes are taken at their word.
+        and attributes are taken at their word. What goes into choosing the `cache` is fixed too.
         """
         self._flow = flow
         self.guessing = guessing
@@ -56,6 +57,9 @@ class Key:
         """The questions to `_omits_name` that found nothing."""
         self.is_opaque = False
         """It may stand for anything, as one that the caller made does."""
+        if cache:
+            self._mention(cache)
+        self._choosing = frozenset(self._whole)
         self._fixed = list(parts)
         """Its parts, and what checks pin down."""
         for part in self._fixed:
@@ -148,7 +152,8 @@ class Key:
     @cached_property
     def _told(self) -> set[str]:
         """The variables whose values the key gives away."""
-        return {told.name for part in self._fixed for told in self._derivation.told(part)}
+        told = {told.name for part in self._fixed for told in self._derivation.told(part)}
+        return told | self._choosing
 
     def translated(self, given: dict[str, ast.expr]) -> list[ast.expr]:
         """What the key fixes, as a caller that passes these arguments would spell it."""
