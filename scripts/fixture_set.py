@@ -52,8 +52,11 @@ class Fixture(NamedTuple):
         }
 
     def applies_to(self, release: str) -> bool:
-        found = re.search(r"^# since: (.+)$", self.entry.read_text("utf-8"), re.MULTILINE)
-        return not found or number(release) >= number(found[1])
+        text = self.entry.read_text("utf-8")
+        return all(
+            (number(release) >= number(limit)) == (word == "since")
+            for word, limit in re.findall(r"^# (since|before): (.+)$", text, re.MULTILINE)
+        )
 
     def is_faulty(self, release: str, verdicts: Mapping[str, Verdict]) -> bool | None:
         """Whether a finding is due on a recorded release, or None if the verdict does not tell."""

@@ -13,7 +13,6 @@ import multiprocessing
 import os
 import sys
 import tempfile
-import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -40,8 +39,6 @@ class Traced(BaseException):
 
 def rejection(path: Path, to_the_end: bool) -> str:
     """Why the compiler refuses some setting of a kernel's flags. Empty if it refuses none."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    warnings.simplefilter("ignore")
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -62,6 +59,12 @@ def rejection(path: Path, to_the_end: bool) -> str:
     return ""
 
 
+def _silence() -> None:
+    """The compiler prints its warnings, and any module that it fails to verify."""
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+
+
 class Judge:
     """Asks the compiler in a child process, which it may crash."""
 
@@ -69,7 +72,9 @@ class Judge:
         self._pool: ProcessPoolExecutor | None = None
 
     def __call__(self, path: Path, to_the_end: bool) -> str:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+        self._pool = self._pool or ProcessPoolExecutor(
+            1, multiprocessing.get_context("fork"), _silence
+        )
         try:
             return self._pool.submit(rejection, path, to_the_end).result()
         except BrokenProcessPool:

@@ -46,7 +46,7 @@ class Analyzer:
         if module is None:
             raise SourceError("the file cannot be read", Span(path, 1, 1, 1, 1))
         targets = {dialect.library(): dialect.target(options) for dialect in DIALECTS.values()}
-        diagnostics = check_module(module, project, targets)
+        of_api, diagnostics = check_module(module, project, targets), list[Diagnostic]()
         functions = incomplete = 0
         dialects, faults = [], []
         for dialect in DIALECTS.values():
@@ -58,6 +58,7 @@ class Analyzer:
                     diagnostics.append(fault.reported)
                     if any(variant.condition or variant.breaks for variant in fault.variants):
                         faults.append(fault)
+            of_api = [_unless_dead(found, [run for _, run in runs]) for found in of_api]
             newest = runs[0][1] if runs else None
             if newest:
                 functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
@@ -69,7 +70,7 @@ class Analyzer:
             missing = check_names(module, project, PACKAGES.values(), has_kernels=functions > 0)
             diagnostics += [found for found in missing if found.span not in explained]
         return Outcome(
-            tuple(diagnostics),
+            (*of_api, *diagnostics),
             functions,
             incomplete,
             tuple(dialects),
@@ -92,6 +93,14 @@ class Analyzer:
             if size <= _PARSED_BYTES_KEPT and len(self._parsed) <= _MODULES_KEPT:
                 break
             size -= len(self._parsed.pop(path).source.data)
+
+
+def _unless_dead(found: Diagnostic, runs: list[Run]) -> Diagnostic:
+    """A name that a release lacks fails only where it is traced."""
+    if not runs or not all(run.skips(found.span) for run in runs):
+        return found
+    note = "no launch in this file was seen to trace this arm"
+    return replace(found, severity="note", notes=(*found.notes, note))
 
 
 def _runs(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from kcheck.diagnostics.model import Diagnostic
+from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.dialects.driver import Driver
 from kcheck.dialects.release import Release
 from kcheck.engine.entries import Definition
@@ -24,11 +24,20 @@ class Run:
     """All the reports of each cause."""
     functions: int = 0
     incomplete: int = 0
+    dead: list[tuple[Span, Span]] = field(default_factory=list)
+    """The first and last statement of each block that no trace reaches."""
 
     def stands_for(self, version: str) -> bool:
         """Whether a run for another release would give the same."""
         is_clean = all(found.severity == "note" for found in self.diagnostics.values())
         return self.release.answers_like(version, or_less=is_clean)
+
+    def skips(self, place: Span) -> bool:
+        start = place.cell, place.line, place.column
+        return any(
+            (a.cell, a.line, a.column) <= start < (z.cell, z.end_line, z.end_column)
+            for a, z in self.dead
+        )
 
     def collect(self, driver: Driver) -> None:
         """Take in the entry point that has just been run. The gravest report of a cause stays."""
@@ -51,6 +60,8 @@ def run_driver(driver: Driver) -> Run:
     run.diagnostics = {key: driver.revised(found) for key, found in run.diagnostics.items()}
     for key, variants in run.variants.items():
         run.variants[key] = dict.fromkeys(revise(variant, driver.revised) for variant in variants)
+    span = driver.module.span
+    run.dead = [(span(block[0]), span(block[-1])) for block in driver.dead_arms()]
     run.functions = len(driver.staged)
     run.incomplete = sum(definition.node in driver.incomplete for definition in driver.staged)
     for give_up in driver.ev.give_ups.values():

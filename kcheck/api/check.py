@@ -62,6 +62,8 @@ class _Checker:
     def diagnose(self, use: Use, faults: dict[str, Fault]) -> Diagnostic | None:
         """`faults` is one fault, in each release of the target that has it."""
         library, target = self._library, self._target
+        if library.is_for_fork and library.is_for_fork(use.site, self._resolver.project):
+            return None
         fault = list(faults.values())[-1]
         having = [r for r in library.table.releases if _knows(library, use.query, fault, r)]
         evaluated = evaluation(use.site, self._resolver, library)
@@ -72,8 +74,6 @@ class _Checker:
         if fault.error is None and set(having) & set(target.releases):
             return None
         slip = is_slip(fault.word, fault.candidates)
-        if library.is_for_fork and library.is_for_fork(use.site, self._resolver.project):
-            return None
         if self._patches.has_own_copy or (not having and not slip and self._is_namesake(fault)):
             return None
         enough = Cover.PARTIAL if having else Cover.FULL if slip else Cover.DISTANT

@@ -93,6 +93,10 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         """A call as a function gets it through the DSL's decorators. None if that is not known."""
         return None if function.role else call
 
+    def dead_arms(self) -> Iterable[list[ast.stmt]]:
+        """The blocks of the module that the constants of every trace have left out."""
+        return ()
+
     def revised(self, diagnostic: Diagnostic) -> Diagnostic:
         """A diagnostic, in the light of all the module's entry points."""
         return diagnostic

@@ -42,6 +42,12 @@ CAPABILITIES = {
     ),
     "checks-tuning-names": Capability("a name in `key=` must be a parameter", "3.9"),
     "block-pointers": Capability("`tl.make_block_ptr` works", until="3.9"),
+    "strict-block-pointers": Capability(
+        "a block pointer takes only int32 offsets, and stores only its own dtype", until="3.8"
+    ),
+    "variadic-functions": Capability("a jit function may have `*args`", "3.8"),
+    "keyword-only-parameters": Capability("a jit function may have keyword-only ones", "3.9"),
+    "amd-options": Capability("a launch may pass the options of the AMD backend", until="0"),
     "plain-globals": Capability(
         "any global can be read, as with `TRITON_ALLOW_NON_CONSTEXPR_GLOBALS=1`", until="0"
     ),

@@ -56,6 +56,9 @@ class TritonDriver(Driver[TritonState]):
     def type_name(self, value: Value) -> str | None:
         return staging.type_name(value)
 
+    def dead_arms(self) -> list[list[ast.stmt]]:
+        return [block for block, is_taken in self.ev.dsl.arms.values() if not is_taken]
+
     def revised(self, diagnostic: Diagnostic) -> Diagnostic:
         if diagnostic.severity == "note" or not forks.targets_fork(self.module, self.ev.project):
             return diagnostic

@@ -1,4 +1,4 @@
-"""Tells code that is written for a vendor's fork of Triton, whose rules and names differ."""
+"""Tells code that is written for a vendor's fork of Triton, or for its AMD backend."""
 
 import ast
 import os
@@ -20,6 +20,7 @@ _VENDORS = frozenset(
     {"aipu", "ascend", "cambricon", "enflame", "gcu", "hygon", "iluvatar", "kunlunxin", "metax"}
     | {"mlu", "mthreads", "musa", "npu", "tsingmicro", "xpu"}
 )
+_AMD = re.compile(r"(?<![a-z])(?:amd|hip|rocm|gfx|cdna|aiter)(?![a-z])")
 
 
 def targets_fork(module: Module, project: Project) -> bool:
@@ -30,9 +31,11 @@ def targets_fork(module: Module, project: Project) -> bool:
 
 def is_for_fork(site: Site, project: Project) -> bool:
     """Whether a place is in such a module, or under a test that compares with a vendor's name."""
+    if targets_fork(site.module, project):
+        return True
     tests = (outer.node.test for outer, _ in site.steps() if isinstance(outer.node, ast.If))
     words = {node.value for test in tests for node in ast.walk(test) if type(node) is ast.Constant}
-    return not _VENDORS.isdisjoint(words) or targets_fork(site.module, project)
+    return not _VENDORS.isdisjoint(words)
 
 
 @remembered
@@ -59,3 +62,13 @@ def _is_in_package(project: Project, folder: str) -> bool:
     return parent != folder and (
         project.exists(os.path.join(folder, "__init__.py")) or project.ask(_is_in_package, parent)
     )
+
+
+@remembered
+def knows_of_amd(module: Module, tree: ast.Module) -> bool:
+    """A guess: whether a name, an attribute or a short string of a module speaks of AMD's GPUs."""
+    for node in ast.walk(tree):
+        for _, word in ast.iter_fields(node):
+            if isinstance(word, str) and word.isidentifier() and _AMD.search(word.lower()):
+                return True
+    return False

@@ -66,7 +66,10 @@ class TritonSemantics(Semantics):
     def call_function(self, function: Function, call: Call) -> Value | None:
         ev = self._ev
         if function.role is Role.JIT:
-            is_bare = all(d.made for d in decorators.decorators_of(ev, function))
+            stack = [decorator.made for decorator in decorators.decorators_of(ev, function)]
+            is_bare = all(stack)
+            if ev.tracing and is_bare and any(m and m.maker != decorators.JIT for m in stack):
+                return refuse(ev, call.node, Refusal.TUNED_CALLEE, function.name)
             if ev.tracing and is_bare:
                 return functions.call(ev, function, call)
             if is_bare and ev.phase is Phase.HOST:
@@ -106,6 +109,8 @@ class TritonSemantics(Semantics):
             if type(kernel) is Function and ev.phase is Phase.HOST:
                 launches.Launch(ev, kernel, call).run(grid)
             return ev.symbols.unknown(call.node)
+        if name == "builtins.len" and call.args and call.args[0] in ev.dsl.tensors:
+            return tensors.measure(ev, call.args[0], "size", 0, call.node)
         if name in numbers.FUNCTIONS:
             return numbers.FUNCTIONS[name](ev, call)
         if name in ("builtins.min", "builtins.max") and len(call.args) > 1 and not call.kwargs:

@@ -95,11 +95,13 @@ class Decorator(NamedTuple):
 
 
 class HostTensor(NamedTuple):
-    """One that the host was seen to allocate."""
+    """One that the host was seen to make."""
 
     sizes: list[Value] | None
     dtype: str | None
     like: Value | None = None
+    """The tensor whose shape it has."""
+    view_of: Value | None = None
 
 
 class Measure(NamedTuple):
@@ -118,6 +120,8 @@ class TritonState:
     trace: Trace
     decorators: dict[Function, list[Decorator]] = field(default_factory=dict)
     """Those of each kernel that has been asked about, outermost first."""
+    arms: dict[ast.stmt, tuple[list[ast.stmt], bool]] = field(default_factory=dict)
+    """The arms of each `if` by their first statement, and whether any trace took them."""
     scanned: set[ast.AST] = field(default_factory=set)
     types: dict[tuple[object, ...], BlockType] = field(default_factory=dict)
     pointees: dict[Value, str] = field(default_factory=dict)

@@ -5,7 +5,14 @@ import ast
 from kcheck.dialects.triton.facts import Refusal, StaticReassigned
 from kcheck.dialects.triton.frontend import expressions, joins
 from kcheck.dialects.triton.state import TritonInterpreter, computed, refuse
-from kcheck.dialects.triton.values import CONSTEXPR, Tensor, is_dtype, is_static_number, type_of
+from kcheck.dialects.triton.values import (
+    CONSTEXPR,
+    LANGUAGE,
+    Tensor,
+    is_dtype,
+    is_static_number,
+    type_of,
+)
 from kcheck.engine.closures import Function
 from kcheck.engine.python import choices, unpacking
 from kcheck.engine.values import (
@@ -14,6 +21,7 @@ from kcheck.engine.values import (
     UNKNOWN,
     Choice,
     Const,
+    External,
     Origin,
     Seq,
     Sym,
@@ -33,7 +41,8 @@ def as_assigned(ev: TritonInterpreter, value: Value, node: ast.AST, why: str = A
         return choices.each(ev, value, node, lambda arm: as_assigned(ev, arm, node, why))
     if type(value) is Seq:
         return ev.seq(TUPLE, [as_assigned(ev, item, node, why) for item in value.items], value.open)
-    if type(value) is Function or choices.kind_of(value) == "str":
+    is_builtin = type(value) is External and _is_function(ev, value.name)
+    if type(value) is Function or is_builtin or choices.kind_of(value) == "str":
         return refuse(ev, node, Refusal.NOT_A_TENSOR, choices.kind_of(value) or "function")
     if not isinstance(value, Const | Sym) or value.stage is not STATIC or is_dtype(value):
         return value
@@ -47,6 +56,11 @@ def as_assigned(ev: TritonInterpreter, value: Value, node: ast.AST, why: str = A
     if made.type.name == "int1":
         made.holds = ev.symbols.truth(value, node)
     return made
+
+
+def _is_function(ev: TritonInterpreter, name: str) -> bool:
+    entry = ev.dsl.release.entry(name) if name.startswith(LANGUAGE) else None
+    return entry is not None and entry.kind == "function"
 
 
 def _bind(ev: TritonInterpreter, target: ast.expr, value: Value, node: ast.AST) -> None:

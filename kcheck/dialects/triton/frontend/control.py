@@ -64,6 +64,11 @@ def _enclosing_loop(ev: TritonInterpreter) -> Region | None:
 
 def _if(ev: TritonInterpreter, node: ast.If) -> None:
     test, staged, holds = expressions.split_test(ev, node.test)
+    if ev.frame.module is ev.module:
+        for block, cond in ((node.body, holds), (node.orelse, ev.logic.negate(holds))):
+            if block and not ev.dsl.arms.get(block[0], (block, False))[1]:
+                taken = ev.logic.both(ev.pc, ev.logic.either(cond, staged))
+                ev.dsl.arms[block[0]] = block, taken != FALSE
     with ev.under(ev.logic.negate(staged)):
         if ev.pc:
             statements.branch(ev, holds, node.body, node.orelse)

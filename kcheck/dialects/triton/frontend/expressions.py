@@ -83,6 +83,15 @@ def _derive_tuned(ev: TritonInterpreter, op: str, left: Value, right: Value, res
             tuned[result] = Tuned(values, known[0].keys | known[-1].keys)
 
 
+def _unary(ev: TritonInterpreter, node: ast.UnaryOp) -> Value:
+    if type(node.op) is not ast.Invert:
+        return _PYTHON[ast.UnaryOp](ev, node)
+    operand = ev.eval(node.operand)
+    if operand.stage is STATIC and choices.kind_of(operand) == "bool":
+        return refuse(ev, node, Refusal.INVERTED_BOOL)
+    return python_operators.unary(ev, "Invert", operand, node)
+
+
 def _compare(ev: TritonInterpreter, node: ast.Compare) -> Value:
     if any(isinstance(op, ast.In | ast.NotIn) for op in node.ops):
         return refuse(ev, node, Refusal.OPERATOR, "In")
@@ -166,6 +175,7 @@ def split_test(ev: TritonInterpreter, node: ast.expr) -> tuple[Value, Cond, Cond
     for cond, arm in ev.arms(test):
         if arm.stage is RUNTIME:
             if many := shapes.has_many(ev, type_of(arm).shape):
+                ev.retract(next((fact for fact in ev.facts if fact.node is node), None))
                 refuse(ev, node, Refusal.BLOCK_TEST, type_of(arm), when=logic.both(cond, many))
             staged = logic.either(staged, logic.without(cond, ev.symbols.tested_for_none(arm)))
             continue
@@ -287,4 +297,5 @@ HANDLERS: dict[type, Callable[[Any, Any], Value]] = {
     ast.ListComp: _comprehension,
     ast.Name: names.load,
     ast.Tuple: _display,
+    ast.UnaryOp: _unary,
 }

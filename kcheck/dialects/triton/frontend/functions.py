@@ -62,7 +62,7 @@ def _result(ev: TritonInterpreter, frame: Frame, returns: list[Return]) -> Value
 def _common(ev: TritonInterpreter, earlier: Return, a: Value, b: Value, node: ast.Return) -> Value:
     """The result where two `return`s are both traced."""
     found: Arms = []
-    for cond, x, y in list(joins.pairs(ev, a, b)):
+    for cond, x, y in joins.pairs(ev, a, b):
         with ev.under(cond):
             found.append((cond, _common_arm(ev, earlier, x, y, node)))
     return ev.merge(found, node)

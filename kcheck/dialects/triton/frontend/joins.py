@@ -11,7 +11,7 @@ from kcheck.dialects.triton.values import Tensor, is_dtype, is_static_number, ty
 from kcheck.engine.python import names
 from kcheck.engine.python.poison import Poison
 from kcheck.engine.regions import Region
-from kcheck.engine.values import RUNTIME, STATIC, TUPLE, NoneValue, Phi, Seq, Sym, Value
+from kcheck.engine.values import RUNTIME, STATIC, TUPLE, Arms, NoneValue, Seq, Sym, Value, Varying
 from kcheck.logic.bdd import TRUE, Cond
 
 Variables = dict[str, Value]
@@ -42,12 +42,23 @@ def is_bound(value: Value) -> bool:
     return not value.lazy or type(value) is SpentIndex
 
 
-def pairs(ev: TritonInterpreter, a: Value, b: Value) -> Iterator[tuple[Cond, Value, Value]]:
-    """What two values can be together."""
-    for first, x in ev.arms(a):
-        for second, y in ev.arms(b):
-            if ev.logic.both(ev.pc, cond := ev.logic.both(first, second)):
-                yield cond, x, y
+def _together(ev: TritonInterpreter, values: list[Value]) -> list[tuple[Cond, list[Value]]]:
+    """What some values can be together."""
+    logic = ev.logic
+    found: list[tuple[Cond, list[Value]]] = [(TRUE, [])]
+    for position, value in enumerate(values):
+        if (earlier := values.index(value)) < position or not isinstance(value, Varying):
+            found = [(c, [*row, row[earlier] if earlier < position else value]) for c, row in found]
+            continue
+        joint = (
+            (logic.both(c, own), [*row, arm]) for own, arm in ev.arms(value) for c, row in found
+        )
+        found = [(cond, row) for cond, row in joint if logic.both(ev.pc, cond)]
+    return found
+
+
+def pairs(ev: TritonInterpreter, a: Value, b: Value) -> list[tuple[Cond, Value, Value]]:
+    return [(cond, x, y) for cond, (x, y) in _together(ev, [a, b])]
 
 
 def difference(ev: TritonInterpreter, a: Value, b: Value) -> Cond | None:
@@ -112,41 +123,37 @@ def leave(
         for n, v in env.items()
         if outer.get(n) is not v
     }
+    changed.pop(index, None)
     for name, site in changed.items():
-        if name == index:
-            continue
-        old, (first, second) = (
-            outer.get(name, names.UNBOUND),
-            (e.get(name, names.UNBOUND) for e, _ in ends),
+        old, first, second = (
+            env.get(name, names.UNBOUND) for env in (outer, ends[0][0], ends[1][0])
         )
-        result: Value | None = None
-        for outer_cond, before in ev.arms(old):
-            with ev.under(outer_cond):
-                for cond, a, b in list(pairs(ev, first, second)):
-                    with ev.under(cond):
-                        at = [made.get(name, site) for _, made in ends]
-                        if is_bound(before):
-                            after = _carry(ev, name, region, before, (a, b), at, sites.get(name))
-                        else:
-                            after = _introduce(ev, name, region, before, (a, b), at)
-                        result = after if result is None else Phi(ev.pc, after, result)
-        names.assign(ev, name, result or old, site)
+        at = [made.get(name, site) for _, made in ends]
+        gone = Confined(name, region, at[second is not old])
+        found: Arms = []
+        for cond, (before, a, b) in _together(ev, [old, first, second]):
+            with ev.under(cond):
+                if is_bound(before):
+                    after = _carry(ev, name, region, before, (a, b), at, sites.get(name))
+                else:
+                    after = _introduce(ev, gone, before, (a, b), at)
+            found.append((cond, after))
+        names.assign(ev, name, ev.merge(found, site), site)
 
 
 def _introduce(
     ev: TritonInterpreter,
-    name: str,
-    region: Region,
+    gone: Confined,
     before: Value,
     values: tuple[Value, Value],
     at: list[ast.AST],
 ) -> Value:
     """A name that had no value survives only if both arms of an `if` bind it."""
-    a, b = values
+    (a, b), name, region = values, gone.name, gone.region
     if not (is_bound(a) or is_bound(b)):
         return next((value for value in values if value is not before), before)
     if not (is_bound(a) and is_bound(b)) or name in ev.dsl.trace.calls[-1].declared:
-        return Confined(name, region, at[is_bound(b)])
+        return gone
     if any(type(value) is NoneValue or is_dtype(value) for value in values):
         ev.record_since_entry(TypeChange(at[1], name, a, b, at[0], region))
         return ev.symbols.unknown(name)
@@ -170,6 +177,10 @@ def _carry(
     for after, site in zip(values, at, strict=True):
         if after is before:
             continue
+        if type(before) is Tensor and is_static_number(after):  # the index of a static loop
+            if ev.dsl.release.has("joins-by-handle"):
+                ev.record_since_entry(TypeChange(site, name, before, after, first_at, region))
+            return ev.symbols.unknown(name)
         if _is_static(ev, before):
             if after.stage is not STATIC or type(after) is NoneValue or is_dtype(after):
                 return _reassign_static(ev, name, region, before, site)

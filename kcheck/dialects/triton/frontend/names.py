@@ -104,9 +104,30 @@ def scan(ev: TritonInterpreter, node: ast.FunctionDef) -> None:
     for parameter in syntax.parameters(node):
         if type(parameter.annotation) is ast.Name and parameter.annotation.id not in frame.env:
             load(ev, parameter.annotation)
+        elif type(parameter.annotation) is ast.Subscript:
+            _scan_annotation(ev, parameter.annotation.value)
+    for used, capability in (
+        (node.args.vararg, "variadic-functions"),
+        (next(iter(node.args.kwonlyargs), None), "keyword-only-parameters"),
+    ):
+        if used and any(read.id == used.arg for read in table.reads):
+            if not ev.dsl.release.has(capability):
+                refuse(ev, used, Refusal.NEWER_SYNTAX, capability)
+    for name, default in syntax.outline(frame.module, node).defaults.items():
+        is_bare = name not in syntax.outline(frame.module, node).annotated
+        if is_bare and type(default) is ast.Constant and type(default.value) is str:
+            refuse(ev, default, Refusal.NOT_A_TENSOR, "str")  # defaults are assigned, used or not
     for call in table.calls:
         if (root := syntax.first_name(call.func)) and root not in table.locals:
             _scan_callee(ev, call.func)
+
+
+def _scan_annotation(ev: TritonInterpreter, node: ast.expr) -> None:
+    """`Optional` and `Union` can be called, so the compiler takes them for plain functions."""
+    value = _static_path(ev, node) if syntax.first_name(node) else None
+    if type(value) is External and value.name in ("typing.Optional", "typing.Union"):
+        if ev.dsl.release.has("refuses-plain-functions"):
+            refuse(ev, node, Refusal.SYNTAX, "TypingForm")
 
 
 def _scan_callee(ev: TritonInterpreter, node: ast.expr) -> None:

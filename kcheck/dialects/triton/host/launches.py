@@ -3,7 +3,7 @@
 import ast
 
 from kcheck.api.table import Table
-from kcheck.dialects.triton import decorators, passes
+from kcheck.dialects.triton import decorators, forks, passes
 from kcheck.dialects.triton.decorators import AUTOTUNE, HEURISTICS, JIT, Tuner
 from kcheck.dialects.triton.facts import BadLaunch, Naming, Refusal, UnknownParameter
 from kcheck.dialects.triton.frontend import functions
@@ -186,6 +186,8 @@ class Launch:
             elif name not in outline.keywords and not ev.dsl.release.consult(_is_option, name):
                 self._refuse(Mismatch(Misfit.UNKNOWN_KEYWORD, (name,)), source)
                 self._is_open = True
+            elif name not in outline.keywords and source is None:
+                self._check_backend(name, value)
             if name in outline.keywords:
                 bound[name] = value
         if type(warps := self._keywords.get("num_warps")) is Const and type(warps.value) is int:
@@ -204,6 +206,17 @@ class Launch:
                 )
         return bound
 
+    def _check_backend(self, option: str, value: Value) -> None:
+        """An option of AMD's that is passed on every path, in a file that never speaks of AMD."""
+        ev, release = self._ev, self._ev.dsl.release
+        at = self._call.node_of(value, option)
+        if at is self._call.node or self._is_wrapped or release.consult(_is_cuda_option, option):
+            return
+        if not (
+            release.has("amd-options") or forks.knows_of_amd(ev.frame.module, ev.frame.module.tree)
+        ):
+            refuse(ev, at, Refusal.AMD_OPTION, option)
+
     def _grid(self, grid: Value, bound: dict[str, Value]) -> Seq | None:
         ev, node = self._ev, self._call.callee_node
         is_callable = all(isinstance(arm, Function | Partial) for _, arm in ev.arms(grid))
@@ -218,6 +231,10 @@ def _is_option(table: Table, release: str, name: str) -> bool:
     """Whether either backend takes a keyword. Which of them the code is for is not known."""
     choices = table.choices("triton", release)
     return name in choices["cuda-option"] or name in choices["hip-option"]
+
+
+def _is_cuda_option(table: Table, release: str, name: str) -> bool:
+    return name in table.choices("triton", release)["cuda-option"]
 
 
 def _spelling(node: ast.AST, name: str) -> ast.AST:

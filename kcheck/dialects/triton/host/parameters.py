@@ -4,7 +4,7 @@ import ast
 
 from kcheck.dialects.triton.facts import Refusal, Unity
 from kcheck.dialects.triton.state import TritonInterpreter, block_type, computed, refuse
-from kcheck.dialects.triton.types import OF_PYTHON, POINTER, Argument, BlockType
+from kcheck.dialects.triton.types import DTYPES, OF_PYTHON, POINTER, Argument, BlockType
 from kcheck.dialects.triton.values import CONSTEXPR, HostObject, dtype_name, type_of, unwrapped
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function, Instance
@@ -102,7 +102,10 @@ class _Conversion:
         if isinstance(value, NoneValue | Function):
             return value
         is_list = type(value) is Seq and value.kind is LIST
-        if is_list or dtype_name(value) or (type(value) is Const and type(value.value) is str):
+        is_dtype = dtype_name(value) or (
+            type(value) is External and value.name.removeprefix("torch.") in DTYPES
+        )
+        if is_list or is_dtype or (type(value) is Const and type(value.value) is str):
             kind = "list" if is_list else choices.kind_of(value) or "dtype"
             return refuse(ev, argument.node, Refusal.ARGUMENT_TYPE, argument.name, kind)
         if isinstance(value, Seq | Instance | External):

@@ -12,6 +12,7 @@ from kcheck.engine.values import STATIC, TUPLE, Const, External, Range, Seq, Sym
 _MAKERS = frozenset({"empty", "zeros", "ones", "rand", "randn", "full"})
 _CONVERSIONS = {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "long": "int64"}
 _VIEWS = frozenset({"contiguous", "detach", "cuda"})
+_RESHAPES = frozenset({"view", "reshape", "flatten"})
 
 
 def _allocate(ev: TritonInterpreter, known: HostTensor, node: ast.AST, like: Value | None) -> Sym:
@@ -39,16 +40,23 @@ def _dtype(call: Call, otherwise: str | None) -> str | None:
 
 
 def call_function(ev: TritonInterpreter, name: str, call: Call) -> Value | None:
-    """`torch.NAME(...)`. The default data type can be changed, so it is not known."""
+    """`torch.NAME(...)`. Any caller can change the default data type."""
+    first = call.get(0, "input")
     if name in _MAKERS:
-        return _allocate(
-            ev, HostTensor(_sizes(ev, name, call), _dtype(call, None)), call.node, None
-        )
-    if name.removesuffix("_like") in _MAKERS and type(like := call.get(0, "input")) is Sym:
-        known = ev.dsl.tensors.get(like, HostTensor(None, None))
-        made = HostTensor(known.sizes, _dtype(call, known.dtype), known.like or like)
-        return _allocate(ev, made, call.node, like)
+        default = "float32" if ev.concrete and name != "full" else None
+        return _make(ev, name, call, _dtype(call, default))
+    if name == "arange" and len(call.args) == 1 and choices.kind_of(call.args[0]) == "int":
+        return _make(ev, name, call, _dtype(call, "int64"))
+    if name.removesuffix("_like") in _MAKERS and type(first) is Sym:
+        known = ev.dsl.tensors.get(first, HostTensor(None, None))
+        made = HostTensor(known.sizes, _dtype(call, known.dtype), known.like or first)
+        return _allocate(ev, made, call.node, first)
     return None
+
+
+def _make(ev: TritonInterpreter, name: str, call: Call, dtype: str | None) -> Value:
+    like = ev.dsl.shapes.get(call.get(0, "size") or ev.symbols.false)
+    return _allocate(ev, HostTensor(_sizes(ev, name, call), dtype, like), call.node, like)
 
 
 def call_method(ev: TritonInterpreter, tensor: Sym, name: str, call: Call) -> Value | None:
@@ -64,8 +72,11 @@ def call_method(ev: TritonInterpreter, tensor: Sym, name: str, call: Call) -> Va
         made = HostTensor(known.sizes, _CONVERSIONS[name], known.like or tensor)
         return _allocate(ev, made, call.node, tensor)
     if name.removeprefix("new_") in _MAKERS and name.startswith("new_"):
-        made = HostTensor(_sizes(ev, name[4:], call), _dtype(call, known.dtype))
-        return _allocate(ev, made, call.node, None)
+        return _make(ev, name[4:], call, _dtype(call, known.dtype))
+    if name in _RESHAPES:
+        dtype = None if name == "view" else known.dtype  # which may also reinterpret
+        made = HostTensor(None, dtype, view_of=known.view_of or tensor)
+        return _allocate(ev, made, call.node, tensor)
     return None
 
 

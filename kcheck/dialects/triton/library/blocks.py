@@ -234,6 +234,9 @@ def _scan(ev: TritonInterpreter, name: str, call: Call) -> Value:
     held, given = type_of(block), call.get(1, "axis" if name[:3] == "cum" else "dim")
     if given and type(given) is not NoneValue and not given.lazy:
         _axis(ev, name, given, _rank(held), call)
+    if name == "softmax":
+        axis = given if type(given) is Const else ev.symbols.const(0)
+        ev.dsl.trace.extrema.append(access(ev, name, block, None, axis, call.node))
     dtype = held.name if name in ("flip", "sort") or held.name == "float32" else None
     dtype = None if call.get(3, "dtype") else dtype
     return computed(ev, block_type(ev, dtype, held.shape), name, (block,), call.node)

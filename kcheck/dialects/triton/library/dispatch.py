@@ -94,6 +94,8 @@ def _for_each(
 
 
 def _call_builtin(ev: TritonInterpreter, name: str, call: Call) -> Value | None:
+    if name == "print":
+        return _apply(ev, "device_print", call)
     if name in ("min", "max") and len(call.args) > 1:
         return _for_each(ev, call, lambda own: _extremum(ev, name, own))
     if (

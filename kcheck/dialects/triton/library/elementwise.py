@@ -8,7 +8,7 @@ from kcheck.dialects.triton.frontend.expressions import apply
 from kcheck.dialects.triton.library.models import models, operand
 from kcheck.dialects.triton.state import TritonInterpreter, block_type, computed, refuse
 from kcheck.dialects.triton.types import DTYPES, POINTER, Shape
-from kcheck.dialects.triton.values import LANGUAGE, dtype_name, type_of
+from kcheck.dialects.triton.values import LANGUAGE, dtype_name, is_static_number, type_of
 from kcheck.engine.arguments import Call
 from kcheck.engine.python import choices
 from kcheck.engine.values import RUNTIME, STATIC, Const, Range, Sym, Value
@@ -40,10 +40,18 @@ def _cast(ev: TritonInterpreter, name: str, call: Call) -> Value:
 def _real_function(ev: TritonInterpreter, name: str, call: Call) -> Value:
     value = operand(ev, name, call, 0, "x")
     held = type_of(value)
-    if held.name not in (None, "float32", "float64") and value.stage is RUNTIME:
+    if held.name not in (None, "float32", "float64") and (
+        value.stage or _is_refused(ev, name, value)
+    ):
         return refuse(ev, call.node, Refusal.WRONG_DTYPE, name, held.name, "float32 or float64")
     dtype = held.name if held.name in ("float32", "float64") else None
     return computed(ev, block_type(ev, dtype, held.shape), name, (value,), call.node)
+
+
+def _is_refused(ev: TritonInterpreter, name: str, number: Value) -> bool:
+    """A static integer slips past the check of the data type, and fails in the verifier."""
+    is_sure = not (type(number) is Sym and number.free) and name != "sigmoid"
+    return is_sure and ev.dsl.release.has("verifies-traces")
 
 
 @models("abs", "multiple_of", "max_contiguous", "max_constancy")
@@ -109,6 +117,14 @@ def _range(ev: TritonInterpreter, name: str, call: Call) -> Value | None:
         return None
     bounds = [first, second] if second else [ev.symbols.const(0), first]
     return Range(LANGUAGE + name, [*bounds, step] if step else bounds, call.node)
+
+
+@models("device_print")
+def _print(ev: TritonInterpreter, name: str, call: Call) -> Value | None:
+    prefix = call.get(0, "prefix")
+    if prefix and (prefix.stage is RUNTIME or is_static_number(prefix)):
+        refuse(ev, call.node, Refusal.PRINT_PREFIX)
+    return ev.symbols.unknown(call.node)
 
 
 @models("constexpr")

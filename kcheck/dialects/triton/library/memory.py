@@ -1,5 +1,7 @@
 """Loads, stores and atomic operations."""
 
+import ast
+
 from kcheck.dialects.triton import shapes
 from kcheck.dialects.triton.facts import Refusal, Refused
 from kcheck.dialects.triton.library.models import models, operand, shape_argument
@@ -9,6 +11,8 @@ from kcheck.dialects.triton.values import type_of
 from kcheck.engine.arguments import Call
 from kcheck.engine.values import NoneValue, Seq, Value
 from kcheck.logic.bdd import FALSE, TRUE
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module
 
 
 def _optional(call: Call, position: int, keyword: str) -> Value | None:
@@ -100,6 +104,9 @@ def _store(ev: TritonInterpreter, name: str, call: Call) -> Value:
         given = type_of(value)
         if mask:
             refuse(ev, call.node, Refusal.BLOCK_POINTER_MASK)
+        elif given.shape and None not in (given.name, held.pointee) and given.name != held.pointee:
+            if ev.dsl.release.has("strict-block-pointers"):
+                refuse(ev, call.node, Refusal.WRONG_DTYPE, name, given.name, held.pointee)
         elif given.shape and (differs := shapes.difference(ev, held.shape, given.shape)):
             refuse(ev, call.node, Refusal.POINTERS_WIDENED, held.shape, given.shape, when=differs)
     else:
@@ -121,6 +128,12 @@ def _block_pointer(ev: TritonInterpreter, name: str, call: Call) -> Value:
         ev.record_since_entry(
             Refused(call.callee_node, Refusal.BLOCK_POINTER, (), ev.dsl.is_assumed)
         )
+    offsets = call.get(3, "offsets")
+    for offset in offsets.items if type(offsets) is Seq else ():
+        for cond, arm in ev.arms(offset):
+            if arm.stage and (held := type_of(arm).name) in DTYPES and held != "int32":
+                if ev.dsl.release.has("strict-block-pointers"):
+                    refuse(ev, call.node, Refusal.WRONG_DTYPE, "offsets", held, "int32", when=cond)
     return _window(ev, name, call, BLOCK_POINTER, call.get(4, "block_shape"))
 
 
@@ -139,8 +152,16 @@ def _window(ev: TritonInterpreter, name: str, call: Call, kind: str, block: Valu
 
 @models("advance")
 def _advance(ev: TritonInterpreter, name: str, call: Call) -> Value:
-    base = operand(ev, name, call, 0, "base")
+    base, function = operand(ev, name, call, 0, "base"), ev.frame.function
+    if function and call.node in _discarded(ev.frame.module, function.node):
+        refuse(ev, call.node, Refusal.RESULT_DISCARDED)
     return computed(ev, type_of(base), name, tuple(call.values), call.node)
+
+
+@syntax.remembered
+def _discarded(module: Module, function: ast.FunctionDef | ast.Lambda) -> set[ast.AST]:
+    body = function.body if isinstance(function, ast.FunctionDef) else []
+    return {node.value for node in syntax.statements(body) if type(node) is ast.Expr}
 
 
 def call_descriptor(ev: TritonInterpreter, descriptor: Value, name: str, call: Call) -> Value:

@@ -17,13 +17,13 @@ _CONJUNCTION = frozenset({"BitAnd", "And", "view"})
 _KEEPING = frozenset({"cast", "Add", "Sub", "Mult", "Div", "USub", "maximum", "minimum", "either"})
 
 
-def _bounds(mask: Value) -> Iterator[Tensor]:
+def _bounds(mask: Value) -> Iterator[tuple[Value, Value]]:
     """The tests `offsets < bound` that a mask is made of."""
     for part in parts(mask, _CONJUNCTION):
-        if type(part) is Tensor and part.op == "Lt":
-            offsets, bound = part.operands
+        if type(part) is Tensor and part.op in ("Lt", "Gt"):
+            offsets, bound = part.operands if part.op == "Lt" else part.operands[::-1]
             if type_of(offsets).shape and type_of(bound).shape == ():
-                yield part
+                yield _unviewed(offsets), bound
 
 
 def _unviewed(value: Value) -> Value:
@@ -38,20 +38,23 @@ def missing_masks(ev: TritonInterpreter) -> Iterator[MissingMask]:
         if _is_bare(a) and type_of(a.pointer).shape and is_plain(type_of(a.pointer))
     ]
     number = Numbering()
-    bounded: dict[int, list[tuple[Access, Tensor]]] = {}
+    bounded: dict[int, list[tuple[Access, Value]]] = {}
     for twin in accesses if bare else ():
-        for test in _bounds(twin.mask) if twin.mask else ():
-            bounded.setdefault(number(_unviewed(test.operands[0])), []).append((twin, test))
+        for offsets, bound in _bounds(twin.mask) if twin.mask else ():
+            if _can_fail(ev, offsets, bound) and number(offsets) in _terms(twin, number):
+                bounded.setdefault(number(offsets), []).append((twin, bound))
     for access in bare if bounded else ():
-        offsets = {number(part) for part in parts(access.pointer, _LINEAR)}
-        for key in bounded.keys() & offsets:
-            for twin, test in bounded[key]:
-                if _runs_alike(access, twin) and _can_fail(ev, test):
-                    if key in map(number, parts(twin.pointer, _LINEAR)):
-                        place = twin.site.frame.module, twin.node
-                        is_padded = _may_be_padded(ev, access, twin, test.operands[1])
-                        yield MissingMask(access.node, place, is_padded, site=access.site)
-                        break
+        for key in sorted(bounded.keys() & _terms(access, number)):
+            for twin, bound in bounded[key]:
+                if _runs_alike(access, twin):
+                    place = twin.site.frame.module, twin.node
+                    is_padded = _may_be_padded(ev, access, twin, bound)
+                    yield MissingMask(access.node, place, is_padded, site=access.site)
+                    break
+
+
+def _terms(access: Access, number: Numbering) -> set[int]:
+    return {number(part) for part in parts(access.pointer, _LINEAR)}
 
 
 def _is_bare(access: Access) -> bool:
@@ -82,10 +85,9 @@ def _given(bound: Value) -> Value:
     return bound.operands[0] if type(bound) is Tensor and bound.op == "argument" else bound
 
 
-def _can_fail(ev: TritonInterpreter, test: Tensor) -> bool:
+def _can_fail(ev: TritonInterpreter, offsets: Value, bound: Value) -> bool:
     """Whether the bound may be below the end of the offsets. A static one that is not the size of
     a tensor is likely that of a tile, which they never pass."""
-    offsets, bound = _unviewed(test.operands[0]), test.operands[1]
     given = _given(bound)
     end = offsets.operands[1] if type(offsets) is Tensor and offsets.op == "arange" else None
     if type(given) is Const and type(end) is Const:
@@ -101,11 +103,12 @@ def _may_be_padded(ev: TritonInterpreter, access: Access, twin: Access, bound: V
         return True
     if argument is type_of(twin.pointer).argument:
         return False
-    allocated = ev.dsl.tensors.get(argument.value)
-    if allocated is None or allocated.like:
-        origin = allocated.like if allocated else argument.value
-        return not (type(origin) is Sym and origin.free and isinstance(argument.node, ast.expr))
-    return _given(bound) not in (allocated.sizes or ())
+    tensor = argument.value
+    while (made := ev.dsl.tensors.get(tensor)) and (source := made.view_of or made.like):
+        tensor = source
+    if made:
+        return _given(bound) not in (made.sizes or ())
+    return not (type(tensor) is Sym and tensor.free and isinstance(argument.node, ast.expr))
 
 
 def undefined_lanes(ev: TritonInterpreter) -> Iterator[UndefinedLanes]:
@@ -133,4 +136,4 @@ def _varies(load: Tensor, reduction: Access) -> bool:
     if not shape or not mask or shape != type_of(reduction.pointer).shape:
         return False
     cut = [extent != 1 for extent in (1,) * (len(shape) - len(mask)) + mask]
-    return cut[axis.value] if type(axis) is Const else any(cut)
+    return cut[axis.value % len(cut)] if type(axis) is Const else any(cut)

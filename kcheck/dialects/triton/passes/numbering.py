@@ -6,7 +6,7 @@ from kcheck.dialects.triton.values import Tensor
 from kcheck.engine.values import Const, NoneValue, Seq, Value
 
 # Two of these are not the same value, whatever their operands.
-_UNIQUE = frozenset({"argument", "either", "index", "tile"})
+_UNIQUE = frozenset({"either", "index", "tile"})
 
 
 class Numbering:
@@ -29,6 +29,8 @@ class Numbering:
                 if type(value) is Const
                 else type(value) is NoneValue or value
             )
+        if value.op == "argument":  # two parameters may be given one tensor
+            return value.op, value.operands
         if value.op in _UNIQUE or value.op.startswith("atomic"):
             return value.op, value.place, value.operands
         return value.op, value.type.shape, *map(self, value.operands)

@@ -12,9 +12,10 @@ from kcheck.dialects.triton.values import Tensor, parts, type_of
 from kcheck.engine.values import STATIC, Const, Value
 
 _SUMS = frozenset({"Add", "Sub", "view", "make_block_ptr"})
-_SCALED = _SUMS | {"Mult", "FloorDiv", "cast"}
+_SCALED = _SUMS | {"Mult", "LShift", "FloorDiv", "cast"}
 _UNBOUNDED = frozenset({"program_id", "load", "index"})
 _SMALL_FACTOR = 8
+_LARGE_SHIFT = 32
 
 
 def narrow_products(ev: TritonInterpreter) -> Iterator[NarrowProduct]:
@@ -55,9 +56,8 @@ def _widened_products(value: Value) -> Iterator[tuple[Tensor, Tensor]]:
 
 def _products(value: Value) -> Iterator[Tensor]:
     for part in parts(value, _SUMS):
-        if type(part) is Tensor and part.op == "Mult" and part.type.name == "int32":
-            if _can_be_large(part):
-                yield part
+        if type(part) is Tensor and part.type.name == "int32" and _can_be_large(part):
+            yield part
 
 
 def _is_unbounded(value: Value) -> bool:
@@ -65,5 +65,11 @@ def _is_unbounded(value: Value) -> bool:
 
 
 def _can_be_large(product: Tensor) -> bool:
-    is_small = any(type(v) is Const and abs(v.value) <= _SMALL_FACTOR for v in product.operands)
-    return not is_small and _is_unbounded(product)
+    """An index that is not bounded by a block, or any index times an argument, such as a stride."""
+    numbers = [abs(v.value) for v in product.operands if type(v) is Const]
+    if product.op == "LShift":
+        return any(number >= _LARGE_SHIFT for number in numbers) and _is_unbounded(product)
+    if product.op != "Mult" or any(number <= _SMALL_FACTOR for number in numbers):
+        return False
+    has_argument = any(type(v) is Tensor and v.op == "argument" for v in product.operands)
+    return _is_unbounded(product) or (has_argument and bool(product.type.shape))

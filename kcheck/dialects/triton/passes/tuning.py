@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from kcheck.dialects.triton.decorators import Tuner, listed
 from kcheck.dialects.triton.facts import FixedGrid, RepeatedWrite
 from kcheck.dialects.triton.passes.numbering import Numbering
+from kcheck.dialects.triton.shapes import extent_of, violation
 from kcheck.dialects.triton.state import Access, TritonInterpreter
 from kcheck.dialects.triton.types import Argument
 from kcheck.dialects.triton.values import Tensor, parts, type_of
-from kcheck.engine.values import Const, Seq, Value
+from kcheck.engine.python.constants import ORDERINGS
+from kcheck.engine.values import Const, Seq, Sym, Value
 
 # Applied twice, these give what they gave once.
 _IDEMPOTENT = frozenset(
-    {"cast", "view", "where", "maximum", "minimum", "clamp", "abs", "either", "BitAnd", "BitOr"}
+    {"cast", "view", "where", "maximum", "minimum", "clamp", "abs", "floor", "ceil", "sort"}
+    | {"either", "BitAnd", "BitOr", *ORDERINGS}
 )
-_ARITHMETIC = frozenset({"Add", "Sub", "Mult", "Div", "USub", "BitXor", "dot", "cumsum", "exp"})
+_ADDRESSING = frozenset({"Add", "Sub", "Mult", "view", "cast", "make_block_ptr"})
 
 
 def repeated_writes(ev: TritonInterpreter, tuner: Tuner) -> Iterator[RepeatedWrite]:
@@ -53,28 +56,39 @@ def _first_repeated(accesses: list[Access], number: Numbering) -> Access | None:
     }
     if loads and store.op == "store" and store.value:
         for part in parts(store.value, _IDEMPOTENT):
-            if type(part) is Tensor and part.op in _ARITHMETIC:
-                if not loads.isdisjoint(parts(part, _IDEMPOTENT | _ARITHMETIC)):
-                    return store
+            if type(part) is Tensor and part.op not in _IDEMPOTENT and _reads(part, loads):
+                return store
     return None
+
+
+def _reads(value: Tensor, loads: set[Value | None]) -> bool:
+    """Whether it is computed from one of the loads, other than as the address of another load."""
+    seen = {value}
+    for part in (pending := [value]):
+        for operand in part.operands if part.op != "load" else ():
+            if type(operand) is Tensor and operand not in seen:
+                seen.add(operand)
+                pending.append(operand)
+    return not loads.isdisjoint(seen - {value})
 
 
 def check_grid(ev: TritonInterpreter, grid: Seq, launch: ast.AST) -> None:
     """A grid of `cdiv(n, 256)` programs, each of which does one tuned block that may be smaller."""
     trace = ev.dsl.trace
     divisors = [_divisor(ev, size) for size in grid.items]
-    if trace.strides_grid or not any(divisors):
-        return
-    for access in trace.accesses:
-        for part in parts(access.pointer) if access.op != "load" else ():
-            if type(part) is not Tensor or part.op != "Mult":
-                continue
-            for program, block in (part.operands, part.operands[::-1]):
-                axis, tuned = _axis(program), trace.tuned.get(block)
-                if axis is not None and tuned and axis < len(divisors):
-                    if (assumed := divisors[axis]) and min(tuned.values) < assumed:
-                        name, place = next(iter(tuned.keys)).spelling, part.place
-                        ev.record(FixedGrid(launch, name, assumed, min(tuned.values), place))
+    for access in trace.accesses if any(divisors) and not trace.strides_grid else ():
+        terms = [part for part in parts(access.pointer, _ADDRESSING) if type(part) is Tensor]
+        if access.op == "load" or any(term.op == "index" for term in terms):
+            continue
+        for product in (term for term in terms if term.op == "Mult"):
+            for program, block in (product.operands, product.operands[::-1]):
+                axis = _axis(program)
+                divisor = divisors[axis] if axis is not None and axis < len(divisors) else None
+                if divisor and divisor is not block and block in trace.tuned:
+                    if found := violation(ev, [extent_of(divisor), block], int.__gt__):
+                        name = min(key.spelling for key in trace.tuned[block].keys)
+                        assumed, actual = found[1]
+                        ev.record(FixedGrid(launch, name, assumed, actual, product.place))
                         return
 
 
@@ -90,9 +104,9 @@ def _axis(value: Value) -> int | None:
     return None
 
 
-def _divisor(ev: TritonInterpreter, size: Value) -> int | None:
-    """The constant by which a size of the grid was divided."""
-    for key, term in ev.symbols.terms.items() if not ev.concrete else ():
+def _divisor(ev: TritonInterpreter, size: Value) -> Value | None:
+    """What a size of the grid was divided by."""
+    for key, term in ev.symbols.terms.items() if type(size) is Sym else ():
         if term is size and isinstance(key, tuple) and key[0] in ("cdiv", "FloorDiv"):
-            return key[-1].value if type(key[-1]) is Const else None
+            return key[-1] if isinstance(key[-1], Value) else None
     return None

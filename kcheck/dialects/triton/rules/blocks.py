@@ -119,6 +119,7 @@ word(
     OPERAND,
     {
         Refusal.OUT_OF_RANGE: ("{0} does not fit `{1}`", "cast the tensor to a type that holds it"),
+        Refusal.PRINT_PREFIX: ("the first argument of a print must be a string", "add a prefix"),
         Refusal.OTHER_WITHOUT_MASK: (
             "`other` is given without a mask",
             "pass None for `other` wherever the mask is None",

@@ -165,8 +165,9 @@ WRONG_TYPE = describe(
     "wrong-type-used",
     "A value is used in a way that its Python type does not allow",
     """
-    A static `if` takes a bool, an int or None. A static number has no `.to`. A string or a function
-    cannot be assigned to a plain variable, and a tensor cannot be compared with None by `==`.
+    A static `if` takes a bool, an int or None. A static number has no `.to`, and `~True` is -2. A
+    string or a function cannot be assigned to a plain variable, and a tensor cannot be compared
+    with None by `==`.
     """,
     """
     if SOFTCAP:  # a float
@@ -186,6 +187,16 @@ ASSERTION = describe(
     "kernel[grid](x, BLOCK=16)",
 )
 
+LOST = describe(
+    "lost-write",
+    "The result of `tl.advance` is not used",
+    "It returns a new block pointer, and leaves the old one as it was. Triton 3.3 compiles that.",
+    "tl.advance(block, (BLOCK,))",
+    "block = tl.advance(block, (BLOCK,))",
+    releases="up to 3.8",
+)
+
+word(LOST, {Refusal.RESULT_DISCARDED: ("`advance` changes nothing", "assign its result")})
 word(ASSERTION, {Refusal.ASSERTION: ("this assertion fails", "pass constants that satisfy it")})
 word(
     TERNARY,
@@ -221,6 +232,12 @@ _UNLESS_ONE = {
     Unity.SIZE: ("this size may be 1", Doubt("note", "no launch was seen to pass 1")),
 }
 _ONE_PASS = Doubt("warning", "it compiles if the loop has only one pass")
+
+
+@on(Refusal.INVERTED_BOOL)
+def _inverted(fact: Refused) -> Finding:
+    message = "`~` of a static bool is -1 or -2, and both are true"
+    return Finding(WRONG_TYPE, message, help="use `not`", doubts=[Doubt("warning", "")])
 
 
 @CHECKS.on(WrongType)

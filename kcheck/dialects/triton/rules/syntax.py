@@ -102,10 +102,13 @@ _CONSTRUCTS = {
     "ImportFrom": "`import`",
     "FunctionDef": "a nested function",
     "ClassDef": "a class",
+    "TypingForm": "this annotation",
 }
 _NEWER = {
     "chained-comparisons": "a chained comparison",
     "short-circuits": "`and` or `or` of more than two operands",
+    "variadic-functions": "`*args`",
+    "keyword-only-parameters": "a keyword-only parameter",
     "comprehensions": "a comprehension",
     "named-expressions": "`:=`, or a nested tuple as a target,",
 }
@@ -126,6 +129,10 @@ word(
         Refusal.LOOP_ITERABLE: (
             "a `for` takes one name and a call of `range`, `tl.range` or `tl.static_range`",
             "loop over `tl.static_range(len(items))`, and subscript the tuple",
+        ),
+        Refusal.TUNED_CALLEE: (
+            "`{0}` has a tuner or heuristics, so only the host can launch it",
+            "move its body to a plain jit function, and call that from both",
         ),
         Refusal.LOOP_ELSE: ("a runtime loop has an `else`", "put the statements after the loop"),
         Refusal.COMPREHENSION: (
