@@ -279,3 +279,10 @@ def test_form_that_cannot_be_read_is_named(project, target, name, text):
 
 def test_summary_names_the_stand_in_for_an_unknown_release(target):
     assert target("--target", "cute==99.0") == f"cute==99.0 (from --target; checked as {NEWEST})"
+
+
+def test_triton_is_targeted_by_its_pin(project):
+    kernel = "import triton\n@triton.jit\ndef k(x):\n    pass\n"
+    project.write({"a.py": kernel, "requirements.txt": "triton-viz==1.1\ntriton==3.4.0\n"})
+    report = project.report()
+    assert report["summary"]["targets"] == ["triton==3.4.0 (pinned in requirements.txt)"]

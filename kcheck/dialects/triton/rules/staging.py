@@ -9,12 +9,13 @@ from kcheck.dialects.triton.facts import (
     ConfinedRead,
     NeedsTensor,
     Refusal,
+    Refused,
     StaticReassigned,
     TypeChange,
     Unity,
     UsedAfterReturn,
 )
-from kcheck.dialects.triton.rules.registry import CHECKS, describe, word
+from kcheck.dialects.triton.rules.registry import CHECKS, describe, on, word
 from kcheck.dialects.triton.rules.wording import shown, source_of
 from kcheck.engine.facts import Demand, Need, NoneUsed, UnboundRead, WrongType
 from kcheck.engine.values import Turn, origin_of

@@ -1,0 +1,102 @@
+"""What depends on more than one kernel: the release, the file's place, and other modules."""
+
+from textwrap import dedent
+
+import pytest
+
+from kcheck.analysis.analyzer import Analyzer
+from kcheck.options import Options
+from kcheck.releases import Target
+from kcheck.source.files import Sources
+
+HEAD = "import triton\nimport triton.language as tl\n"
+FAULTY = """
+@triton.jit
+def kernel(x):
+    tl.store(x, tl.sum(tl.arange(0, 48)))
+    tl.vendor_barrier()
+"""
+
+
+@pytest.fixture
+def found(tmp_path):
+    """The errors and warnings of one file, which is written beside the others."""
+
+    def run(code, *releases, name="a.py", others=(), capabilities=()):
+        for path, text in {name: code, **dict(others)}.items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(HEAD + dedent(text))
+        targets = (Target("triton", releases or ("3.9.0",)),)
+        options = Options(targets, capabilities=capabilities)
+        outcome = Analyzer(Sources()).analyse(str(tmp_path / name), options)
+        assert not outcome.incomplete
+        return sorted(f"{d.severity} {d.rule}" for d in outcome.diagnostics if d.severity != "note")
+
+    return run
+
+
+def test_a_fault_of_some_releases(found):
+    code = """
+    @triton.jit
+    def kernel(x, n):
+        tl.store(x, 1, mask=0 < tl.program_id(0) < n)
+    """
+    assert found(code, "3.8.0") == ["error unsupported-construct"]
+    assert found(code, "3.8.0", "3.9.0") != []
+    assert found(code, "3.9.0") == []
+
+
+@pytest.mark.parametrize("name", ["pkg/_ascend/ops.py", "pkg/ops_npu.py"])
+def test_a_vendors_file_is_left_alone(found, name):
+    package = {"pkg/__init__.py": ""}
+    assert found(FAULTY, name="pkg/ops.py", others=package) != []
+    assert found(FAULTY, name=name, others=package) == []
+
+
+def test_a_folder_above_the_package_decides_nothing(found):
+    assert found(FAULTY, name="ascend/pkg/ops.py", others={"ascend/pkg/__init__.py": ""}) != []
+
+
+def test_a_file_that_imports_a_fork_is_left_alone(found):
+    assert found("import triton.language.extra.mlu\n" + FAULTY) == []
+
+
+def test_gluon_is_left_alone(found):
+    code = """
+    from triton.experimental import gluon
+    from triton.experimental.gluon import language as gl
+
+    @gluon.jit
+    def kernel(x):
+        gl.store(x, gl.anything(gl.arange(0, 48)))
+    """
+    assert found(code) == []
+
+
+def test_a_helper_is_traced_from_another_module(found):
+    helper = """
+    @triton.jit
+    def lanes(BLOCK: tl.constexpr):
+        return tl.arange(0, BLOCK)
+    """
+    code = """
+    from helpers import lanes
+
+    @triton.jit
+    def kernel(x):
+        tl.store(x + lanes({}), 0)
+    """
+    assert found(code.format(64), others={"helpers.py": helper}) == []
+    assert found(code.format(48), others={"helpers.py": helper}) == ["error invalid-block-size"]
+
+
+@pytest.mark.parametrize(
+    ("capability", "code"),
+    [
+        ("plain-globals", "N = 2\n@triton.jit\ndef k(x):\n    tl.store(x, N)\n"),
+        ("amd-options", "@triton.jit\ndef k(x): pass\ndef run(x):\n    k[(1,)](x, kpack=2)\n"),
+    ],
+)
+def test_capabilities_of_no_release(found, capability, code):
+    assert len(found(code)) == 1
+    assert found(code, capabilities=((capability, True),)) == []
