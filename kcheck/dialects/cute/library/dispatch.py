@@ -69,6 +69,7 @@ _DEVICE_MODULES = (
 )
 _DEVICE_TYPES = {TENSOR, VECTOR, POINTER, "cutlass.Vector", "cutlass.Pointer"}
 _PYTHON_TYPES = {f"builtins.{kind}": kind for kind in ("int", "bool", "float", "str")}
+_ACROSS_A_WARP = ("cutlass.cute.arch.shuffle_sync", "cutlass.cute.arch.warp_reduction_")
 _STEPPING_METHODS = {"advance", "advance_to_next_work"}
 # The positions and keywords of operands that become attributes of an instruction or a type.
 _STATIC_ARGUMENTS = {
@@ -204,6 +205,7 @@ def _by_signature(
             given, is_test = scalars[0].type.name, numeric.short(name).startswith("is")
             keeps_type = ev.dsl.is_math(name) and len(call.args) == 1 and not is_test
             keeps_type &= given in (numeric.FLOAT32, numeric.FLOAT)
+            keeps_type |= name.startswith(_ACROSS_A_WARP) and given == numeric.FLOAT32
             return operations.derived(ev, given if keeps_type else None, list(scalars))
         if (
             entry

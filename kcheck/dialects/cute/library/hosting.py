@@ -26,12 +26,29 @@ from kcheck.engine.state import Phase
 from kcheck.engine.types import Tensor
 from kcheck.engine.values import Staged, Value
 
+_DUE = {
+    tensors.TENSOR: Due.TENSOR,
+    tensors.LAYOUT: Due.LAYOUT,
+    tensors.COMPOSED_LAYOUT: Due.LAYOUT,
+    tensors.POINTER: Due.POINTER,
+    **dict.fromkeys(tensors.ATOMS, Due.ATOM),
+}
+_CHECKED = {
+    Sort.TENSOR,
+    Sort.VECTOR,
+    Sort.LAYOUT,
+    Sort.POINTER,
+    Sort.ATOM,
+    Sort.INTEGER,
+    Sort.FLOAT,
+}
+"""The rest is None, which passes, or what cannot cross a boundary at all."""
 _ADAPTED = ("cutlass.Array", "cutlass.Pointer")
 """A boundary converts a tensor to these."""
 
 
 def enforce_annotations(ev: CuteInterpreter, frame: Frame, call: Call) -> None:
-    """At a boundary, and only there, a parameter annotated `cute.Tensor` has to be one."""
+    """At a boundary, and only there, a parameter has to be of its annotated class."""
     function = frame.function
     if not function or not (function.role is Role.KERNEL or ev.phase is Phase.ENTERING):
         return
@@ -40,6 +57,11 @@ def enforce_annotations(ev: CuteInterpreter, frame: Frame, call: Call) -> None:
         if declared.name == tensors.TENSOR and not declared.static:
             for _, arm in ev.arms(frame.env[name]):
                 _enforce(ev, function, name, arm, call)
+        if declared.name in _DUE and not declared.static:
+            value = frame.env[name]
+            if not value.lazy and operands.sort_of(value) in _CHECKED:
+                given = Operand(call.node_of(value, name), value)
+                signatures.require(ev, given, _DUE[declared.name], function.name)
         elif declared.name in _ADAPTED and tensors.is_tensor(frame.env[name]):
             frame.env[name] = declarations.refine(ev, ev.symbols.unknown(name), declared)
 

@@ -11,9 +11,11 @@ from kcheck.dialects.cute.library import operations
 from kcheck.dialects.cute.library.registry import models
 from kcheck.dialects.cute.state import ROLES, CuteInterpreter
 from kcheck.dialects.cute.tensors import TENSOR
+from kcheck.engine import types
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function
 from kcheck.engine.facts import Need, Use
+from kcheck.engine.layouts import ANY_LAYOUT
 from kcheck.engine.python import choices
 from kcheck.engine.values import (
     RUNTIME,
@@ -161,9 +163,9 @@ def _structure(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
         return ev.symbols.term(
             name, call.values, call.node, "bool", STATIC, UNTRACKED_INPUT | TYPE_TEST
         )
-    return ev.symbols.term(
-        name, call.values, call.node, "bool" if ".is_" in name else "int", STATIC
-    )
+    kind = "bool" if ".is_" in name else "int"
+    is_known = value is not None and types.layout_of(value.type) is not ANY_LAYOUT
+    return ev.symbols.term(name, call.values, call.node, kind, STATIC, TYPE_TEST * is_known)
 
 
 @models("arch.elect_one")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import reduce
 
 from kcheck.dialects.cute import algebra, numeric, patches, tensors
 from kcheck.dialects.cute.algebra import Coordinate, Index, Mark, Misfit, Tiler
-from kcheck.dialects.cute.misuses import Detail, Misuse, Operand, Problem, Sort
+from kcheck.dialects.cute.misuses import Detail, HostMisuse, Misuse, Operand, Problem, Sort
 from kcheck.dialects.cute.state import CuteInterpreter, RankUse
 from kcheck.engine import types
 from kcheck.engine.arguments import Call
@@ -33,10 +34,19 @@ from kcheck.engine.values import (
     Value,
 )
 from kcheck.logic.atoms import TYPE_TEST
-from kcheck.logic.bdd import FALSE, TRUE, Cond
+from kcheck.logic.bdd import TRUE, Cond
 
 _CONSTANTS = {int: Sort.INTEGER, bool: Sort.INTEGER, float: Sort.FLOAT, str: Sort.STRING}
 _NO_COORDINATES = frozenset(Sort) - {Sort.INTEGER, Sort.TUPLE, Sort.NONE}
+_OF_THE_VIEW = frozenset(
+    (
+        Problem.COORDINATE_COUNT,
+        Problem.TOO_FEW_MODES,
+        Problem.UNEQUAL_RANKS,
+        Problem.NOT_LOADED,
+        Problem.WRONG_SORT,
+    )
+)
 
 
 def operand(call: Call, position: int, keyword: str = "") -> Operand | None:
@@ -72,15 +82,21 @@ def report(
     *details: Detail,
     when: Cond = TRUE,
 ) -> None:
-    """A test since the operands got their layouts may have been meant to avoid the fault."""
+    kind = Misuse if ev.tracing or not operation.startswith("cutlass.cute.runtime.") else HostMisuse
+    fact = kind(node, problem, numeric.short(operation), tuple(operands), details)
+    ev.record(fact, when, _unguarded_since(ev, problem, operands))
+
+
+def _unguarded_since(ev: CuteInterpreter, problem: Problem, operands: list[Operand]) -> Cond:
+    """The path condition from which on a test may have been meant to avoid a fault.
+
+    A view's modes and class are settled where it is made. All else it inherits.
+    """
+    since, reached = ev.frame.entry_pc, ev.frame.unsplit_pc or ev.pc
     made = [held for each in operands if isinstance(held := each.value.type, Shaped)]
-    since = FALSE if made else ev.frame.entry_pc
-    for held in made:
-        since = ev.logic.either(since, held.shaped_under or ev.frame.entry_pc)
-    if not ev.logic.implies(ev.frame.unsplit_pc or ev.pc, since):
-        since = TRUE
-    fact = Misuse(node, problem, numeric.short(operation), tuple(operands), details)
-    ev.record(fact, when, since)
+    if made and problem in _OF_THE_VIEW and not ev.symbols.sources_of(reached) & TYPE_TEST:
+        since = reduce(ev.logic.either, [held.shaped_under or since for held in made])
+    return since if ev.logic.implies(reached, since) else TRUE
 
 
 def sort_of(value: Value) -> Sort | None:

@@ -30,7 +30,8 @@ SPACES = {
     }.items()
 }
 _SPACE_NAMES = {space: name for name, space in SPACES.items()}
-_DESCRIPTIONS = ("shape", "stride", "layout", "memspace", "type", "leading_dim", "alignment")
+_DESCRIBING = "alignment layout leading_dim max_alignment memspace shape stride type"
+_DESCRIPTIONS = frozenset(_DESCRIBING.split())
 
 
 def _mode(ev: CuteInterpreter, name: str, call: Call) -> Layout:
@@ -111,7 +112,12 @@ def attribute(ev: CuteInterpreter, owner: Staged, name: str, node: ast.AST) -> V
         if (owner, name) in known:
             return known[owner, name]
     if name in _DESCRIPTIONS:
-        return _symbol(ev, owner, name, node)
+        found = _symbol(ev, owner, name, node)
+        # A test of it may rule out a path that the known part of the type does not fit.
+        is_known = isinstance(held, (Shaped, Pointer)) and held.certain and not owner.declared_input
+        return (
+            ev.symbols.term(name, (found,), node, None, UNKNOWN, TYPE_TEST) if is_known else found
+        )
     return None
 
 

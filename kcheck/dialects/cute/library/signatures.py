@@ -9,7 +9,7 @@ from kcheck.api.table import Entry, Table
 from kcheck.dialects.cute import numeric, patches, tensors
 from kcheck.dialects.cute.library import operands
 from kcheck.dialects.cute.library.operands import report, sort_of
-from kcheck.dialects.cute.library.registry import full_name
+from kcheck.dialects.cute.library.registry import full_name, models
 from kcheck.dialects.cute.misuses import Due, HostMisuse, Operand, OutsideTrace, Problem, Sort
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.arguments import Call
@@ -30,6 +30,9 @@ _ACCEPTED: dict[Due, set[Sort]] = {
     Due.SHAPE: _SHAPES,
     Due.SHAPE_OR_LAYOUT: {Sort.LAYOUT, *_SHAPES},
     Due.TILER: {Sort.LAYOUT, *_SHAPES},
+    Due.DIVISOR: {Sort.LAYOUT, Sort.TUPLE},
+    Due.COORDINATES: {Sort.TUPLE},
+    Due.ADDRESS: {Sort.POINTER, Sort.INTEGER},
     Due.COORDINATE: {Sort.NONE, *_SHAPES},
     Due.ITERATOR: {Sort.POINTER, *_SHAPES},
     Due.POINTER: {Sort.POINTER},
@@ -42,6 +45,7 @@ _ACCEPTED: dict[Due, set[Sort]] = {
     Due.ATOM: {Sort.ATOM},
     Due.INSTRUCTION: {Sort.INSTRUCTION, Sort.ATOM},
 }
+_TILERS = (Due.TILER, Due.DIVISOR)
 _NO_EXTENTS = {Sort.TENSOR, Sort.VECTOR, Sort.POINTER, Sort.DTYPE, Sort.FLOAT, Sort.STRING}
 
 # The leading parameters of each function, with what is due. `?` marks one that may be None.
@@ -55,13 +59,17 @@ _OPERANDS = {
     "recast_ptr": "ptr:POINTER",
     "make_ptr runtime.make_ptr": "dtype:DTYPE",
     "runtime.make_fake_tensor runtime.make_fake_compact_tensor": "dtype:DTYPE",
+    "arch.mbarrier_init arch.mbarrier_wait arch.mbarrier_arrive": "mbar_ptr:ADDRESS",
+    "arch.mbarrier_arrive_and_expect_tx arch.mbarrier_expect_tx": "mbar_ptr:ADDRESS",
+    "arch.atomic_add arch.atomic_max arch.atomic_min": "ptr:ADDRESS",
     "arch.alloc_smem": "element_type:DTYPE size_in_elems:INTEGER",
     "cutlass.utils.SmemAllocator.allocate_array": "element_type:DTYPE num_elems:INTEGER",
     "cutlass.utils.SmemAllocator.allocate_tensor": "element_type:DTYPE layout:SHAPE_OR_LAYOUT",
     "domain_offset": "coord:COORDINATE tensor:TENSOR",
-    "local_tile": "input:TENSOR tiler:TILER coord:COORDINATE",
+    "local_tile": "input:TENSOR tiler:DIVISOR coord:COORDINATES",
     "local_partition": "target:TENSOR tiler:TILER index:INTEGER",
-    "logical_divide zipped_divide tiled_divide flat_divide": "target:TENSOR_OR_LAYOUT tiler:TILER",
+    "logical_divide": "target:TENSOR_OR_LAYOUT tiler:TILER",
+    "zipped_divide tiled_divide flat_divide": "target:TENSOR_OR_LAYOUT tiler:DIVISOR",
     "composition": "lhs:TENSOR_OR_LAYOUT rhs:TILER",
     "slice_": "src:SHAPED coord:COORDINATE",
     "group_modes": "input:SHAPED begin:INTEGER end?:INTEGER",
@@ -107,6 +115,7 @@ _BUILD_IR = """
     make_tensor make_tiled_mma right_inverse size tile_to_shape tiled_divide zipped_divide
 """
 NEED_A_TRACE = frozenset(map(full_name, _BUILD_IR.split()))
+_OF_THE_HOST = "cutlass.cute.runtime."
 ALIASES = frozenset(map(full_name, ("Shape", "Coord", "Stride", "IntTuple", "Tile", "Tiler")))
 """Unions of Python's types."""
 
@@ -123,7 +132,7 @@ _SET_ON_INSTANCES = frozenset(("value", "signed", "is_float", "type", "op"))
 
 def check_call(ev: CuteInterpreter, name: str, call: Call, receiver: Value | None) -> bool:
     """Returns whether the operands may be of the right sorts."""
-    if ev.tracing:
+    if ev.tracing or name.startswith(_OF_THE_HOST):
         if not call.open and not (receiver and operands.is_only_declared(receiver)):
             _check_binding(ev, name, call, receiver is not None)
         return all(
@@ -162,7 +171,7 @@ def require(
     if sort is None or sort is Sort.NONE:
         return True
     if sort in _ACCEPTED[due]:
-        has_extents = due in (Due.SHAPE, Due.SHAPE_OR_LAYOUT, Due.TILER) and type(value) is Seq
+        has_extents = due in (Due.SHAPE, Due.SHAPE_OR_LAYOUT, *_TILERS) and type(value) is Seq
         has_extents &= not operation.endswith(("select", "get"))
         return not has_extents or _has_only_extents(ev, given, due, operation)
     if sort is Sort.TENSOR and due in (Due.VECTOR, Due.VALUE):
@@ -175,7 +184,7 @@ def require(
 def _has_only_extents(ev: CuteInterpreter, given: Operand, due: Due, operation: str) -> bool:
     for part in operands.parts(given.value, given.node):
         sort = sort_of(part.value)
-        if sort and (sort in _NO_EXTENTS or (sort is Sort.NONE and due is not Due.TILER)):
+        if sort and (sort in _NO_EXTENTS or (sort is Sort.NONE and due not in _TILERS)):
             report(ev, part.node, Problem.WRONG_PART, operation, [given], sort, due)
             return False
     return True
@@ -232,6 +241,15 @@ def _lacks(table: Table, release: str, attribute: str) -> bool:
     cls, _, name = attribute.rpartition(".")
     entry = table.entry(cls, release)
     return bool(entry and entry.closed and name not in table.attributes(entry, release))
+
+
+@models("builtins.len")
+def _length(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
+    given = operands.operand(call, 0)
+    if given and sort_of(given.value) in (Sort.TENSOR, Sort.VECTOR):
+        if not patches.is_patched(ev, "__len__"):
+            report(ev, call.node, Problem.NO_ATTRIBUTE, "len", [given], given.value.type.name or "")
+    return None
 
 
 def check_attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST) -> None:

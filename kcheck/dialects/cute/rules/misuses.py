@@ -210,7 +210,7 @@ _WORDINGS = {
     ),
     Problem.NO_ATTRIBUTE: _Wording(
         WRONG_TYPE,
-        "{a} is a {0}, which has no {operation}",
+        "{a} is of the class {0}, which has no {operation}",
         "use what the class has, or a function of `cute`",
         "AttributeError",
     ),
@@ -238,6 +238,7 @@ _WORDINGS = {
 }
 _INSTEAD = {
     "size": "use `cute.size(x)` or `x.shape`",
+    "len": "use `cute.size(x)`",
     "numel": "use `cute.size(x)`",
     "ndim": "use `cute.rank(x)`",
     "sum": "use `x.load().reduce(cute.ReductionOp.ADD, 0, 0)`",
@@ -280,7 +281,9 @@ def _stored_node(fact: Misuse, operand: Operand) -> ast.AST | None:
 
 
 def _words(fact: Misuse) -> dict[str, str]:
-    words = {"operation": f"`{fact.operation}`" if fact.operation else "this operation"}
+    is_store = isinstance(fact.node, ast.Subscript) and isinstance(fact.node.ctx, ast.Store)
+    unnamed = "the store" if is_store else "the operator"
+    words = {"operation": f"`{fact.operation}`" if fact.operation else unnamed}
     for letter, operand in zip("ab", fact.operands, strict=False):
         node, layout = _stored_node(fact, operand), layout_of(operand.value.type)
         words[letter] = quoted(node) if isinstance(node, ast.expr) else "the value"
@@ -332,9 +335,21 @@ def _fix(fact: Misuse) -> Fix | None:
     return None
 
 
+def _is_tried(fact: Misuse) -> bool:
+    """Whether a handler allows for releases in which the library differs."""
+    function = fact.frame.function
+    blocks = ast.walk(function.node) if function else ()
+    tried = (
+        s for block in blocks if isinstance(block, ast.Try) and block.handlers for s in block.body
+    )
+    return any(fact.node in ast.walk(statement) for statement in tried)
+
+
 @CHECKS.on(HostMisuse)
 @CHECKS.on(Misuse)
-def _misuse(fact: Misuse) -> Finding:
+def _misuse(fact: Misuse) -> Finding | None:
+    if fact.problem in (Problem.NO_ATTRIBUTE, Problem.BAD_ARGUMENTS) and _is_tried(fact):
+        return None
     wording, words = _WORDINGS[fact.problem], _words(fact)
     details = [_detail_text(detail) for detail in fact.details]
     message, remedy = (text.format(*details, **words) for text in wording[1:3])
