@@ -17,6 +17,8 @@ from kcheck.engine.give_ups import Reason
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
+from kcheck.host.callees import Callees
+from kcheck.host.signatures import Signature
 from kcheck.host.written_calls import WrittenCalls
 from kcheck.rules.checks import Checks
 from kcheck.semantic.syntax import last_name
@@ -74,7 +76,7 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         """Hold the module's calls against their callees, if it uses the DSL."""
         if self.uses_dsl:
             whole = script(self.module.tree.body)
-            self.attempt(whole, WrittenCalls(self, self.received).check)
+            self.attempt(whole, WrittenCalls(self, self).check)
 
     def note_unrecognised(self) -> None:
         """Say which functions are decorated like the DSL's, by something that is not known."""
@@ -96,6 +98,10 @@ class Driver(Entries[_State], ABC, Generic[_State]):
     def dead_arms(self) -> Iterable[list[ast.stmt]]:
         """The blocks of the module that the constants of every trace have left out."""
         return ()
+
+    def compiled_by(self, factory: Function, callees: Callees) -> tuple[Function, Signature] | None:
+        """The kernel that a call of `factory` returns compiled, and what that then takes."""
+        return None
 
     def revised(self, diagnostic: Diagnostic) -> Diagnostic:
         """A diagnostic, in the light of all the module's entry points."""

@@ -201,3 +201,20 @@ class WrongType(Fact):
     traced_only = True
     fault: TypeFault
     details: tuple[str | int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class UnevenZip(Fact):
+    traced_only = True
+    shortest: tuple[ast.expr, int]
+    """An argument, with its length."""
+    longest: tuple[ast.expr, int]
+
+
+@dataclass(frozen=True, eq=False)
+class MixedEnums(Fact):
+    """Two members are compared whose enums differ, but have a name in common."""
+
+    traced_only = True
+    left: Class
+    right: Class

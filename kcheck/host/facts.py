@@ -19,6 +19,13 @@ class WrittenMisfit(BadCall):
 
 
 @dataclass(frozen=True, eq=False)
+class CompiledMisfit(BadCall):
+    """A call of a kernel that a factory has compiled."""
+
+    traced_only = False
+
+
+@dataclass(frozen=True, eq=False)
 class InheritedMisfit(Fact):
     """`node` is a call on the receiver, in a method that `heir` inherits."""
 

@@ -2,7 +2,8 @@
 reaches host code, scripts and arms that no trace takes."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Protocol
 
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class, Function, MethodKind, Scope
@@ -12,31 +13,46 @@ from kcheck.engine.python import objects
 from kcheck.engine.values import Partial
 from kcheck.host import returns
 from kcheck.host.callees import Callees, expects_failure
-from kcheck.host.facts import InheritedMisfit, ShiftedArgument, UnpackedReturn, WrittenMisfit
+from kcheck.host.facts import (
+    CompiledMisfit,
+    InheritedMisfit,
+    ShiftedArgument,
+    UnpackedReturn,
+    WrittenMisfit,
+)
 from kcheck.host.signatures import Signature
 from kcheck.semantic import scopes, syntax
 from kcheck.semantic.binder import SymbolTable
+from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
 
-Received = Callable[[Function, Call], Call | None]
-"""A call as the function gets it through its DSL's decorators. None if that is not known."""
+
+class Decorators(Protocol):
+    """What a DSL's decorators do to calls. `Driver` describes each."""
+
+    def received(self, function: Function, call: Call) -> Call | None: ...
+
+    def compiled_by(
+        self, factory: Function, callees: Callees
+    ) -> tuple[Function, Signature] | None: ...
 
 
 class WrittenCalls:
-    def __init__(self, entries: Entries, received: Received) -> None:
+    def __init__(self, entries: Entries, decorators: Decorators) -> None:
         self._ev = entries.ev
         self._module = entries.module
-        self._received = received
+        self._decorators = decorators
         self.callees = Callees(entries)
 
     def check(self) -> None:
         for scope in scopes.Scope.of(self._module).walk():
             for node in scope.table.calls:
                 site = Site(scope, node)
-                if callee := self.callees.of(site):
-                    for fact in self._faults(site, node, callee):
-                        if not expects_failure(site):
-                            self._record(fact, scope)
+                callee = self.callees.of(site)
+                faults = self._faults(site, node, callee) if callee else self._of_kernel(site, node)
+                for fact in faults:
+                    if not expects_failure(site):
+                        self._record(fact, scope)
             if type(scope.node) is ast.ClassDef and scope.node.bases:
                 if type(cls := self.callees.defined(scope)) is Class and not cls.opaque:
                     self._check_inherited(cls)
@@ -56,7 +72,7 @@ class WrittenCalls:
         target, call = callee.callee, self._as_written(node).with_first(callee.args, callee.kwargs)
         call.open |= callee.open
         if type(target) is Function:
-            received = self._received(target, call)
+            received = self._decorators.received(target, call)
             return (Signature.of(target), received) if received else None
         signature = Signature.of_record(target) if type(target) is Class else None
         return signature and (signature, call)
@@ -85,6 +101,15 @@ class WrittenCalls:
             if found := returns.misfit(target, arguments, targets):
                 length = returns.length(found[0]) or 0
                 yield UnpackedReturn(node, target, found[0], length, targets, found[1], is_virtual)
+
+    def _of_kernel(self, site: Site, node: ast.Call) -> Iterator[Fact]:
+        """The faults of a call of what a factory has compiled."""
+        made = Resolver(self._ev.project).sole_value(Site(site.scope, node.func))
+        factory = self.callees.of(made) if type(made.node) is ast.Call else None
+        if factory and type(factory.callee) is Function:
+            if compiled := self._decorators.compiled_by(factory.callee, self.callees):
+                if mismatch := compiled[1].mismatch(self._as_written(node)):
+                    yield CompiledMisfit(node, compiled[0], mismatch)
 
     def _check_inherited(self, heir: Class) -> None:
         """The calls on the receiver that its bases make, where it has its own method for them."""

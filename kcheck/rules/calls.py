@@ -6,7 +6,13 @@ from functools import partial
 from kcheck.diagnostics.rule import Rule
 from kcheck.engine.closures import Class, Function
 from kcheck.engine.facts import BadCall
-from kcheck.host.facts import InheritedMisfit, ShiftedArgument, UnpackedReturn, WrittenMisfit
+from kcheck.host.facts import (
+    CompiledMisfit,
+    InheritedMisfit,
+    ShiftedArgument,
+    UnpackedReturn,
+    WrittenMisfit,
+)
 from kcheck.host.signatures import Shift
 from kcheck.rules.checks import Checks
 from kcheck.rules.doubts import Doubt
@@ -43,6 +49,7 @@ def register(checks: Checks, mismatch: Rule, unpacking: Rule) -> Rule:
     )
     checks.on(BadCall)(partial(bad_call, mismatch))
     checks.on(WrittenMisfit)(partial(_written, mismatch))
+    checks.on(CompiledMisfit)(partial(_compiled, mismatch))
     checks.on(InheritedMisfit)(partial(_inherited, mismatch))
     checks.on(UnpackedReturn)(partial(_unpacked, unpacking))
     checks.on(ShiftedArgument)(
@@ -62,6 +69,13 @@ def _written(rule: Rule, fact: WrittenMisfit) -> Finding:
     finding = _finding(rule, fact)
     if fact.may_be_overridden:
         finding.doubts = [_ARM_OF_SUBCLASS if fact.is_in_arm else _OVERRIDDEN]
+    return finding
+
+
+def _compiled(rule: Rule, fact: CompiledMisfit) -> Finding:
+    finding = _finding(rule, fact)
+    finding.message, finding.code = f"the compiled {finding.message}", "ValueError"
+    finding.help = "pass the kernel's parameters, except the outputs that it allocates itself"
     return finding
 
 

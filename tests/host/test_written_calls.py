@@ -142,3 +142,31 @@ def test_a_tuner_supplies_a_factorys_arguments(found, tuned, faults):
     def matmul(size, block): return size
     """
     assert len(found("import tilelang, ops\ndef run(n): ops.matmul(n)", ops=factory)) == faults
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments", "problem"),
+    [
+        ("", "a, b", None),
+        ("", "a", "gets no value for `B`"),
+        ("(out_idx=[-1])", "a", None),
+        ("(out_idx=1)", "a, b", "gets 1 positional argument too many"),
+        ("(out_idx=OUTPUTS)", "a", None),
+    ],
+)
+def test_a_compiled_kernel_allocates_its_outputs(found, options, arguments, problem):
+    code = f"""
+    import tilelang, tilelang.language as T
+    from elsewhere import OUTPUTS
+    @tilelang.jit{options}
+    def make(n):
+        @T.prim_func
+        def copy(A: T.Tensor((n,), "int32"), B: T.Tensor((n,), "int32")):
+            with T.Kernel(1):
+                T.copy(A, B)
+        return copy
+    def run(a, b):
+        kernel = make(128)
+        kernel({arguments})
+    """
+    assert found(code) == [f"error call-mismatch: the compiled `copy` {problem}"] * bool(problem)

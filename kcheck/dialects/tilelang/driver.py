@@ -6,7 +6,7 @@ from functools import partial
 
 from kcheck.dialects.driver import Compound, Driver, Treatment
 from kcheck.dialects.release import Release
-from kcheck.dialects.tilelang import functions, staging, tracing
+from kcheck.dialects.tilelang import compiled, functions, staging, tracing
 from kcheck.dialects.tilelang.capabilities import CAPABILITIES
 from kcheck.dialects.tilelang.rules import CHECKS
 from kcheck.dialects.tilelang.semantics import TileSemantics
@@ -19,6 +19,8 @@ from kcheck.engine.python import calls
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
+from kcheck.host.callees import Callees
+from kcheck.host.signatures import Signature
 from kcheck.options import Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
@@ -61,6 +63,9 @@ class TileDriver(Driver[TileState]):
         given = Call(call.node, call.args, kwargs if function.role is Role.LAZY else call.kwargs)
         given.open = call.open or function.node in self.ev.dsl.autotuned
         return given
+
+    def compiled_by(self, factory: Function, callees: Callees) -> tuple[Function, Signature] | None:
+        return compiled.made_by(factory, callees)
 
     def trace_all(self) -> None:
         ev = self.ev

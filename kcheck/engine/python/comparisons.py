@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kcheck.engine.closures import Instance, Member
-from kcheck.engine.facts import Use
+from kcheck.engine.facts import MixedEnums, Use
 from kcheck.engine.python import choices, constants, keys, mappings, operators, unpacking
 from kcheck.engine.values import (
     LIST,
@@ -47,6 +47,9 @@ def compare(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST
         return choices.each(ev, left, node, partial(compare, ev, name, right=right, node=node))
     if type(right) is Choice:
         return choices.each(ev, right, node, partial(compare, ev, name, left, node=node))
+    if type(left) is Member and type(right) is Member and left.cls is not right.cls:
+        if left.name in right.cls.bindings or right.name in left.cls.bindings:
+            ev.record(MixedEnums(node, left.cls, right.cls))
     stage = min(max(stage_of(left), stage_of(right)), UNKNOWN)
     if name in ("In", "NotIn"):
         if left.stage == RUNTIME:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import math
 from typing import TYPE_CHECKING
 
 from kcheck.engine.arguments import Call
-from kcheck.engine.facts import Use
+from kcheck.engine.facts import UnevenZip, Use
 from kcheck.engine.give_ups import Reason
 from kcheck.engine.python import (
     choices,
@@ -242,6 +243,8 @@ def _pair_up(ev: Interpreter, name: str, call: Call) -> Value | None:
         unpacking.prepare(ev, source, call.node_of(source))
     columns = [unpacking.listed(ev, source, call.node) for source in sources]
     known = [column for column in columns if column is not None]
+    if name == "zip" and not call.kwargs:
+        _note_uneven(ev, call, columns)
     start = call.get(1, "start") or ev.symbols.const(0)
     if known and len(known) == len(columns):
         if name == "enumerate":
@@ -252,6 +255,20 @@ def _pair_up(ev: Interpreter, name: str, call: Call) -> Value | None:
     if name == "enumerate":
         row.insert(0, ev.symbols.term(call.node, (), "the index", "int", STATIC, UNTRACKED_INPUT))
     return ev.seq(ITERATOR, [ev.seq(TUPLE, row)], open=True)
+
+
+def _note_uneven(ev: Interpreter, call: Call, columns: list[list[Value] | None]) -> None:
+    """Parameters that go side by side. A function that zips its own values knows their lengths."""
+    written = call.node.args if isinstance(call.node, ast.Call) else []
+    frame = ev.frame
+    lengths = [
+        (node, len(column))
+        for node, column in zip(written, columns, strict=False)
+        if column and type(node) is ast.Name and node.id in frame.env and node.id not in frame.sites
+    ]
+    lengths.sort(key=lambda each: each[1])
+    if len(written) == len(columns) and lengths and lengths[0][1] < lengths[-1][1]:
+        ev.record(UnevenZip(call.node, lengths[0], lengths[-1]))
 
 
 @models("itertools.product")
