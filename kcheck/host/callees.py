@@ -1,6 +1,7 @@
 """The one function or class that a call surely means, found without running the code around it."""
 
 import ast
+from collections.abc import Iterator
 
 from kcheck.engine.closures import Class, Function, Instance, MethodKind, Scope
 from kcheck.engine.entries import Entries
@@ -9,6 +10,7 @@ from kcheck.engine.values import External, Namespace, Partial, Value
 from kcheck.logic.bdd import TRUE
 from kcheck.semantic import scopes, syntax
 from kcheck.semantic.binder import Binding
+from kcheck.semantic.nodes import NestedScope
 from kcheck.semantic.scopes import BindingSite, Site
 
 _AUTOGRAD = ("torch.autograd.Function", "torch.autograd.function.Function")
@@ -22,7 +24,7 @@ class Callees:
     constructor, whose callee is the class if its `__init__` is generated."""
 
     def __init__(self, entries: Entries) -> None:
-        self._entries = entries
+        self._entries = {entries.module: entries}
         self._ev = entries.ev
         self._variables: dict[Binding, Value | None] = {}
         self._receivers: set[Value] = set()
@@ -31,6 +33,33 @@ class Callees:
         assert isinstance(call.node, ast.Call)
         with self._ev.before_trace(Scope(call.module)):
             return self._called(self._value(call.scope, call.node.func))
+
+    def functions_in(self, argument: Site) -> Iterator[Function]:
+        """The functions that an argument may be: by name, as a lambda, or from a factory."""
+        options = [argument]
+        if type(argument.node) is ast.Name:
+            bindings = argument.scope.lookup(argument.node.id)
+            options = [bound.value or argument for bound in bindings]
+        for scope, node in dict.fromkeys(options):
+            with self._ev.before_trace(Scope(scope.module)):
+                found = self._function(scope, node)
+            if type(found) is Function and not found.opaque and not found.owner:
+                yield found
+
+    def _function(self, scope: scopes.Scope, node: ast.AST) -> Value | None:
+        if type(node) is ast.Lambda:
+            return Function(node, Scope(scope.module))
+        if type(node) is ast.Name:
+            kinds = (type(bound.node) for bound in scope.lookup(node.id))
+            is_defined = any(kind is ast.FunctionDef or kind is ast.alias for kind in kinds)
+            return self._variable(scope, node.id) if is_defined else None
+        factory = self._value(scope, node.func) if type(node) is ast.Call else None
+        if type(factory) is Function and not factory.opaque and not factory.role:
+            body = factory.node.body if type(factory.node) is ast.FunctionDef else []
+            match [each for each in syntax.statements(body) if type(each) is ast.Return]:
+                case [ast.Return(ast.Name() as result)]:
+                    return self._function(scope_of(factory), result)
+        return None
 
     def method_of(self, cls: Class, name: str) -> Partial | None:
         with self._ev.before_trace(cls.scope):
@@ -46,7 +75,9 @@ class Callees:
         named = [each for each in parents if isinstance(each, ast.FunctionDef | ast.ClassDef)]
         if len(named) < len(parents) or not isinstance(node, ast.FunctionDef | ast.ClassDef):
             return None
-        return self._entries.made(node, tuple(named))
+        if scope.module not in self._entries:
+            self._entries[scope.module] = Entries(self._ev, scope.module)
+        return self._entries[scope.module].made(node, tuple(named))
 
     def _called(self, value: Value | None) -> Partial | None:
         if type(value) is Function:
@@ -169,6 +200,16 @@ class Callees:
         if found.binding is MethodKind.STATIC:
             return found
         return Partial(found, [receiver], {}, is_method=True)
+
+
+def scope_of(definition: Function | Class) -> scopes.Scope:
+    """The binder's scope for the body of a function or class."""
+    path: list[NestedScope] = [definition.node]
+    around = definition.scope
+    while outer := around.cls or (around.frame.function if around.frame else None):
+        path.append(outer.node)
+        around = outer.scope
+    return scopes.Scope.of(definition.scope.module, reversed(path))
 
 
 def _foreign_base_may_come_first(cls: Class) -> bool:

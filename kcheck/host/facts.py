@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kcheck.engine.closures import Class, Function
 from kcheck.engine.facts import BadCall, Fact
 from kcheck.host.signatures import Shift
+from kcheck.semantic.scopes import Site
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,15 @@ class CompiledMisfit(BadCall):
     """A call of a kernel that a factory has compiled."""
 
     traced_only = False
+
+
+@dataclass(frozen=True, eq=False)
+class CallbackMisfit(BadCall):
+    """A call of a parameter or field, and no other call of it fits either."""
+
+    traced_only = False
+    argument: Site
+    """Where the callee is passed."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,10 @@ from kcheck.engine.facts import BadCall, Fact
 from kcheck.engine.python import objects
 from kcheck.engine.values import Partial
 from kcheck.host import returns
+from kcheck.host.callbacks import Callbacks
 from kcheck.host.callees import Callees, expects_failure
 from kcheck.host.facts import (
+    CallbackMisfit,
     CompiledMisfit,
     InheritedMisfit,
     ShiftedArgument,
@@ -42,7 +44,9 @@ class WrittenCalls:
         self._ev = entries.ev
         self._module = entries.module
         self._decorators = decorators
+        self._staged = {definition.node for definition in entries.staged}
         self.callees = Callees(entries)
+        self._callbacks = Callbacks(self.callees)
 
     def check(self) -> None:
         for scope in scopes.Scope.of(self._module).walk():
@@ -53,6 +57,9 @@ class WrittenCalls:
                 for fact in faults:
                     if not expects_failure(site):
                         self._record(fact, scope)
+                if callee and type(callee.callee) is Function and not self._is_traced(scope):
+                    for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+                        self._check_callback(Site(scope, argument))
             if type(scope.node) is ast.ClassDef and scope.node.bases:
                 if type(cls := self.callees.defined(scope)) is Class and not cls.opaque:
                     self._check_inherited(cls)
@@ -110,6 +117,26 @@ class WrittenCalls:
             if compiled := self._decorators.compiled_by(factory.callee, self.callees):
                 if mismatch := compiled[1].mismatch(self._as_written(node)):
                     yield CompiledMisfit(node, compiled[0], mismatch)
+
+    def _is_traced(self, scope: scopes.Scope) -> bool:
+        """A trace follows the functions that it passes."""
+        return any(each.node in self._staged for each in scope.functions())
+
+    def _check_callback(self, argument: Site) -> None:
+        """Flags often choose among several calls of a callback, so it is enough that one fits."""
+        for function in self.callees.functions_in(argument):
+            misfits = []
+            for call in self._callbacks.calls_of(argument):
+                assert isinstance(call.node, ast.Call)
+                bound = self._bind(call.node, Partial(function, [], {}))
+                mismatch = bound[0].mismatch(bound[1]) if bound else None
+                if not mismatch or expects_failure(call):
+                    break
+                misfits.append((call, mismatch))
+            else:
+                for call, mismatch in misfits[:1]:
+                    fact = CallbackMisfit(call.node, function, mismatch, argument)
+                    self._record(fact, call.scope)
 
     def _check_inherited(self, heir: Class) -> None:
         """The calls on the receiver that its bases make, where it has its own method for them."""

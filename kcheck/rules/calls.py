@@ -7,6 +7,7 @@ from kcheck.diagnostics.rule import Rule
 from kcheck.engine.closures import Class, Function
 from kcheck.engine.facts import BadCall
 from kcheck.host.facts import (
+    CallbackMisfit,
     CompiledMisfit,
     InheritedMisfit,
     ShiftedArgument,
@@ -26,6 +27,7 @@ _OVERRIDDEN = Doubt("warning", "a subclass may replace the method")
 _UNUSED_HEIR = Doubt("warning", "the subclass may never take this path through its base")
 _ARM_OF_SUBCLASS = Doubt("note", "this arm may be meant for a subclass that replaces the method")
 _ARM_OF_OTHER_CLASS = Doubt("note", "this arm may be meant for other classes")
+_UNUSED_CALLBACK = Doubt("warning", "the flags that go with this callback may avoid the call")
 _SOME_SIZES = Doubt("warning", "")
 
 
@@ -50,6 +52,7 @@ def register(checks: Checks, mismatch: Rule, unpacking: Rule) -> Rule:
     checks.on(BadCall)(partial(bad_call, mismatch))
     checks.on(WrittenMisfit)(partial(_written, mismatch))
     checks.on(CompiledMisfit)(partial(_compiled, mismatch))
+    checks.on(CallbackMisfit)(partial(_callback, mismatch))
     checks.on(InheritedMisfit)(partial(_inherited, mismatch))
     checks.on(UnpackedReturn)(partial(_unpacked, unpacking))
     checks.on(ShiftedArgument)(
@@ -76,6 +79,13 @@ def _compiled(rule: Rule, fact: CompiledMisfit) -> Finding:
     finding = _finding(rule, fact)
     finding.message, finding.code = f"the compiled {finding.message}", "ValueError"
     finding.help = "pass the kernel's parameters, except the outputs that it allocates itself"
+    return finding
+
+
+def _callback(rule: Rule, fact: CallbackMisfit) -> Finding:
+    finding, argument = _finding(rule, fact), fact.argument
+    finding.marks = [*finding.marks, Mark(argument.module, argument.node, "passed here")]
+    finding.doubts = [_UNUSED_CALLBACK]
     return finding
 
 

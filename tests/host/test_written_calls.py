@@ -37,6 +37,18 @@ def forward(x, with_sum=False):
         return x, x, x
     return x, x
 
+def apply(function, x): return function(x, index=0)
+
+class Holder:
+    def __init__(self, hook=None): self.hook = hook
+    def run(self, x): return apply(self.hook, x)
+
+def either(function, x, wide): return function(x, x) if wide else function(x)
+
+def make_hook():
+    def hook(x, position): return x
+    return hook
+
 def hasty(x):
     rows, _ = x.shape
     if rows == 0:
@@ -83,6 +95,8 @@ def host(found, request):
             "Scale.apply(x, factor)",
             "`factor` goes to the parameter `bias` of `forward`, and `factor` keeps its default",
         ),
+        ("apply(lambda x: x, x)", "`<lambda>` has no parameter `index`"),
+        ("if flag: x = make_hook()\nHolder(hook=x)", "`hook` has no parameter `index`"),
         ("a, b, c = forward(x)", "`forward` returns 2 items, but its result is unpacked into 3"),
         ("a, b = forward(x, True)", "`forward` returns 3 items, but its result is unpacked into 2"),
         (
@@ -110,6 +124,8 @@ def test_a_call_that_cannot_fit(host, body, message):
         "try: scale(x, new=1)\nexcept TypeError: scale(x)",
         "class Mixed(Foreign, Base): pass\nMixed()",
         "class Heir(Base):\n  def __call__(self, x): return x\n  def step(self, x): return x",
+        "Holder(lambda x, index: x)",
+        "either(lambda x: x, x, flag)",
         "a, b = forward(x)",
         "a, b, c = forward(x, flag)",
         "a, *rest = hasty(x)",

@@ -16,11 +16,10 @@ from kcheck.engine.protocols import Listener, Semantics
 from kcheck.engine.python import calls, objects
 from kcheck.engine.state import Phase
 from kcheck.engine.values import UNKNOWN, Const, External, Partial, Staged, Storage, Type, Value
+from kcheck.host.callees import scope_of
 from kcheck.host.signatures import Shift, Signature
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
-from kcheck.semantic.nodes import NestedScope
-from kcheck.semantic.scopes import Scope
 
 _FROM_DLPACK = "cutlass.cute.runtime.from_dlpack"
 _FAKE_STREAM = "cutlass.cute.runtime.make_fake_stream"
@@ -116,12 +115,7 @@ class HostSemantics(Semantics):
         return None
 
     def leads_to_compiler(self, function: Function) -> bool:
-        path: list[NestedScope] = [function.node]
-        scope = function.scope
-        while outer := scope.cls or (scope.frame.function if scope.frame else None):
-            path.append(outer.node)
-            scope = outer.scope
-        return self._leads.to_compiler(Scope.of(function.module, reversed(path)))
+        return self._leads.to_compiler(scope_of(function))
 
     def _holding(self, held: Storage | None) -> Staged:
         made = Staged(Type(), UNKNOWN, None, 0, self.ev.epoch)
