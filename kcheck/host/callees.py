@@ -11,6 +11,7 @@ from kcheck.logic.bdd import TRUE
 from kcheck.semantic import scopes, syntax
 from kcheck.semantic.binder import Binding
 from kcheck.semantic.nodes import NestedScope
+from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Site
 
 _AUTOGRAD = ("torch.autograd.Function", "torch.autograd.function.Function")
@@ -26,11 +27,14 @@ class Callees:
     def __init__(self, entries: Entries) -> None:
         self._entries = {entries.module: entries}
         self._ev = entries.ev
+        self._resolver = Resolver(entries.ev.project)
         self._variables: dict[Binding, Value | None] = {}
         self._receivers: set[Value] = set()
 
     def of(self, call: Site) -> Partial | None:
         assert isinstance(call.node, ast.Call)
+        if self._is_foreign(call.scope, call.node.func):
+            return None
         with self._ev.before_trace(Scope(call.module)):
             return self._called(self._value(call.scope, call.node.func))
 
@@ -41,10 +45,19 @@ class Callees:
             bindings = argument.scope.lookup(argument.node.id)
             options = [bound.value or argument for bound in bindings]
         for scope, node in dict.fromkeys(options):
+            if not isinstance(node, ast.Name | ast.Lambda | ast.Call):
+                continue
+            if self._is_foreign(scope, node):
+                continue
             with self._ev.before_trace(Scope(scope.module)):
                 found = self._function(scope, node)
             if type(found) is Function and not found.opaque and not found.owner:
                 yield found
+
+    def _is_foreign(self, scope: scopes.Scope, node: ast.AST) -> bool:
+        """Asked first, since each name of a DSL that is evaluated is a question to its release."""
+        reference = self._resolver.reference_in(scope, node)
+        return reference is not None and reference.package != "functools"
 
     def _function(self, scope: scopes.Scope, node: ast.AST) -> Value | None:
         if type(node) is ast.Lambda:
@@ -99,6 +112,8 @@ class Callees:
         return whole
 
     def _value(self, scope: scopes.Scope, node: ast.expr) -> Value | None:
+        if self._is_foreign(scope, node):
+            return None
         if type(node) is ast.Name:
             return self._variable(scope, node.id)
         if type(node) is ast.Call:

@@ -11,6 +11,7 @@ from kcheck.engine.closures import Function
 from kcheck.engine.facts import Fact, Mismatch, Site
 from kcheck.host.signatures import Shift
 from kcheck.logic.bdd import FALSE, Cond
+from kcheck.logic.feasibility import Judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,12 @@ class Bindings:
 
     def __init__(self, ev: CuteInterpreter) -> None:
         self._ev = ev
-        self._fitted: set[Hashable] = set()
+        self._fitted: dict[Hashable, set[Cond]] = {}
         self._sees_all = True
         self._failures: list[_Failure] = []
 
     def fits(self, target: Hashable) -> None:
-        self._fitted.add(target)
+        self._fitted.setdefault(target, set()).add(self._ev.pc)
 
     def lose_sight(self) -> None:
         """Something unknown is compiled, which may be any of the callees and fit."""
@@ -64,14 +65,15 @@ class Bindings:
         self._failures.append(_Failure(target, fact, site))
 
     def faults(self) -> Iterator[Fact]:
-        logic = self._ev.logic
+        logic, judge = self._ev.logic, Judge(self._ev.symbols.atoms, self._ev.assumptions)
         failing: dict[tuple[ast.AST, Cond], Cond] = {}
         for _, fact, site in self._failures:
             visit = fact.node, site.use_reached
             failing[visit] = logic.either(failing.get(visit, FALSE), site.when)
         for target, fact, site in self._failures:
             is_partial = failing[fact.node, site.use_reached] != site.use_reached
-            may_fit = target in self._fitted or not (self._sees_all or type(fact) is UnfitCompiled)
+            may_fit = any(map(judge.possible, self._fitted.get(target, ())))
+            may_fit |= not self._sees_all and type(fact) is UnfitFunction
             if not (is_partial and may_fit):
                 here = site._replace(use_reached=site.when, cause_reached=site.when)
                 yield replace(fact, is_partial=is_partial, site=here)
