@@ -16,6 +16,7 @@ from kcheck.semantic.scopes import BindingSite, Site
 
 _AUTOGRAD = ("torch.autograd.Function", "torch.autograd.function.Function")
 _GIVEN_THE_CLASS = ("__new__", "__init_subclass__", "__class_getitem__")
+_FOLLOWED = ("functools", "builtins.super")
 _CATCHING = {"TypeError", "ValueError", "Exception", "BaseException"}
 _EXPECTING = {"raises", "assertRaises", "assertRaisesRegex", "suppress"}
 
@@ -57,7 +58,7 @@ class Callees:
     def _is_foreign(self, scope: scopes.Scope, node: ast.AST) -> bool:
         """Asked first, since each name of a DSL that is evaluated is a question to its release."""
         reference = self._resolver.reference_in(scope, node)
-        return reference is not None and reference.package != "functools"
+        return reference is not None and not reference.dotted.startswith(_FOLLOWED)
 
     def _function(self, scope: scopes.Scope, node: ast.AST) -> Value | None:
         if type(node) is ast.Lambda:

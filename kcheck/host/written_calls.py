@@ -25,6 +25,8 @@ from kcheck.host.facts import (
 from kcheck.host.signatures import Signature
 from kcheck.semantic import scopes, syntax
 from kcheck.semantic.binder import SymbolTable
+from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import NestedScope
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
 
@@ -103,7 +105,9 @@ class WrittenCalls:
             )
         elif shift := signature.shift(call, node.args):
             yield ShiftedArgument(node, target, shift)
-        elif type(target) is Function and (targets := _unpacked_into(site)):
+        elif type(target) is Function and (
+            targets := _unpacked(site.module, site.scope.node).get(node)
+        ):
             arguments = _arguments(target, call, node, callee)
             if found := returns.misfit(target, arguments, targets):
                 length = returns.length(found[0]) or 0
@@ -177,12 +181,18 @@ def _is_in_arm(table: SymbolTable, node: ast.AST) -> bool:
     return False
 
 
-def _unpacked_into(call: Site) -> int:
-    """The number of targets that the result of a call is unpacked into, or 0."""
-    match call.above:
-        case ast.Assign([ast.Tuple(targets) | ast.List(targets)]):
-            return 0 if ast.Starred in map(type, targets) else len(targets)
-    return 0
+@syntax.remembered
+def _unpacked(module: Module, scope: ast.Module | NestedScope) -> dict[ast.AST, int]:
+    """The values that a scope unpacks, with the number of targets."""
+    found: dict[ast.AST, int] = {}
+    for node in (
+        syntax.statements(scope.body) if isinstance(scope, ast.Module | ast.FunctionDef) else ()
+    ):
+        match node:
+            case ast.Assign([ast.Tuple(targets) | ast.List(targets)], value):
+                if ast.Starred not in map(type, targets):
+                    found[value] = len(targets)
+    return found
 
 
 def _arguments(
