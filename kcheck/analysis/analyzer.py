@@ -12,7 +12,7 @@ from kcheck.dialects.dialect import Dialect
 from kcheck.dialects.registry import DIALECTS, PACKAGES
 from kcheck.names.check import check_names
 from kcheck.options import Fault, Options, Outcome, Variant
-from kcheck.releases import Target
+from kcheck.releases import Target, ranges
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
 from kcheck.source.files import SourceError, Sources
@@ -128,20 +128,10 @@ def _combine(target: Target, runs: list[tuple[list[str], Run]]) -> Iterable[Faul
     for diagnostic, affected, variants in found.values():
         notes = []
         if len(affected) < len(target.releases):
-            notes.append(f"only on {target.dialect} {_ranges(target.releases, affected)}")
+            notes.append(f"only on {target.dialect} {ranges(target.releases, affected)}")
         noted = partial(_with_notes, notes)
         yield Fault(target.dialect, noted(diagnostic), tuple(revise(v, noted) for v in variants))
 
 
 def _with_notes(notes: list[str], diagnostic: Diagnostic) -> Diagnostic:
     return replace(diagnostic, notes=(*diagnostic.notes, *notes)) if notes else diagnostic
-
-
-def _ranges(releases: tuple[str, ...], chosen: set[str]) -> str:
-    groups: list[list[str]] = [[]]
-    for release in releases:
-        if release in chosen:
-            groups[-1].append(release)
-        else:
-            groups.append([])
-    return ", ".join(g[0] if len(g) == 1 else f"{g[0]} to {g[-1]}" for g in groups if g)

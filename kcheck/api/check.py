@@ -2,9 +2,10 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from kcheck.api.deprecated import deprecated
 from kcheck.api.guards import Cover, Evaluation, cover, evaluation
 from kcheck.api.library import Fault, Found, Library, Query, Use
 from kcheck.api.patches import Patches
@@ -32,7 +33,9 @@ def check_module(
         if not target.unlisted
     }
     found = defaultdict[object, dict[Span, tuple[str, Diagnostic]]](dict)
+    warned: list[Diagnostic] = []
     for library, use in gather(module, resolver, {each.package: each for each in checkers}):
+        warned += checkers[library].deprecated(use)
         for faults in faults_of(use.query, library, targets[library].releases):
             if diagnostic := checkers[library].diagnose(use, faults):
                 fault = next(iter(faults.values()))
@@ -41,6 +44,8 @@ def check_module(
                     diagnostic.span, (fault.word, diagnostic)
                 )
     merged = [as_one([group[span] for span in sorted(group)]) for group in found.values()]
+    gone = {each.span for each in merged if each.severity != "note"}
+    merged += (each for each in warned if each.span not in gone)
     return sorted(merged, key=lambda d: (d.span.cell or 0, d.line, d.column))
 
 
@@ -80,25 +85,33 @@ class _Checker:
         lacking = [
             release
             for release, there in faults.items()
-            if self._cover(use, there, release, guessing=False) < enough
+            if self._cover(use, there.error, release, guessing=False) < enough
             and not self._patches.may_set(there.subject, release)
         ]
         if not lacking:
             return None
-        unguarded = [r for r in lacking if self._cover(use, faults[r], r, guessing=True) < enough]
+        unguarded = [
+            r for r in lacking if self._cover(use, faults[r].error, r, guessing=True) < enough
+        ]
         lacking = unguarded or lacking
         fault = faults[lacking[-1]]
         sure = fault.sure and fault.error is not None and evaluated is Evaluation.ALWAYS
         severity: Severity = "error" if sure and not (target.assumed and having) else "warning"
         verdict = Verdict(fault, severity, lacking, having, seems_guarded=not unguarded)
-        return report(use, verdict, library, target)
+        return report(use, verdict, library, target, self._resolver)
 
-    def _cover(self, use: Use, fault: Fault, release: str, guessing: bool) -> Cover:
+    def deprecated(self, use: Use) -> Iterator[Diagnostic]:
+        def is_guarded(release: str) -> bool:
+            return self._patches.has_own_copy or self._cover(use, None, release, True) is Cover.FULL
+
+        return deprecated(use, self._library, self._target, is_guarded)
+
+    def _cover(self, use: Use, error: str | None, release: str, guessing: bool) -> Cover:
         if (release, guessing) not in self._probes:
             self._probes[release, guessing] = Probes(
                 self._resolver, self._library, release, guessing
             )
-        return cover(use.site, self._probes[release, guessing], fault.error)
+        return cover(use.site, self._probes[release, guessing], error)
 
     def _is_namesake(self, fault: Fault) -> bool:
         """Whether the module may mean another library that has the same package name."""

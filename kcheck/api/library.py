@@ -93,6 +93,10 @@ class Library:
     """Each pair is one function under two names, with the same parameters."""
     replaced: Mapping[str, str] = field(default_factory=dict)
     """What to do in place of a name that was removed."""
+    enum_strings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each enum that was removed, the string that stands for each member."""
+    enum_strings_since: str = ""
+    """The first release that takes those strings."""
     add_ons: frozenset[str] = frozenset()
     """Subpackages that other distributions install."""
     shared_with_namesake: frozenset[str] | None = None

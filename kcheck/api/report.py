@@ -10,8 +10,10 @@ from typing import NamedTuple
 from kcheck.api.advice import Advice, advise
 from kcheck.api.library import Fault, Found, Library, Use
 from kcheck.api.queries import NameQuery
-from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Label, Severity, Span
+from kcheck.api.renaming import as_strings, renaming
+from kcheck.diagnostics.model import Diagnostic, Fix, Label, Severity, Span
 from kcheck.releases import Target
+from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
 
 
@@ -26,13 +28,15 @@ class Verdict(NamedTuple):
     """Going by the names in it, a test on the way allows for the fault."""
 
 
-def report(use: Use, verdict: Verdict, library: Library, target: Target) -> Diagnostic:
+def report(
+    use: Use, verdict: Verdict, library: Library, target: Target, resolver: Resolver
+) -> Diagnostic:
     fault, severity, lacking, having, seems_guarded = verdict
     title = library.title
     site = _narrowed(use, fault)
     notes = []
     if having:
-        notes.append(f"it is in {title} {_ranges(library, having)}")
+        notes.append(f"it is in {title} {ranges(library, having)}")
     if having and target.assumed:
         notes.append(
             f"no release was named, so the newest known one is assumed; "
@@ -54,12 +58,13 @@ def report(use: Use, verdict: Verdict, library: Library, target: Target) -> Diag
     return Diagnostic(
         "unknown-api" if fault.kind == "name" else "unknown-keyword",
         "note" if seems_guarded else severity,
-        f"{_headline(library, fault, lacking[-1])} in {title} {_ranges(library, lacking)}",
-        _span(site, fault),
+        f"{_headline(library, fault, lacking[-1])} in {title} {ranges(library, lacking)}",
+        word_span(site, fault.word),
         label,
         help=remedy,
         notes=tuple(notes),
-        fix=_fix(site, advice, library, target) if advice else None,
+        fix=_fix(site, advice, library, target)
+        or as_strings(site, fault.subject, library, target, resolver),
         function=site.function_name,
     )
 
@@ -77,7 +82,7 @@ def as_one(found: Sequence[tuple[str, Diagnostic]]) -> Diagnostic:
     return replace(first, message=f"{first.message} (also unknown: {words})", labels=tuple(labels))
 
 
-def _ranges(library: Library, releases: Sequence[str]) -> str:
+def ranges(library: Library, releases: Sequence[str]) -> str:
     """`4.3.0 to 4.5.3 and 4.9.0`."""
     parts = []
     for wanted, run in groupby(library.table.releases, releases.__contains__):
@@ -118,15 +123,15 @@ def _narrowed(use: Use, fault: Fault) -> Site:
     return site
 
 
-def _span(site: Site, fault: Fault) -> Span:
-    """The unknown word itself, where it can be found."""
+def word_span(site: Site, word: str) -> Span:
+    """A word of a node, where it can be found."""
     node, source = site.node, site.module.source
     span = site.module.span(node)
     if isinstance(node, ast.Attribute):
-        return span._replace(line=span.end_line, column=max(span.end_column - len(fault.word), 1))
+        return span._replace(line=span.end_line, column=max(span.end_column - len(word), 1))
     first = source.line_of(span)
     for step, line in enumerate(source.lines[first - 1 : first + span.end_line - span.line]):
-        pattern = re.compile(rf"(?<![\w-]){re.escape(fault.word)}(?![\w-])")
+        pattern = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])")
         if match := pattern.search(line, 0 if step else span.column - 1):
             number = span.line + step
             return span._replace(
@@ -135,12 +140,10 @@ def _span(site: Site, fault: Fault) -> Span:
     return span
 
 
-def _fix(site: Site, advice: Advice, library: Library, target: Target) -> Fix | None:
+def _fix(site: Site, advice: Advice | None, library: Library, target: Target) -> Fix | None:
     """Only for a rename: a guess at what was meant is left to the author."""
-    if not (advice.sure and advice.replacement and isinstance(site.node, ast.Attribute)):
+    if not (advice and advice.sure and advice.replacement):
         return None
-    known = library.table
-    if not all(known.lookup(advice.replacement, release) for release in target.releases):
+    if not all(library.table.lookup(advice.replacement, release) for release in target.releases):
         return None
-    edit = Edit("replace", site.module.span(site.node), f"${{{advice.replacement}}}")
-    return Fix(f"use `{library.short(advice.replacement)}`", (edit,))
+    return renaming(site, advice.replacement, library)

@@ -22,6 +22,25 @@ specialisation that takes that branch.
     + _GUARDS
 )
 
+_DEPRECATED_API = """\
+The release warns that a name or a keyword will go. It does so only for the lines that a compile
+reaches, and Python hides many such warnings. `--select deprecated-api` lists every use.
+
+The tables are read from the warnings in each release's source. Those that depend on the type of an
+argument, or on how many there are, are not in them. A use behind a test of the release is left
+alone.
+
+The fix is offered where the new name is the same object or takes the same arguments, and every
+release of the target has it.
+"""
+
+
+def deprecated_api(dialect: str, bad: str, good: str, fixable: bool = False) -> Rule:
+    summary = "A name or keyword that the target release warns about"
+    return Rule(
+        "deprecated-api", dialect, "note", summary, _DEPRECATED_API, bad, good, fixable=fixable
+    )
+
 
 def unknown_api(dialect: str, bad: str, good: str, fixable: bool = False) -> Rule:
     summary = "A name that the target release does not have"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from textwrap import dedent
 
-from kcheck.diagnostics.rule import Rule
+from kcheck.diagnostics.rule import Causes, Rule
 from kcheck.dialects.registry import DIALECTS
 from kcheck.settings.selection import OPT_IN
 
@@ -14,7 +14,8 @@ _INTRODUCTION = """\
 
 <!-- Written by scripts/rules_page.py from the rules' own text. -->
 
-`kcheck explain RULE` prints the same text.
+`kcheck explain RULE` prints the same text. To start from a compiler's error, see
+[its code](#compilers-error-codes).
 
 | Severity | Meaning |
 |---|---|
@@ -48,6 +49,24 @@ def describe(variants: list[Rule]) -> str:
     return "\n\n".join(parts)
 
 
+def error_codes() -> dict[str, tuple[str, Causes]]:
+    """Each code of a compiler, with its DSL and its causes."""
+    codes = ((dialect.title, dialect.error_codes()) for dialect in DIALECTS.values())
+    return {code: (title, causes) for title, own in codes for code, causes in own.items()}
+
+
+def describe_code(code: str, title: str, causes: Causes) -> str:
+    items = (f"- {cause[0].upper()}{cause[1:]}: `{rule}`" for rule, cause in causes.items())
+    return "\n\n".join(
+        [
+            f"## {code}",
+            f"What makes {title} report this, with the rule that finds it:",
+            "\n".join(items),
+            "`kcheck check` points at the line to change; `kcheck explain RULE` shows a remedy.",
+        ]
+    )
+
+
 def _facts(rule: Rule) -> str:
     off = ", shown only when selected" if rule.severity == "note" or rule.name in OPT_IN else ""
     facts = [f"Severity: {rule.severity}{off}."]
@@ -67,4 +86,11 @@ def rules_page(rules: Iterable[Rule]) -> str:
             cells = (f"[{name}](#{name})", dsl, rule.severity, "yes" * rule.fixable, rule.summary)
             table.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     sections = [_INTRODUCTION.strip(), "\n".join(table), *map(describe, grouped.values())]
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join([*sections, "## Compilers' error codes", _codes_table()]) + "\n"
+
+
+def _codes_table() -> str:
+    rows = ["| Code | DSL | Cause | Rule |", "|---|---|---|---|"]
+    for code, (title, causes) in error_codes().items():
+        rows += (f"| `{code}` | {title} | {c} | [{rule}](#{rule}) |" for rule, c in causes.items())
+    return "\n".join(rows)

@@ -38,12 +38,13 @@ class Edit(NamedTuple):
     | `insert-after`  | within a statement       | statement `code` goes below the innermost one |
     | `decorate`      | within a `def` header    | `code` becomes its innermost decorator        |
     | `sink`          | a decorator's expression | that decorator becomes the innermost          |
+    | `reimport`      | a name that is imported  | it is bound to the dotted `code`, or dropped  |
 
     In `code`, `$0` stands for the text being replaced, and `${cutlass.const_expr}` for that
     library name as the file's imports spell it (an import is added if there is none).
     """
 
-    action: Literal["replace", "insert-before", "insert-after", "decorate", "sink"]
+    action: Literal["replace", "insert-before", "insert-after", "decorate", "sink", "reimport"]
     span: Span
     code: str = ""
 
@@ -109,3 +110,9 @@ class Summary:
     """Each release checked against and why, such as `cute==4.9.0 (newest known)`."""
     gave_up: int = 0
     """The places where a limit kept something from being analysed."""
+    gave_up_in: tuple[str, ...] = ()
+    """The files that hold those places, the one with most first."""
+    releases: tuple[str, ...] = ()
+    """For each DSL, those that were checked against, such as `CuTe DSL 4.8.0 to 4.9.0`."""
+    folders: tuple[tuple[str, ...], ...] = ()
+    """For each of the `targets`, where it applies. Of two folders, the inner one decides."""

@@ -1,8 +1,12 @@
 """The description of a rule: the text behind `kcheck explain`, the rules page and SARIF."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Severity
+
+Causes = Mapping[str, str]
+"""For one error of a compiler: each rule that finds a cause of it, and that cause."""
 
 
 class Rule(NamedTuple):

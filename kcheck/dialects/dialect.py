@@ -11,7 +11,7 @@ from kcheck.releases import Target
 
 if TYPE_CHECKING:
     from kcheck.api.library import Library
-    from kcheck.diagnostics.rule import Rule
+    from kcheck.diagnostics.rule import Causes, Rule
     from kcheck.dialects.driver import Driver
     from kcheck.options import Options
     from kcheck.semantic.modules import Module
@@ -58,6 +58,10 @@ class Dialect(ABC):
     def capabilities_chosen_by(self, source: Source) -> Sequence[str]:
         """Those that a file switches on, for the kernels that it imports and compiles."""
         return ()
+
+    def error_codes(self) -> Mapping[str, Causes]:
+        """The compiler's own names for its errors."""
+        return {}
 
     @abstractmethod
     def library(self) -> Library:

@@ -117,7 +117,7 @@ class _Draft:
                 self._rewriters[line] = Rewriter(self._outline, line)
             changes[line] = [*earlier, *new]
             rewritten[line] = self._rewriters[line].rewritten(changes[line])
-        if not inserts and all(
+        if not (inserts or removed) and all(
             text == self._outline.text(line) for line, text in rewritten.items()
         ):
             raise Declined
@@ -145,6 +145,8 @@ class _Draft:
             yield Change(edit.action, start, end, code)
         elif edit.action == "decorate":
             yield self._decorate(statement, code)
+        elif edit.action == "reimport":
+            yield from self._reimport(statement, start, code)
         elif edit.action == "sink":
             yield from self._sink(statement, start)
         else:
@@ -177,6 +179,33 @@ class _Draft:
         if new.after is not None:
             return self._insert("insert-after", new.after, new.code)
         return _Insert(self._outline.above_comments(self._outline.logical[0]), (0, 0), new.code)
+
+    def _reimport(self, statement: ast.stmt, point: Point, dotted: str) -> Iterator[_Step]:
+        outline = self._outline
+        if not isinstance(statement, ast.ImportFrom):
+            raise Declined
+        alias = next((each for each in statement.names if outline.start(each) == point), None)
+        if alias is None:
+            raise Declined
+        module, _, name = dotted.rpartition(".")
+        local = alias.asname or alias.name
+        code = f"from {module} import {name}" + f" as {local}" * (local != name)
+        start, end = outline.start(statement), outline.end(statement)
+        line = outline.line_at(start[0])
+        if len(statement.names) > 1:
+            yield Change("drop", start, end, local)
+            if dotted:
+                yield self._insert("insert-after", statement, code)
+        elif dotted:
+            yield Change("replace", start, end, code)
+        elif not line.margin and outline.text(line).rstrip() == self._source_of(start, end):
+            yield _Remove(line)
+        else:  # it may be all that its block holds
+            yield Change("replace", start, end, "pass")
+
+    def _source_of(self, start: Point, end: Point) -> str:
+        lines = self._outline.lines[start[0] - 1 : end[0]]
+        return "\n".join([*lines[:-1], lines[-1][: end[1]]])[start[1] :]
 
     def _decorate(self, statement: ast.stmt, code: str) -> _Insert:
         if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):

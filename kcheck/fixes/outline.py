@@ -99,7 +99,7 @@ class Outline:
     def text(self, line: LogicalLine) -> str:
         return "\n".join(self.lines[line.first - 1 : line.last])
 
-    def start(self, node: ast.stmt | ast.expr) -> Point:
+    def start(self, node: ast.stmt | ast.expr | ast.alias) -> Point:
         return self._point(node.lineno, node.col_offset)
 
     def end(self, node: ast.stmt | ast.expr) -> Point:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from kcheck.fixes.imports import without
 from kcheck.fixes.outline import Declined, LogicalLine, Outline, Point, parse
 from kcheck.fixes.replace import ORIGINAL, Replace, Replacement, parse_template
 
@@ -27,7 +28,9 @@ _AFTER = {"@": "def _(): pass\n", "try": "finally: pass\n"}
 
 
 class Change(NamedTuple):
-    """`replace` the text from `start` to `end`, or insert beside the simple statement there."""
+    """`replace` the text from `start` to `end`, insert beside the simple statement there, or `drop`
+    the name `code` from the import there.
+    """
 
     action: str
     start: Point
@@ -66,7 +69,11 @@ class Rewriter:
         """The line with all `changes` made. Raises `Declined`."""
         try:
             plan = dict(self._plan(change) for change in changes if change.action == "replace")
-            inserts = [change for change in changes if change.action != "replace"]
+            dropped: dict[cst.CSTNode, set[str]] = {}
+            for drop in (change for change in changes if change.action == "drop"):
+                dropped.setdefault(self._statement(drop), set()).add(drop.code)
+            plan |= {node: Replacement(without(node, names)) for node, names in dropped.items()}
+            inserts = [change for change in changes if change.action.startswith("insert")]
             source = self._module.visit(Replace(plan)).code
             if parse(source) is None:
                 raise Declined

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from kcheck.diagnostics.model import GAVE_UP, Diagnostic, Summary
-from kcheck.dialects.registry import KNOWN, telltales
+from kcheck.diagnostics.model import Diagnostic, Summary
+from kcheck.dialects.registry import telltales
 from kcheck.options import Options, Outcome
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
@@ -17,6 +17,7 @@ from kcheck.runner.frontends import Frontends
 from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
 from kcheck.runner.projects import Projects
+from kcheck.runner.summary import summarise
 from kcheck.semantic.reach import importers, may_hold_kernels
 from kcheck.settings.resolver import Flags, Resolver
 from kcheck.source.files import Sources
@@ -83,7 +84,7 @@ class Run:
         finally:
             self.cache.save()
         new = self.not_in_baseline(shown) if self.request.use_baseline else shown
-        summary = self.summary(len(files), {task.path: outcomes[task.path] for task in tasks})
+        summary = summarise(len(files), {t.path: outcomes[t.path] for t in tasks}, self.settings)
         coverage = Coverage(found, checked, self.settings)
         return Report(new, summary, coverage, self.sources, len(shown) - len(new))
 
@@ -152,14 +153,3 @@ class Run:
             self.settings.files_read.add(os.path.abspath(str(path)))
             new.update(new_findings(str(path), group, self.sources.lines))
         return [one for one in found if one in new]
-
-    def summary(self, files: int, outcomes: Mapping[str, Outcome]) -> Summary:
-        used = {(os.path.dirname(path), d) for path, o in outcomes.items() for d in o.dialects}
-        targets = {str(self.settings.choice(*pair)) for pair in used if pair[1] in KNOWN}
-        return Summary(
-            files,
-            sum(outcome.functions for outcome in outcomes.values()),
-            sum(outcome.incomplete for outcome in outcomes.values()),
-            tuple(sorted(targets)),
-            len({d.span for o in outcomes.values() for d in o.diagnostics if d.rule == GAVE_UP}),
-        )

@@ -26,9 +26,20 @@ def target(dialect, wanted):
 
 @pytest.fixture
 def check(tmp_path):
-    """Check code that follows one line of imports, beside any other `files`."""
+    """Check code that follows one line of imports, beside any other `files`.
 
-    def run(code, cute="4.9.0", tilelang="0.1.16", files=(), header=HEADER, name="main.py"):
+    Deprecations are given only if asked for, and then alone.
+    """
+
+    def run(
+        code,
+        cute="4.9.0",
+        tilelang="0.1.16",
+        files=(),
+        header=HEADER,
+        name="main.py",
+        deprecated=False,
+    ):
         for path, text in {
             **dict(files),
             name: header + textwrap.dedent(code).lstrip("\n"),
@@ -37,6 +48,7 @@ def check(tmp_path):
             (tmp_path / path).write_text(textwrap.dedent(text), encoding="utf-8")
         targets = {CUTE: target("cute", cute), TILELANG: target("tilelang", tilelang)}
         project = Project(Sources(), modelled=[library.package for library in targets])
-        return check_module(project.module(str(tmp_path / name)), project, targets)
+        found = check_module(project.module(str(tmp_path / name)), project, targets)
+        return [each for each in found if (each.rule == "deprecated-api") == deprecated]
 
     return run

@@ -358,6 +358,15 @@ CASES = {
             if "compiled" not in cache:
                 cache["compiled"] = cute.compile(Norm(n), x, flag)
     """,
+    "an argument that the constructor ignores": """
+        class Old(Norm):
+            def __init__(self, n, flag):
+                self.n = n
+
+        def get(x, n, flag):
+            if n not in CACHE:
+                CACHE[n] = cute.compile(Old(n, flag=flag), x)
+    """,
     "another library's compile": """
         import re
 

@@ -150,17 +150,21 @@ def test_a_notebook_cell_is_named():
 
 
 def test_the_summary():
-    summary = Summary(1200, 1, 2, ("cute==4.9.0 (pinned)", "tilelang==0.1.12 (installed)"))
+    targets = "cute==4.9.0 (pinned)", "tilelang==0.1.12 (installed)"
+    folders = ("/a",), tuple(f"/{name}" for name in "bcdef")
+    summary = Summary(1200, 1, 2, targets, 3, ("/a/k.py",), ("CuTe DSL 4.9.0",), folders)
     found = [
         finding(at(1, 1, 1, 2), severity=severity, fix=Fix("t", (), safe))
         for severity, safe in (("warning", True), ("error", True), ("error", False))
     ]
     assert output(found, "full", "x", summary).split("\n\n")[-1] == dedent("""\
-        Found 2 errors and 1 warning in 1,200 files (1 DSL function).
+        Found 2 errors and 1 warning in 1,200 files (1 DSL function) for CuTe DSL 4.9.0; \
+gave up at 3 places.
         2 functions could not be analysed to the end.
+        Gave up in /a/k.py: `--extend-select analysis-limit` shows each place.
         2 fixable with `--fix`, 1 more with `--fix --unsafe-fixes`.
-        Targets: cute==4.9.0 (pinned); tilelang==0.1.12 (installed)
+        Targets:
+          cute==4.9.0 (pinned) for /a/
+          tilelang==0.1.12 (installed) for /b/, /c/, /d/ and 2 more folders
         """)
-    assert (
-        output([], "full", "", Summary(1, 2)) == "No problems found in 1 file (2 DSL functions).\n"
-    )
+    assert output([], "full", "", Summary(1, 2)) == "No findings in 1 file (2 DSL functions).\n"

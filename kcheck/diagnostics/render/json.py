@@ -4,7 +4,7 @@ import json
 from typing import TextIO
 
 from kcheck.diagnostics.model import Diagnostic, Span, Summary
-from kcheck.diagnostics.render.report import Report, shown_path
+from kcheck.diagnostics.render.report import Report, shown_folder, shown_path
 
 
 def write(report: Report, file: TextIO) -> None:
@@ -19,6 +19,7 @@ def write(report: Report, file: TextIO) -> None:
             "incomplete": summary.incomplete,
             "gave_up": summary.gave_up,
             "targets": summary.targets,
+            "folders": [list(map(shown_folder, folders)) for folders in summary.folders],
         },
     }
     file.write(json.dumps(document, indent=2) + "\n")

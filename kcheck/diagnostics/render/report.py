@@ -44,6 +44,10 @@ def shown_path(path: str) -> str:
         return path
 
 
+def shown_folder(folder: str) -> str:
+    return shown_path(os.path.join(folder, "")) or os.path.join(os.curdir, "")
+
+
 def path_below(root: str, path: str) -> str | None:
     """`path` from a folder that holds it, with `/`. Either may be named through a link."""
     for spelled in (os.path.abspath, os.path.realpath):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kcheck.api.library import Fault, Keywords, Library, Use, declared_keywords
-from kcheck.api.rules import unknown_api, unknown_keyword
+from kcheck.api.rules import deprecated_api, unknown_api, unknown_keyword
 from kcheck.api.table import Entry
 from kcheck.dialects.cute.capabilities import DISTRIBUTION
 from kcheck.semantic.references import Reference
@@ -210,6 +210,21 @@ LIBRARY: Library = Library(
         "cutlass.cute.arch.SharedSpace": 'pass a string: `"cta"` or `"cluster"`',
         "cutlass.cute.arch.RoundingModeKind": 'pass a string, such as `"rn"`',
     },
+    enum_strings={
+        "cutlass.cute.arch.ProxyKind": {
+            "alias": "alias",
+            "async_": "async",
+            "async_global": "async.global",
+            "async_shared": "async.shared",
+            "GENERIC": "generic",
+            "TENSORMAP": "tensormap",
+        },
+        "cutlass.cute.arch.SharedSpace": {"shared_cta": "cta", "shared_cluster": "cluster"},
+        "cutlass.cute.arch.RoundingModeKind": {
+            mode: mode.lower() for mode in ("NONE", "RM", "RN", "RP", "RZ")
+        },
+    },
+    enum_strings_since="4.4.0",
     # From nvidia-cutlass-operators
     add_ons=frozenset({"operators", "kernels"}),
     # With CUTLASS's older Python interface
@@ -219,6 +234,12 @@ LIBRARY: Library = Library(
 )
 
 RULES = (
+    deprecated_api(
+        "cute",
+        bad="smem = cutlass.utils.SmemAllocator()  # warns from 4.8.0\n",
+        good="smem = cutlass.memory.SmemAllocator()\n",
+        fixable=True,
+    ),
     unknown_api(
         "cute",
         bad="regs = cute.make_fragment(4, cutlass.Float32)  # removed in 4.6.0\n",

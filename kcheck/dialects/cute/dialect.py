@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.cute.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
@@ -11,7 +11,7 @@ from kcheck.dialects.dialect import Dialect
 
 if TYPE_CHECKING:
     from kcheck.api.library import Library
-    from kcheck.diagnostics.rule import Rule
+    from kcheck.diagnostics.rule import Causes, Rule
     from kcheck.dialects.driver import Driver
     from kcheck.options import Options
     from kcheck.semantic.modules import Module
@@ -31,6 +31,11 @@ class Cute(Dialect):
 
     def capabilities_chosen_by(self, source: Source) -> Sequence[str]:
         return ["next-frontend"] if selects_next_frontend(source) else []
+
+    def error_codes(self) -> Mapping[str, Causes]:
+        from kcheck.dialects.cute.error_codes import ERROR_CODES
+
+        return ERROR_CODES
 
     def library(self) -> Library:
         from kcheck.dialects.cute.api import LIBRARY

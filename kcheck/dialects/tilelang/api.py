@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kcheck.api.library import Fault, Library, Use
-from kcheck.api.rules import unknown_api, unknown_keyword
+from kcheck.api.rules import deprecated_api, unknown_api, unknown_keyword
 from kcheck.dialects.tilelang.capabilities import DISTRIBUTION
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
@@ -48,6 +48,7 @@ LIBRARY = Library(
 )
 
 RULES = (
+    deprecated_api("tilelang", 'n = T.symbolic("n")\n', 'n = T.dynamic("n")\n', fixable=True),
     unknown_api(
         "tilelang",
         bad='tile = T.alloc_share((64, 64), "float16")\n',

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.dialect import Dialect
@@ -11,7 +11,7 @@ from kcheck.source.skimming import imports
 
 if TYPE_CHECKING:
     from kcheck.api.library import Library
-    from kcheck.diagnostics.rule import Rule
+    from kcheck.diagnostics.rule import Causes, Rule
     from kcheck.dialects.driver import Driver
     from kcheck.options import Options
     from kcheck.semantic.modules import Module
@@ -25,6 +25,9 @@ class TileLang(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+
+    def error_codes(self) -> Mapping[str, Causes]:
+        return {"VerifyBufferInit": {"uninitialized-read": "a buffer is read before it is written"}}
 
     def library(self) -> Library:
         from kcheck.dialects.tilelang.api import LIBRARY

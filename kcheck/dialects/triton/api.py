@@ -1,7 +1,7 @@
 """Triton for the API check."""
 
 from kcheck.api.library import Library
-from kcheck.api.rules import unknown_api, unknown_keyword
+from kcheck.api.rules import deprecated_api, unknown_api, unknown_keyword
 from kcheck.dialects.triton.capabilities import DISTRIBUTION
 from kcheck.dialects.triton.forks import is_for_fork
 
@@ -31,4 +31,5 @@ A call passes a keyword that the library's function does not take, such as PyTor
         bad="best = tl.argmax(logits, dim=0)\n",
         good="best = tl.argmax(logits, axis=0)\n",
     ),
+    deprecated_api("triton", "y = tl.view(x, (4, 4))\n", "y = tl.reshape(x, (4, 4))\n"),
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.dialect import Dialect
@@ -10,7 +10,7 @@ from kcheck.dialects.triton.capabilities import CAPABILITIES, DISTRIBUTION, RELE
 
 if TYPE_CHECKING:
     from kcheck.api.library import Library
-    from kcheck.diagnostics.rule import Rule
+    from kcheck.diagnostics.rule import Causes, Rule
     from kcheck.dialects.driver import Driver
     from kcheck.options import Options
     from kcheck.semantic.modules import Module
@@ -24,6 +24,19 @@ class Triton(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+
+    def error_codes(self) -> Mapping[str, Causes]:
+        return {
+            "CompileTimeAssertionFailure": {
+                "failed-assertion": "a `tl.static_assert` does not hold"
+            },
+            "UnsupportedLanguageConstruct": {
+                "unsupported-construct": "the kernel uses Python that the compiler lacks",
+                "early-exit": "a `return`, `break` or `continue` is in a runtime loop",
+                "tensor-truth": "an `if` tests a block",
+                "wrong-type-used": "an `if` tests a Python object that is not a number or None",
+            },
+        }
 
     def library(self) -> Library:
         from kcheck.dialects.triton.api import LIBRARY

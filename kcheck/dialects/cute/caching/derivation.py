@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kcheck.dialects.cute.caching.dependencies import Assignment, Dependencies, name_of
+from kcheck.semantic import syntax
+from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import Function, statements
 from kcheck.semantic.scopes import Scope
+from kcheck.source.parsing import walk
 
 _MAX_CALLS = 4
 _REDUCTIONS = ("min", "max", "gcd", "lcm", "cdiv", "ceil_div", "divmod")
@@ -145,6 +148,37 @@ class Derivation:
             if isinstance(found.node, Function)
             if not (function := found.scope.enter(found.node)).table.is_generator
         ]
+
+
+def unused_arguments(flow: Dependencies, call: ast.Call) -> list[ast.expr]:
+    """Those that a constructor in this module never reads, or only keeps in an unread field."""
+    resolver, callee = flow.resolver, flow.site(call.func)
+    is_own = any(type(b.node) is ast.ClassDef for b in flow.scope.lookup(name_of(call.func)))
+    cls = resolver.class_of(callee) if is_own else None
+    match resolver.own_members(cls, "__init__") if cls else []:
+        case [found] if isinstance(found.node, Function):
+            constructor = Dependencies(resolver, found.scope.enter(found.node))
+            reads = {name for scope in constructor.scope.walk() for name in scope.table.reads}
+            read = {name.id for name in reads - _only_stored(constructor.scope)}
+            unread = set() if "locals" in read else constructor.parameters.keys() - read
+            return [each for name in unread for each in constructor.arguments_for(name, call)]
+    return []
+
+
+def _only_stored(constructor: Scope) -> set[ast.expr | None]:
+    """The values that go into fields which nothing in the module reads."""
+    cls = constructor.site.scope.node
+    if not isinstance(cls, ast.ClassDef) or cls.bases:
+        return set()
+    loaded = _attributes_loaded(constructor.module, constructor.module.tree)
+    stores = constructor.table.attribute_bindings
+    return {each.value for each in stores if syntax.last_name(each.node) not in loaded}
+
+
+@syntax.remembered
+def _attributes_loaded(module: Module, tree: ast.Module) -> set[str]:
+    nodes = (node for node in walk(tree) if type(node) is ast.Attribute)
+    return {node.attr for node in nodes if type(node.ctx) is ast.Load}
 
 
 def _has_item(items: list[ast.expr], index: int) -> bool:

@@ -13,7 +13,7 @@ from kcheck.dialects.cute.caching.dependencies import (
     names_in,
     root_of,
 )
-from kcheck.dialects.cute.caching.derivation import Derivation
+from kcheck.dialects.cute.caching.derivation import Derivation, unused_arguments
 
 _MAX_DEPTH = 12
 _ASPECTS = {
@@ -194,7 +194,9 @@ class Key:
         if type(node) is ast.Lambda:
             children: Iterable[ast.AST] = flow.scope.module.binder.free_names(node).values()
         else:
-            children = ast.iter_child_nodes(node)
+            unused = unused_arguments(flow, node) if type(node) is ast.Call else []
+            parts = (n.value if type(n) is ast.keyword else n for n in ast.iter_child_nodes(node))
+            children = [part for part in parts if part not in unused]
         is_part = isinstance(node, ast.Attribute | ast.Subscript | ast.Compare)
         as_it_is = as_it_is and not is_part and not self._derivation.combines(node)
         return [n for child in children for n in self.omits(child, own_fields, path, as_it_is)]
@@ -218,6 +220,8 @@ class Key:
             found += self.omits(assignment.value, own_fields, (*path, name), as_it_is)
             for test in tests:
                 found += self.omits(test, own_fields, (*path, name))
+        if name in self._whole:  # what went into the key may well pin an extent down
+            found = [each for each in found if each in flow.parameters]
         if not found:
             self._settled.add((name, as_it_is))
         return list(dict.fromkeys(found))

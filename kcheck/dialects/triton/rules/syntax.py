@@ -18,7 +18,7 @@ _ASSUMED = Doubt(
     "no release was named, so the newest known one is assumed; "
     "name yours with `--target triton==VERSION`",
 )
-_UNKNOWN_API, _UNKNOWN_KEYWORD = API_RULES
+_UNKNOWN_API, _UNKNOWN_KEYWORD, _ = API_RULES
 
 GLOBAL = describe(
     "global-capture",
