@@ -297,6 +297,8 @@ def composed(outer: Layout, tiler: Tiler) -> Layout:
         return Opaque(tiler.size)
     if isinstance(outer, Leaf):
         return Leaf(tiler.extent, None if outer.extent == 1 else times(outer.stride, tiler.stride))
+    if isinstance(outer, Modes) and size(outer) is None:
+        return Opaque(as_dynamic(tiler.extent))  # across dynamic modes, even a static tile is not
     return _walk(outer, tiler) or Opaque(total(tiler))
 
 

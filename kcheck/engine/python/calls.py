@@ -82,6 +82,10 @@ def arguments(ev: Interpreter, node: ast.Call) -> Call:
         else:
             containers.lose_track(ev, value, node)
             call.open = True
+            # An entry that may be absent holds an unknown value, so a constant surely is there.
+            for key, item in value.items.items() if type(value) is Map and not value.shared else ():
+                if type(key) is Const and type(item) is Const:
+                    call.kwargs[str(key.value)] = item
     return call
 
 

@@ -136,7 +136,10 @@ def call_method(ev: Interpreter, owner: Map, name: str, call: Call) -> Value:
         store(ev, owner, key, default := call.get(1) or ev.none(node), node)
         return default if owner.created_at >= ev.repeating else ev.symbols.unknown(node)
     sure = containers.changing(ev, owner, None, None, node)
-    if sure and name == "update":
+    if not sure and name == "update" and not call.args and not call.open:
+        for keyword, value in call.kwargs.items():
+            store(ev, owner, ev.symbols.const(keyword), value, node)
+    elif sure and name == "update":
         for source in (*call.args, keywords(ev, call)):
             put_all(ev, owner, source, node)
     elif sure and name == "clear":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kcheck.dialects.cute import numeric, tensors
+from kcheck.dialects.cute import algebra, numeric, tensors
 from kcheck.dialects.cute.library import elements, instructions, operands
 from kcheck.dialects.cute.library.atoms import atom_of
 from kcheck.dialects.cute.library.instructions import Family
@@ -116,9 +116,13 @@ def _can_move_at_once(
     if not width or bits <= width:
         return True
     first = layouts.first_mode(held.layout)
-    size = layouts.size(held.layout)
+    size = layouts.size(first)
     step = next((leaf for leaf in layouts.leaves(first) if layouts.size(leaf) != 1), None)
+    if isinstance(step, Leaf) and algebra.as_dynamic(step.stride):
+        return True  # the compiler then checks nothing
     if size and size * width < bits:
+        if layouts.rank(held.layout) != 1:
+            return True  # the compiler then takes values from the other modes
         report(ev, given.node, Problem.SHORT_FOR_COPY, name, pair, size * width, bits)
     elif stride := _gap(first, step):
         report(ev, given.node, Problem.STRIDED, name, pair, stride, bits)

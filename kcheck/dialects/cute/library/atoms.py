@@ -22,7 +22,7 @@ from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.dialects.cute.tensors import TENSOR, as_element
 from kcheck.engine import layouts
 from kcheck.engine.arguments import Call
-from kcheck.engine.layouts import ANY_LAYOUT, Layout, Leaf, Modes, Opaque
+from kcheck.engine.layouts import ANY_LAYOUT, Layout, Leaf, Modes, Number, Opaque
 from kcheck.engine.types import Atom, Contents, Space, Tensor
 from kcheck.engine.values import RUNTIME, TUPLE, UNKNOWN, Choice, NoneValue, Seq, Staged, Value
 from kcheck.logic.atoms import UNTRACKED_INPUT
@@ -136,14 +136,14 @@ def _copy_share(atom: Atom, layout: Layout) -> Layout:
     return algebra.concatenated(Modes((first,)), layouts.top_modes(rest))
 
 
-def _stride_of_values(values: Layout, layout: Layout, count: int) -> int | None:
+def _stride_of_values(values: Layout, layout: Layout, count: int) -> Number:
     """How far apart in a tensor a thread's first `count` values lie, if they lie in one mode."""
     pairs = zip(layouts.top_modes(values).items, layouts.top_modes(layout).items, strict=False)
     for held, mode in pairs:
         if isinstance(held, Leaf) and held.stride == 1 and isinstance(held.extent, int):
             if held.extent > 1 and held.extent % count == 0 and isinstance(mode, Leaf):
                 is_long = (layouts.size(mode) or count) >= count
-                return mode.stride if isinstance(mode.stride, int) and is_long else None
+                return mode.stride if is_long else None
     return None
 
 

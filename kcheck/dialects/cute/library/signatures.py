@@ -16,6 +16,7 @@ from kcheck.engine.arguments import Call
 from kcheck.engine.facts import Misfit, Mismatch, Use
 from kcheck.engine.python import choices
 from kcheck.engine.state import Phase
+from kcheck.engine.types import Atom
 from kcheck.engine.values import RUNTIME, Choice, Seq, Value
 
 _SHAPES = {Sort.TUPLE, Sort.INTEGER}
@@ -231,8 +232,8 @@ def check_callee(ev: CuteInterpreter, callee: Value, name: str, call: Call) -> N
 
 def real_classes(owner: Value) -> tuple[str, ...]:
     name = owner.type.name
-    if name is None:
-        return ()
+    if name is None or (isinstance(owner.type, Atom) and not owner.type.made_at):
+        return ()  # an atom from a function without a model may be of a subclass
     return tuple(map(full_name, _REAL_CLASSES[name])) if name in _REAL_CLASSES else (name,)
 
 

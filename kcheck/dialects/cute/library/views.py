@@ -98,13 +98,14 @@ def _divide(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
 
 
 def _projected(value: Value, proj: list[Value]) -> list[Value] | None:
-    """The items that a projection keeps."""
+    """The items that a projection keeps, and those beyond its end."""
     whole = items(value)
-    if whole is None or len(whole) != len(proj):
+    if whole is None or not proj or len(whole) < len(proj):
         return None
     if not all(type(step) is NoneValue or integer(step) is not None for step in proj):
         return None
-    return [item for item, step in zip(whole, proj, strict=True) if type(step) is not NoneValue]
+    kept = [item for item, step in zip(whole, proj, strict=False) if type(step) is not NoneValue]
+    return kept + whole[len(proj) :]
 
 
 @models("local_tile")

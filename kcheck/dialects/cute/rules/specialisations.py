@@ -86,7 +86,6 @@ MISMATCH = describe(
 )
 
 CHECKS.on(UnboundRead)(partial(specialisations.unbound_name, UNBOUND))
-CHECKS.on(WrongType)(partial(specialisations.wrong_type, WRONG_TYPE))
 SHIFTED = calls.register(CHECKS, MISMATCH, unpacking=WRONG_TYPE)
 
 
@@ -100,4 +99,12 @@ def _none_used(fact: NoneUsed) -> Finding | None:
         statement = fact.dead_arm.node
         if isinstance(statement, ast.If) and isinstance(statement.test, ast.BoolOp):
             finding.help = "put the static part of the test in an `if const_expr(...)` of its own"
+    return finding
+
+
+@CHECKS.on(WrongType)
+def _wrong_type(fact: WrongType) -> Finding:
+    finding = specialisations.wrong_type(WRONG_TYPE, fact)
+    if isinstance(fact.node, ast.Attribute) and fact.node.attr == "shape":  # as for a coordinate
+        finding.least_severity, finding.needs_every_case = "warning", fact.is_guarded
     return finding
