@@ -156,7 +156,9 @@ def _for_callers(
         if when == fact.frame.entry_pc or when == TRUE:
             variant = variant._replace(breaks=function.position)
     culprits, path = logic.simplify(when, fact.cause_reached), fact.placed.loops_entered
-    formula = when != TRUE and exporter.formula(culprits, logic.both(when, path) or when)
+    formula = when != TRUE and exporter.formula(
+        culprits, logic.both(when, path) or when, fact.frame
+    )
     if not formula or not formula.functions():
         return variant._replace(produced=None)
     flags = len({judge.atoms[index].subject for index, _ in verdict.example})

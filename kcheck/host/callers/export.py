@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 
-from kcheck.engine.closures import Class, Function, Instance, Member
+from kcheck.engine.closures import Class, Frame, Function, Instance, Member
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.values import TUPLE, Choice, Const, External, NoneValue, Seq, Sym, Value
 from kcheck.host.callers.formula import (
@@ -59,10 +59,12 @@ class Exporter:
                 cond = ev.logic.without(cond, ev.logic.variable(index))
         return not cond
 
-    def formula(self, flags: Cond, when: Cond) -> Formula | None:
-        """For a fault that `flags` bring about, and that shows under `when`. None if the
+    def formula(self, flags: Cond, when: Cond, frame: Frame) -> Formula | None:
+        """For a fault that `flags` bring about, and that shows under `when` in `frame`. None if the
         conditions are too involved."""
         logic, judge = self.ev.logic, self.judge
+        *_, entry = None, *filter(None, (outer.function for outer in frame.outwards()))
+        closure = Place(*entry.position) if entry and entry.scope.frame else None
         try:
             flags, when = judge.expanded(flags), judge.expanded(when)
             context = judge.allowed(when)
@@ -77,7 +79,7 @@ class Exporter:
                 kept = logic.support[flags] | sum(1 << index for index in ranked[:most])
                 roots = writer.condition(flags), writer.condition(logic.possibly(context, ~kept))
                 if len(writer.decisions) <= _MAX_DECISIONS:
-                    return Formula(tuple(writer.decisions), *roots, tuple(writer.objects))
+                    return Formula(tuple(writer.decisions), *roots, tuple(writer.objects), closure)
         except Exhausted:
             logic.renew()
         return None

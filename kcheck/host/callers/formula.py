@@ -130,6 +130,9 @@ class Formula:
     context: int
     """What it takes to get there, and to pass the checks on the way."""
     objects: tuple[Typed, ...]
+    closure: Place | None
+    """The function that the run began in, if it is nested. Where it is called bears on the
+    variables of those around it."""
 
     def terms(self, of_flags: bool = False) -> Iterator[Term]:
         """The decisions of the flags are the first ones."""
@@ -140,6 +143,7 @@ class Formula:
     def functions(self) -> list[Place]:
         """Those whose parameters it depends on. A nested one comes before those around it."""
         found = {term.function for term in self.terms() if type(term) is Parameter}
+        found.update(filter(None, [self.closure] if found else []))
         return sorted(found, key=lambda place: (-place.column, place.path, place.line))
 
     def dumps(self) -> str:

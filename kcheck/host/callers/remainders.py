@@ -48,7 +48,11 @@ def remainder(formula: Formula, inputs: Inputs, meeting: Meeting) -> Remainder |
         call = call.func
     exporter = Exporter(ev, judge)
     declared = not exporter.defies_annotations(flags)
-    left = exporter.formula(flags, when) if flags == TRUE or exporter.has_inputs(flags) else None
+    left = (
+        exporter.formula(flags, when, ev.frame)
+        if flags == TRUE or exporter.has_inputs(flags)
+        else None
+    )
     return Remainder(
         left,
         judge.fewest_flags(flags),

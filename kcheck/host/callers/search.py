@@ -116,7 +116,7 @@ class Search:
     def _ask_callers(self, formula: Formula, place: Place) -> Answer:
         scope = self.references.scope_at(place)
         if scope is None or type(scope.node) is not ast.FunctionDef:
-            return _UNDECIDED
+            return _UNCALLED
         if self.runs_left <= 0:
             return _UNFOLLOWED
         if public := self._is_open_to_users(scope):

@@ -106,6 +106,9 @@ class HostSemantics(Semantics):
 
     def call_function(self, function: Function, call: Call) -> Value | None:
         call = self.keywords.completed(function, call)
+        if function.name == "__init__" and call.args:  # whether or not it is followed
+            if (bound := calls.bind_parameters(self.ev, function, call)) is not None:
+                self._constructions[call.args[0], Place(*function.position)] = bound
         return self.intercept(function, call) or calls.invoke(self.ev, function, call)
 
     def call_library(self, callee: Value, call: Call) -> Value | None:
@@ -125,10 +128,7 @@ class HostSemantics(Semantics):
         return None
 
     def enter(self, frame: Frame, call: Call) -> None:
-        bound = self.arguments[frame] = dict(frame.env)
-        function = frame.function
-        if function and function.name == "__init__" and call.args:
-            self._constructions[call.args[0], Place(*function.position)] = bound
+        self.arguments[frame] = dict(frame.env)
 
     def mutate(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
         if type(owner) is Map and value is not None:
@@ -163,7 +163,7 @@ class HostSemantics(Semantics):
         """`getattr` gives its default for an attribute that nothing sets."""
         match call.args:
             case [Instance() as owner, Const(value=str(name)), default]:
-                if not owner.cls.foreign and name not in owner.fields:
+                if not owner.cls.foreign and name not in owner.fields and name[:2] != "__":
                     return None if self._ever_has(owner.cls, name) else default
         return None
 

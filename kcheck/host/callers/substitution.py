@@ -53,6 +53,9 @@ class Substitution:
             for cond, arm in ((test, decision.if_true), (logic.negate(test), decision.if_false)):
                 if cond:
                     found = logic.either(found, logic.both(cond, self.condition(arm)))
+            if void := self._void(decision.subject):  # The test is not made, so it cannot decide.
+                anyhow = logic.both(*map(self.condition, (decision.if_true, decision.if_false)))
+                found = logic.either(logic.without(found, void), logic.both(void, anyhow))
             self._conditions[number] = found
         return self._conditions[number]
 
@@ -61,6 +64,15 @@ class Substitution:
             found = self._known(term) or self._evaluate(term)
             self._values[term] = self.ev.read(found, _NODE) if found else self.ev.symbols.unknown()
         return self._values[term]
+
+    def _void(self, term: Term) -> Cond:
+        """When a term is an attribute of what the caller gives as None."""
+        found = FALSE
+        while isinstance(term, Attribute | Given):
+            term = term.owner
+            for cond, arm in self.ev.arms(self.value(term)):
+                found = self.ev.logic.either(found, cond if type(arm) is NoneValue else FALSE)
+        return found
 
     def _test(self, decision: Decision) -> Cond:
         ev, subject, test = self.ev, self.value(decision.subject), Test[decision.test]
