@@ -236,11 +236,17 @@ def _is_number_by_annotation(value: Value) -> bool:
 
 def trust_annotations(ev: CuteInterpreter, frame: Frame, tested: set[str]) -> None:
     """A parameter of unknown stage is taken for a runtime value if two things say so: its
-    annotation is a scalar type, and the function branches on it without `const_expr`."""
+    annotation is a scalar type, and the function branches on it without `const_expr`.
+
+    The annotation converts nothing, so what a caller computes from shapes may still be static.
+    """
     function = frame.function
     assert function
     for parameter in function.outline.annotated.values():
         value = frame.env[parameter.arg]
+        given = value.declared_input or value
+        if type(given) is Sym and not given.free and not given.sources & UNTRACKED_INPUT:
+            continue
         if parameter.arg in tested and value.stage == UNKNOWN:
             if parameter.arg in syntax.type_tested(function.module, function.node):
                 continue

@@ -24,6 +24,7 @@ from kcheck.host.callers.watching import Meeting, Target, Watch
 from kcheck.logic.bdd import Exhausted
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import parameters
 from kcheck.semantic.scopes import Scope, Site
 
 _MAX_DETOURS = 2
@@ -234,7 +235,7 @@ class Search:
                 yield None
                 continue
             left, watch = self._watch(question, own, through, partial(Watch.run, holder=holder))
-            forwards = bool(watch and watch.forwards_unknown and left and _takes_unnamed(holder))
+            forwards = bool(watch and watch.forwards_unknown and left and _unpacks_parameter(holder))
             if watch and (watch.is_lost or forwards) and len(through) < _MAX_DETOURS:
                 further = self._handed_to(holder, own, forwards)
                 if further and further.sites and not further.is_dynamic:
@@ -345,6 +346,13 @@ def _is_method(function: Scope) -> bool:
     return function.parent is not None and type(function.parent.node) is ast.ClassDef
 
 
-def _takes_unnamed(function: Scope) -> bool:
+def _unpacks_parameter(function: Scope) -> bool:
+    """Whether a function unpacks one of its parameters in a call."""
     node = function.node
-    return type(node) is ast.FunctionDef and bool(node.args.vararg or node.args.kwarg)
+    own = {arg.arg for arg in parameters(node)} if type(node) is ast.FunctionDef else set()
+    for call in function.table.calls:
+        unpacked = [arg.value for arg in call.args if type(arg) is ast.Starred]
+        unpacked += (keyword.value for keyword in call.keywords if keyword.arg is None)
+        if any(syntax.first_name(part) in own for part in unpacked):
+            return True
+    return False
