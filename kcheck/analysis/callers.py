@@ -7,6 +7,7 @@ from functools import cache
 from kcheck.diagnostics.model import Diagnostic, Label
 from kcheck.dialects.registry import DIALECTS
 from kcheck.engine.stack import with_stack_room
+from kcheck.host.callers.finder import CallFinder
 from kcheck.host.callers.formula import Formula, Place
 from kcheck.host.callers.references import References
 from kcheck.host.callers.search import FEW_FLAGS, Answer, Reach, Search
@@ -42,7 +43,7 @@ def judge(
         vocabulary = Vocabulary(
             dialect.package, driver.ev.semantics, dialect.compilers, dialect.static_tests, own
         )
-        return Search(references, module, vocabulary)
+        return Search(CallFinder(references, module, vocabulary))
 
     found = tuple(_gravest(fault, search_for(fault.dialect), options.limits) for fault in faults)
     touched = tuple(sorted(project.touched))
@@ -53,16 +54,16 @@ def _gravest(fault: Fault, search: Search, limits: Limits) -> Diagnostic:
     """The variants with the fewest flags come first, and get the most work."""
     is_note = fault.reported.severity == "note"
     share = limits.callers_of_note if is_note else limits.callers
-    search.largest_caller = (
+    search.finder.largest_caller = (
         limits.caller_of_note_statements if is_note else limits.traced_statements
     )
     search.references.files_left, spare = share, 2 * share
     best = None
     for variant in sorted(fault.variants, key=lambda one: (_rank(one.diagnostic), one.flags)):
         if best is None or _rank(variant.produced or variant.diagnostic) < _rank(best):
-            search.runs_left = given = min(share, spare)
+            search.finder.runs_left = given = min(share, spare)
             judged = _judged(variant, search)
-            spare -= given - max(search.runs_left, 0)
+            spare -= given - max(search.finder.runs_left, 0)
             best = judged if best is None or _rank(judged) < _rank(best) else best
     return best or fault.reported
 

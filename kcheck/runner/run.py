@@ -18,7 +18,7 @@ from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
 from kcheck.runner.projects import Projects
 from kcheck.runner.summary import summarise
-from kcheck.semantic.reach import importers, may_hold_kernels
+from kcheck.semantic.reach import may_hold_kernels, users
 from kcheck.settings.resolver import Flags, Resolver
 from kcheck.source.files import Sources
 from kcheck.support.repository import repository_top
@@ -109,7 +109,7 @@ class Run:
         tasks = {task.path: task for task in self.tasks(File(path, False) for path in others)}
         if not tasks:
             return []
-        return [tasks[path] for path in importers(modules, list(tasks), self.sources)]
+        return [tasks[path] for path in users(modules, list(tasks), self.sources)]
 
     def judged(
         self, tasks: list[Task], outcomes: Mapping[str, Outcome], checked: frozenset[str]

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kcheck.source.files import Source, Sources
-from kcheck.source.skimming import import_lines
+from kcheck.source.skimming import code_of, import_lines
 
 _IMPORT = re.compile(rb"import(?=([\s\\]*\((?:[^)#]|#[^\r\n]*)*|(?:\\\s*|.)*))")
 _BARE_RELATIVE = re.compile(rb"\.[\s\\]*import")
+_GLOBAL = re.compile(r"(?m)(?:\b(?:def|class)\s+|^(?=\w+\s*[:=]))(?!__)(\w+)")
+"""The name of each function or class at any depth, and of each variable that is plainly global."""
+_ALIAS, _WORD = re.compile(r"(\w+)\s+as\s+(\w+)"), re.compile(r"\w+")
 _DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
 _ORDINARY_DECORATORS = re.compile(
     rb"(?:static|class|abstract)method|(?:cached_)?property|(?:lru_)?cache|wraps|contextmanager"
@@ -81,17 +84,47 @@ def imported_by(importer: Source, candidates: Iterable[Source]) -> list[Source]:
 def importers(paths: Iterable[str], candidates: Sequence[str], sources: Sources) -> list[str]:
     """The candidates that import one of `paths`, directly or through its packages' re-exports."""
     stems = {_stem(path) for path in paths}
+    stems.update(_stem(package.path) for package in _relays(stems, sources))
+    return _importing(stems, candidates, sources)
+
+
+def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> list[str]:
+    """The `importers` that may use what `paths` define. One that imports only a package, which
+    offers much else, has to name some of it."""
+    modules = {_stem(path) for path in paths if os.path.basename(path) != "__init__.py"}
+    found = set(_importing(modules, candidates, sources))
+    names: set[str] = set()
+    for source in filter(None, map(sources.read, paths)):
+        names.update(_GLOBAL.findall(code_of(source)), [os.path.basename(_stem(source.path))])
+    stems = {_stem(path) for path in paths}
+    for package in _relays(stems, sources):
+        stems.add(_stem(package.path))
+        names.update(alias for name, alias in _ALIAS.findall(code_of(package)) if name in names)
+    for path in _importing(stems - modules, [c for c in candidates if c not in found], sources):
+        if (user := sources.read(path)) and not names.isdisjoint(_WORD.findall(code_of(user))):
+            found.add(path)
+    return [candidate for candidate in candidates if candidate in found]
+
+
+def _relays(stems: set[str], sources: Sources) -> list[Source]:
+    """The `__init__.py` files above some modules that import them, or import one that does."""
+    stems, found = set(stems), []
     for stem in sorted(stems):
         folder = os.path.dirname(stem)
         while package := sources.read(os.path.join(folder, "__init__.py")):
-            if _imports_any(package, stems):
+            if folder not in stems and _imports_any(package, stems):
                 stems.add(folder)
+                found.append(package)
             if folder == os.path.dirname(folder):
                 break
             folder = os.path.dirname(folder)
+    return found
+
+
+def _importing(stems: set[str], candidates: Sequence[str], sources: Sources) -> list[str]:
     return [
         candidate
-        for candidate in candidates
+        for candidate in (candidates if stems else ())
         if (source := sources.read(candidate)) and _imports_any(source, stems)
     ]
 

@@ -145,6 +145,68 @@ CALLERS = {
         _Alias = Op
         def _go(x): cute.compile(_Alias({}, True), x)
     """,
+    "table of settings": """
+        _SETTINGS = dict(plain=dict(staged=False), fused=dict(staged={}, relu=True))
+        def go(x, name): cute.compile(Op(**_SETTINGS[name]), x)
+    """,
+    "table of classes": """
+        _KERNELS = [Op, json.JSONEncoder]
+        def go(x, index): cute.compile(_KERNELS[index]({}, True), x)
+    """,
+    "loop over pairs": """
+        _PAIRS = [(False, False), ({}, True)]
+        def go(x): return [cute.compile(Op(*pair), x) for pair in _PAIRS]
+    """,
+    "cached factory": """
+        @functools.cache
+        def _compiled(staged, relu): return cute.compile(Op(staged, relu), json.x)
+        def go(x, wide): _compiled(False, False)(x); _compiled({} or wide, True)(x)
+    """,
+    "class method": """
+        class _Fused(Op):
+            @classmethod
+            def make(cls, staged): return cls(staged, True)
+        def _go(x): cute.compile(_Fused.make({}), x)
+    """,
+    "derived after construction": """
+        @dataclasses.dataclass
+        class _Policy:
+            relu: bool
+            staged: bool = False
+            def __post_init__(self): self.staged = self.relu and {}
+        def _build(x, policy): cute.compile(Op(policy.staged, policy.relu), x)
+        def go(x, relu): _build(x, _Policy(relu))
+    """,
+    "copy": """
+        @dataclasses.dataclass(frozen=True)
+        class _Policy:
+            staged: bool = False
+            relu: bool = False
+        def _build(x, policy: _Policy): cute.compile(Op(policy.staged, policy.relu), x)
+        def _go(x): _build(x, dataclasses.replace(_Policy(), relu=True, staged={}))
+    """,
+    "enum and property": """
+        import enum
+        class _Mode(enum.Enum):
+            PLAIN = 0
+            FUSED = 1
+        class _Layer:
+            def __init__(self, mode): self.mode = mode
+            @property
+            def relu(self): return self.mode is _Mode.FUSED
+            def _go(self, x): cute.compile(Op(self.mode == _Mode.FUSED and {}, self.relu), x)
+        def go(x): _Layer(_Mode.PLAIN)._go(x); _Layer(_Mode.FUSED)._go(x)
+    """,
+    "threshold": """
+        def _build(x, size): cute.compile(Op(size > 64, size >= 128 or not {}), x)
+        def go(x, size: int): _build(x, size)
+    """,
+    "early return": """
+        def go(x, staged: bool, relu: bool):
+            if relu and not staged and {}:
+                return x
+            cute.compile(Op(staged, relu), x)
+    """,
     "lambda": "def _go(x, bench): bench(lambda: cute.compile(Op({}, True), x))",
     "partial": "def _go(x): cute.compile(functools.partial(Op, relu=True)({}), x)",
     "attribute that nothing sets": """
@@ -178,6 +240,19 @@ UNDECIDED = {
         def _go(x, registry):
             cute.compile(Op(), x)
             registry.add(Op, dict(staged=False, relu=True))
+    """,
+    "table that others fill": """
+        _SETTINGS = dict(plain=dict())
+        def register(name, settings): _SETTINGS[name] = settings
+        def _go(x, name): cute.compile(Op(**_SETTINGS[name]), x)
+    """,
+    "settings that users may make": """
+        @dataclasses.dataclass(frozen=True)
+        class Policy:
+            staged: bool = True
+            relu: bool = False
+        def _go(x, policy: Policy): cute.compile(Op(policy.staged, policy.relu), x)
+        def _default(): return Policy()
     """,
     "looked up by name": """
         from pkg.ops import kernel
@@ -213,7 +288,7 @@ def test_what_is_not_ruled_out_stays(check, name):
     ],
 )
 def test_an_option_that_nobody_passes_has_its_default(check, arguments, severity):
-    host = f"_KERNELS = dict(plain=Op)\ndef _go(x, name, a): _KERNELS[name]({arguments})(x)"
+    host = f"json.register(Op)\ndef _go(x, name, a): json.kernels[name]({arguments})(x)"
     assert gravest(check(host)) == severity
 
 
@@ -376,3 +451,22 @@ def test_another_dialect(check):
     assert gravest(check("def _go(): Op(False, True)", TILES)) != "note"
     tuned = TILES.replace("@tilelang.jit", "@tilelang.autotune(configs=[])\n    @tilelang.jit")
     assert gravest(check("def _go(): Op(relu=True)", tuned)) == "warning"
+
+
+LAUNCHED = """
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def Op(x, STAGED: tl.constexpr, RELU: tl.constexpr):
+        if STAGED:
+            floor = tl.load(x + 1)
+        if RELU:
+            tl.store(x, floor)
+"""
+
+
+def test_a_launch_with_a_grid_and_options(check):
+    host = "def _go(x): Op[(1,)](x, {}, RELU=True, num_warps=4)"
+    assert gravest(check(host.format(True), LAUNCHED)) == "note"
+    assert gravest(check(host.format(False), LAUNCHED)) != "note"

@@ -4,7 +4,7 @@ import pytest
 
 from kcheck.dialects.registry import telltales
 from kcheck.options import Options
-from kcheck.semantic.reach import importers, may_hold_kernels
+from kcheck.semantic.reach import importers, may_hold_kernels, users
 from kcheck.source.files import Source, Sources
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/sub/__init__.py": "", "pkg/sub/ops.py": "def f(): ...\n"}
@@ -74,6 +74,26 @@ def test_importer_through_reexports(tree, file, text):
 
 def test_importer_through_a_reexport_that_skips_a_level(tree):
     assert imports(tree, "a.py", "import pkg", **{"pkg/__init__.py": "from .sub.ops import f"})
+
+
+@pytest.mark.parametrize(
+    ("text", "is_user"),
+    [
+        ("import pkg\npkg.renamed()", True),
+        ("from pkg import renamed", True),
+        ("from pkg.sub import *\nf()", True),
+        ("import pkg.sub.ops", True),
+        ("import pkg\npkg.other()  # not renamed", False),
+        ("from pkg import other", False),
+    ],
+)
+def test_importer_of_a_package_must_name_what_the_module_defines(tree, text, is_user):
+    relays = {
+        "pkg/sub/__init__.py": "from .ops import f",
+        "pkg/__init__.py": "from .sub import f as renamed\nother = 1",
+    }
+    tree.write(PACKAGE | relays | {"a.py": text})
+    assert bool(users([tree.path("pkg/sub/ops.py")], [tree.path("a.py")], Sources())) == is_user
 
 
 def test_importer_of_a_changed_package(tree):

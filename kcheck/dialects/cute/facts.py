@@ -94,6 +94,8 @@ class JoinMismatch(Fact):
     unbound: bool = False
     """It has no value before the region, which takes that for None."""
     starts_as_none: bool = False
+    earlier: Value | None = None
+    """What it holds on entry, if other specialisations assign it something else at `bound_at`."""
     resized: bool = False
     """It is a list that has gained or lost items."""
 

@@ -107,7 +107,8 @@ def _parameter(ev: TileInterpreter, function: Function, arg: ast.arg, given: Val
     declared = declaration(ev, arg.annotation, function.scope)
     if arg.annotation and not declared.kind and declared.name.startswith("tilelang."):
         return ev.symbols.unknown(arg.arg)
-    return declare(ev, ev.symbols.input(arg.arg, STATIC), declared)
+    calls.note_parameter(ev, value := ev.symbols.input(arg.arg, STATIC), function, arg.arg)
+    return declare(ev, value, declared)
 
 
 def _declared(

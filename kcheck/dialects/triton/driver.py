@@ -149,6 +149,7 @@ class TritonDriver(Driver[TritonState]):
             is_static = parameters.is_constexpr(ev, function, parameter)
             value: Sym = ev.symbols.input(parameter.arg, STATIC if is_static else UNKNOWN)
             value.sources |= callers
+            calls.note_parameter(ev, value, function, parameter.arg)
             bound[parameter.arg] = value
         ev.phase, ev.dsl.trace = Phase.TRACE, Trace(ev.pc, self.module, is_kernel=False)
         run = partial(calls.run_function, ev, function, bound, Call(function.node, [], {}))

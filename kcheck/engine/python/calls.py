@@ -198,9 +198,7 @@ def unknown_arguments(
         )
         value.sources |= related
         declared = declarations.declaration(ev, arg.annotation, function.scope)
-        ev.interned.parameters[value] = UnseenArgument(
-            function.position, arg.arg, unseen, may_be_none(ev, function, arg.arg)
-        )
+        note_parameter(ev, value, function, arg.arg, unseen)
         if unseen and unseen.stage == STATIC:
             value.stage = STATIC
         typed = declarations.declare(ev, value, declared)
@@ -210,6 +208,14 @@ def unknown_arguments(
             call.kwargs[arg.arg] = typed
     call.open = True
     return call
+
+
+def note_parameter(
+    ev: Interpreter, value: Sym, function: Function, name: str, constructs: Sym | None = None
+) -> None:
+    """Record which parameter an unknown value stands for, so that callers can be asked for it."""
+    optional = may_be_none(ev, function, name)
+    ev.interned.parameters[value] = UnseenArgument(function.position, name, constructs, optional)
 
 
 def may_be_none(ev: Interpreter, function: Function, name: str) -> bool:

@@ -48,7 +48,7 @@ class Family:
             found.is_dynamic |= uses.is_dynamic
         for cls in self.with_bases:
             for method in _methods(cls):
-                if any(last_name(d) == "classmethod" for d in method.node.decorator_list):  # type: ignore[union-attr]
+                if "classmethod" in map(last_name, getattr(method.node, "decorator_list", ())):
                     found.sites += _called_receivers(method)
         return found
 

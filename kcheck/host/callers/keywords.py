@@ -29,7 +29,7 @@ class Keywords:
         unpacked = [arg.value for arg in node.args if type(arg) is ast.Starred]
         unpacked += (keyword.value for keyword in node.keywords if keyword.arg is None)
         for part in unpacked:
-            if type(part) is ast.Name and type(value := ev.eval(part)) is Choice:
+            if _is_repeatable(part) and type(value := ev.eval(part)) is Choice:
                 return ev.spread(value, node, lambda arm: calls.evaluate_call(ev, node))
         match node.func:
             case ast.Attribute(ast.Name() as name, "update") as method:
@@ -81,3 +81,8 @@ class Keywords:
                 break
             found[name] = argument
         return {name: self.ev.eval(argument) for name, argument in found.items()}
+
+
+def _is_repeatable(node: ast.expr) -> bool:
+    """Whether evaluating it once more makes no call."""
+    return not any(type(part) is ast.Call for part in ast.walk(node))

@@ -13,7 +13,8 @@ from kcheck.engine.protocols import Semantics
 from kcheck.engine.python import calls, objects
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import UnseenArgument
-from kcheck.engine.values import Const, External, Map, Mutable, Sym, Value
+from kcheck.engine.values import Const, External, Map, Mutable, Seq, Sym, Value
+from kcheck.host.callers import tables
 from kcheck.host.callers.formula import Given, Place
 from kcheck.host.callers.keywords import Keywords
 from kcheck.host.callers.references import References
@@ -88,6 +89,9 @@ class HostSemantics(Semantics):
         if type(found) is External:
             return External(found.name)
         return found and self.ev.symbols.unknown(name)
+
+    def actual_global(self, module: Module, name: str) -> Value | None:
+        return tables.constant(self.ev, module, name)
 
     def is_distinct(self, value: External) -> bool:
         return self.vocabulary.semantics.is_distinct(value)
@@ -170,13 +174,16 @@ class HostSemantics(Semantics):
     def _subscript(
         self, plain: Callable[[Interpreter, ast.Subscript], Value]
     ) -> Callable[[Interpreter, ast.Subscript], Value]:
-        """`kernel[grid]` and `compile[option]` call what they subscript."""
+        """`kernel[grid]` and `compile[option]` call what they subscript. A table gives entries."""
 
         def evaluate(ev: Interpreter, node: ast.Subscript) -> Value:
             if isinstance(node.value, ast.Name | ast.Attribute):
                 owner = ev.eval(node.value)
                 if all(self._is_launcher(arm) for _, arm in ev.arms(owner)):
                     return owner
+                if isinstance(owner, Map | Seq):
+                    if found := tables.entry(ev, owner, ev.eval(node.slice), node):
+                        return ev.read(found, node)
             return plain(ev, node)
 
         return evaluate

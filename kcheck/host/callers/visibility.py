@@ -1,4 +1,4 @@
-"""Which functions the users of a project may call with any arguments."""
+"""Which functions and classes the users of a project may call with any arguments."""
 
 import ast
 import os

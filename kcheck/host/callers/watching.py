@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kcheck.engine import closures
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class, Frame, Function, Instance
-from kcheck.engine.entries import Definition, Entries
+from kcheck.engine.entries import Definition, Entries, script
 from kcheck.engine.protocols import Listener
 from kcheck.engine.python import calls, objects
 from kcheck.engine.python.interpreter import Interpreter
@@ -139,16 +139,10 @@ class Watch(Listener):
             ev.call(made, call)
 
     def _script(self, module: Scope) -> ast.FunctionDef:
-        first = min(site.node.lineno for site in self._sites)  # type: ignore[attr-defined]
-        node = ast.parse("def module(): pass").body[0]
-        assert type(node) is ast.FunctionDef
-        node.body = [
-            statement
-            for statement in module.module.tree.body
-            if (statement.end_lineno or 0) >= first and not isinstance(statement, _UNRUN)
-        ] or node.body
-        node.lineno, node.end_lineno = node.body[0].lineno, node.body[-1].end_lineno
-        return node
+        """The module's statements, from the first that holds a reference."""
+        first = min(getattr(site.node, "lineno", 0) for site in self._sites)
+        later = [node for node in module.module.tree.body if (node.end_lineno or 0) >= first]
+        return script([node for node in later if not isinstance(node, _UNRUN)] or later).node
 
     def _run_closures(self, frame: Frame) -> None:
         """Those that may call the target, and that only code which is not followed calls."""

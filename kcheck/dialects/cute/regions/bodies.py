@@ -263,6 +263,7 @@ def _compare(ev: CuteInterpreter, region: CuteRegion) -> None:
                         found.after_type,
                         unbound=type(before) is NoneValue and before.node is region.node,
                         starts_as_none=found.starts_as_none,
+                        earlier=before if when_before != TRUE else None,
                         resized=bool(resize) or found.is_list,
                     )
                     cause_reached = (

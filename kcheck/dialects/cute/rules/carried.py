@@ -8,6 +8,7 @@ from kcheck.dialects.cute.facts import JoinMismatch, Kind, TernaryMismatch, Unca
 from kcheck.dialects.cute.rewriter.plans import How, is_const_expr
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, in_words, make_static
 from kcheck.engine.regions import RegionKind
+from kcheck.engine.values import NoneValue
 from kcheck.rules.finding import Finding, Mark, region_mark, span_of
 from kcheck.semantic import syntax
 from kcheck.semantic.syntax import quoted
@@ -202,16 +203,21 @@ def _join(fact: JoinMismatch) -> Finding:
         wanted = numeric.short(fact.after_type or "")
         remedy = f"start `{fact.name}` as `{wanted}`, or convert it back inside the `{region.kind}`"
         fix = _typed_start(fact)
-    start = f"starts as {fact.before}"
-    if fact.unbound:
-        start = "bound here, but not in this specialisation, so it enters the region as None"
+    start = Mark(module, fact.bound_at, f"starts as {fact.before}")
+    if type(none := fact.earlier) is NoneValue and not fact.unbound:
+        start = Mark(none.module, none.node, start.message)
+    elif fact.earlier and not fact.unbound:
+        start = start._replace(message=f"after this, it may be {fact.before}")
+    elif fact.unbound:
+        said = "bound here, but not in this specialisation, so it enters the region as None"
+        start = start._replace(message=said)
         remedy = f"give `{fact.name}` a value before the `{region.kind}` in every specialisation"
     return Finding(
         TYPE_CHANGE,
         f"`{fact.path}` enters this runtime `{region.kind}` as {fact.before} "
         f"and leaves it as {fact.after}",
         f"becomes {fact.after}",
-        [Mark(module, fact.bound_at, start), region_mark(region)],
+        [start, region_mark(region)],
         remedy,
         "TYPE_UNSTABLE_JOIN" if fact.path == fact.name else "CONTAINER_STRUCTURE_CHANGED",
         fix,
