@@ -16,6 +16,7 @@ from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
 from kcheck.source.files import SourceError
+from kcheck.source.skimming import code_of
 
 _INSPECTIONS = ("isinstance", "issubclass", "super", "hasattr")
 
@@ -90,10 +91,12 @@ class References:
     def holding(self, paths: Collection[str], word: str = "") -> list[Module]:
         found: list[Module] = []
         wanted = mentioning(word, sorted(paths), self.project.sources) if word else sorted(paths)
-        if (new := len(set(wanted) - self._read)) > self.files_left:
+        unread = filter(None, map(self.project.sources.read, set(wanted) - self._read))
+        new = [source.path for source in unread if word in code_of(source)]  # no comment counts
+        if len(new) > self.files_left:
             raise TooWide
-        self.files_left -= new
-        self._read.update(wanted)
+        self.files_left -= len(new)
+        self._read.update(new)
         self.project.touched.update(paths)
         for path in wanted:
             with suppress(SourceError):
