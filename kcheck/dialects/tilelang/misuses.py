@@ -150,6 +150,7 @@ class ProductShapes(Fact):
     sides: tuple[tuple[Tile, Size], tuple[Tile, Size]]
     flip: tuple[str, bool] | None
     """A flag, and the value of it with which all the shapes agree."""
+    fits_swapped: bool
 
 
 @dataclass(frozen=True, eq=False)

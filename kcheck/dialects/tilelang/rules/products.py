@@ -30,7 +30,9 @@ def _not_a_matrix(fact: NotAMatrix) -> Finding:
 def _shapes(fact: ProductShapes) -> Finding:
     sides = [f"`{size}` in {subject(tile)}" for tile, size in fact.sides]
     remedy = "multiply `(M, K)` by `(K, N)` into `(M, N)`"
-    if fact.flip:
+    if fact.fits_swapped:
+        remedy = "the shapes agree with the two inputs swapped"
+    elif fact.flip:
         remedy = f"the shapes agree with `{fact.flip[0]}={fact.flip[1]}`"
     return Finding(
         tensors.SHAPE,

@@ -38,7 +38,7 @@ SHAPE = describe(
     and a view keeps the number of bits.
 
     Sizes that a factory is given may be equal, so two of them are held against each other only
-    where another transpose or another `dim` would make the shapes agree.
+    where another transpose, order of operands or `dim` would make the shapes agree.
     """,
     """
     keys = T.alloc_shared((block_N, dim), "float16")

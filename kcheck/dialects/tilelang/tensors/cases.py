@@ -10,7 +10,7 @@ from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.values import OTHER, VAR, Buffer, Load
 from kcheck.engine.facts import Fact
 from kcheck.engine.python import comparisons
-from kcheck.engine.values import Choice, NoneValue, Range, Seq, Sym, Value
+from kcheck.engine.values import Choice, Const, NoneValue, Range, Seq, Sym, Value
 from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE, Cond
 
@@ -55,9 +55,11 @@ class Case:
         return self._chosen[value]
 
     def assume_unequal(self, a: Size, b: Size) -> bool:
-        """Narrow the case to where two compile-time inputs differ, if that is what they are."""
-        left, right = a.value, b.value
-        if not (type(left) is Sym and type(right) is Sym and left.free and right.free):
+        """Narrow the case to where two sizes differ, if they are compile-time values."""
+        left, right = (
+            s.value if s.number is None else self.ev.symbols.const(s.number) for s in (a, b)
+        )
+        if not left or not right or not all(isinstance(v, (Sym, Const)) for v in (left, right)):
             return False
         equal = comparisons.equal(self.ev, left, right, ast.Constant("?"))
         self.when = self.ev.logic.without(self.when, equal)

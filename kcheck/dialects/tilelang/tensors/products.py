@@ -165,10 +165,11 @@ def _shapes(
     for position, flipped in enumerate([(not flags[0], flags[1]), (flags[0], not flags[1])]):
         if all(ours[1] == theirs[1] for _, ours, theirs in _axes(a, b, c, flipped)):
             flip = _FLAGS[position], flipped[position]
+    swaps = all(ours[1] == theirs[1] for _, ours, theirs in _axes(b, a, c, flags))
     sure = [each for each in unlike if each[1][1].differs_from(each[2][1])]
     axis, ours, theirs = (sure or unlike)[0]
-    if sure or (flip and case.assume_unequal(ours[1], theirs[1])):
-        return ProductShapes(operation.node, operation.op, axis, (ours, theirs), flip)
+    if sure or ((flip or swaps) and case.assume_unequal(ours[1], theirs[1])):
+        return ProductShapes(operation.node, operation.op, axis, (ours, theirs), flip, swaps)
     return None
 
 
