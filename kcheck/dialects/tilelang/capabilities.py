@@ -34,6 +34,9 @@ CAPABILITIES = {
     "refuses-dropped-code": Capability(
         "`for ... else`, and `return` in runtime control flow, are errors", "0.1.15"
     ),
+    "full-depth-products": Capability(
+        "`T.gemm` has no shorter instruction for a K of less than 256 bits", "0.1.16"
+    ),
     "threadless-cpu": Capability("a CPU kernel has no thread index", "0.1.15"),
 }
 

@@ -143,7 +143,7 @@ def _dtype(fact: UnknownDtype) -> Finding:
     return Finding(
         tensors.OPERAND,
         f'`"{fact.given}"` is no data type',
-        help=f'write `"{meant}"`' if meant else 'use a name such as `"float16"` or `T.int32`',
+        help=f'the library calls it `"{meant}"`' if meant else 'use a name such as `"float16"`',
         fix=fix,
         cause=None if fix else fact.given,
         calls=True,

@@ -89,7 +89,7 @@ OPERAND = describe(
 
     A warp computes 16 rows and 8 columns of `T.gemm` at a time, over 256 bits of K. So M, N and K
     must be multiples of those, and the warps must form a grid that divides the result. On Hopper
-    they stand in fours along the rows.
+    they stand in fours along the rows. Before 0.1.16 a shorter K is not reported.
     """,
     """
     with T.Kernel(1, threads=192):
@@ -141,7 +141,8 @@ LAYOUT = describe(
     Each element of a fragment lives in the registers of one thread. So within one nest of
     `T.Parallel` all subscripts of a fragment must be the same, and a rotated, swapped or gathered
     index cannot be served. A product's result can be the left operand of the next only if no warp
-    splits its rows, and two products into one accumulator must split it alike.
+    splits its rows, and two products into one accumulator must split it alike. Older releases
+    compile a rotated index, and drop the rotation.
     """,
     """
     pairs = T.alloc_fragment((16, 64), "float32")

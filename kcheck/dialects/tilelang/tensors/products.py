@@ -102,7 +102,9 @@ def check(
     depth = None if flags[0] is None else a.extents[-2 if flags[0] else -1].number
     steps = [("M", rows, _ROWS, c), ("N", columns, _COLUMNS, c)]
     if instruction := _INSTRUCTIONS.get(dtype):
-        steps.append(("K", depth, _DEPTH_BITS // instruction.bits, a))
+        step = _DEPTH_BITS // instruction.bits
+        if depth and (depth >= step or case.ev.dsl.release.has("full-depth-products")):
+            steps.append(("K", depth, step, a))
     for axis, count, step, tile in steps:
         if count and count % step:
             return InstructionShape(operation.node, axis, count, step, tile, dtype)
