@@ -88,6 +88,10 @@ _SPECIALISED = Doubt("note", "the module compiles only for architectures that ar
 _ON_OLDER_RELEASES = Doubt("warning", "")
 
 
+def _line(node: ast.AST) -> int:
+    return node.lineno if isinstance(node, (ast.stmt, ast.expr)) else 0
+
+
 def _doubts(fact: Repeated) -> list[Doubt]:
     op = fact.effect.op
     is_sure = op in DRAWS or (op.startswith("atomic_") and op != "atomic_load")
@@ -109,7 +113,7 @@ def _repeated(fact: Repeated) -> Finding:
     marks += [
         Mark(use.frame.module, use.node, label)
         for use in fact.uses
-        if use.frame is not fact.frame or getattr(use.node, "lineno", 0) != fact.node.lineno  # type: ignore[attr-defined]
+        if use.frame is not fact.frame or _line(use.node) != _line(fact.node)
     ]
     notes = []
     if fact.block:
