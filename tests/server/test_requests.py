@@ -157,3 +157,11 @@ def test_without_the_extra_it_says_what_to_install():
     done = subprocess.run([sys.executable, "-c", script, "server"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
     assert "`lsp` extra" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.asyncio
+async def test_hover_in_a_triton_kernel(editor):
+    head = "import triton\nimport triton.language as tl\n@triton.jit\ndef kernel(x):\n"
+    editor.open("k.py", head + "    lanes = tl.arange(0, 64)[:, None]\n")
+    hover = await editor.hover("k.py", "lanes")
+    assert hover.contents.value.startswith("`lanes`: runtime int32[64, 1]\n")

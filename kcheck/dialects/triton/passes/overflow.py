@@ -41,9 +41,11 @@ def _factors(accesses: list[Access]) -> set[Value]:
 
 def _widened_products(value: Value) -> Iterator[tuple[Tensor, Tensor]]:
     """Those among the terms of a sum, each with the operation that widens it."""
-    wide = [t for t in parts(value, _SUMS) if type(t) is Tensor and t.type.name == "int64"]
+    added = [term for term in parts(value, _SUMS) if type(term) is Tensor]
+    wide = [term for term in added if term.type.name == "int64"]
     terms = [term for term in wide if term.op not in _SUMS]
     casts = [term for term in terms if term.op == "cast"]
+    terms += (term for term in added if term.type.name is None and term.op == "Mult")
     for cast in casts:
         if type_of(cast.operands[0]).name == "int32":
             for product in _products(cast.operands[0]):
@@ -51,7 +53,13 @@ def _widened_products(value: Value) -> Iterator[tuple[Tensor, Tensor]]:
                 if casts == terms or STATIC not in (v.stage for v in product.operands):
                     yield product, cast
     if terms and casts == terms and not any(map(_is_unbounded, casts)):  # only a small term is wide
-        yield from ((product, wide[0]) for product in _products(wide[0]))
+        yield from ((p, wide[0]) for p in _products(wide[0]) if not _steps_by_blocks(p))
+
+
+def _steps_by_blocks(product: Tensor) -> bool:
+    """A loop's index times a static size is a position along one axis, which fits."""
+    is_index = [type(v) is Tensor and v.op == "index" for v in product.operands]
+    return any(is_index) and STATIC in (v.stage for v in product.operands)
 
 
 def _products(value: Value) -> Iterator[Tensor]:

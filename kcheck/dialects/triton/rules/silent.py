@@ -143,4 +143,5 @@ def _narrow_product(fact: NarrowProduct) -> Finding:
         [Mark(*fact.product, "computed in 32 bits")],
         "widen one of the factors instead",
         at=fact.widened,
+        cause=fact.product[1],
     )
