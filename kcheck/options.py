@@ -17,6 +17,8 @@ class Options(NamedTuple):
     kernel_decorators: tuple[str, ...] = ()
     capabilities: tuple[tuple[str, bool], ...] = ()
     """Overrides of what the target release and the imports imply."""
+    architecture: str | None = None
+    """The GPU that kernels run on where the code names none, such as `sm_90`."""
     limits: Limits = Limits()
 
 

@@ -8,7 +8,7 @@ interpreter's values; `Scalars` says how each was computed.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import auto
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from kcheck.device.integers.formulas import Scalars, Width
 from kcheck.device.paths import Path, Place, Repetition
@@ -47,6 +47,9 @@ class Buffer(Storage):
 
 @dataclass(eq=False, slots=True)
 class Statement:
+    needs_every_call: ClassVar[bool] = False
+    """A pass would draw wrong conclusions if a summary answered a call that emits it."""
+
     at: Place
 
 
@@ -130,7 +133,6 @@ class Launch(NamedTuple):
     cluster: Sequence[Value] = ()
     shared_bytes: Value | None = None
     """How much shared memory it asks for, if it says."""
-    architecture: str | None = None
 
 
 _Statement = TypeVar("_Statement", bound=Statement)
@@ -141,6 +143,8 @@ class Kernel:
     statements: list[Statement] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
     """Under conditions that exclude one another."""
+    parameters: dict[Value, str] = field(default_factory=dict)
+    """The name of each tensor that it is given."""
     is_whole: bool = True
     """False for what a helper does when it is traced with no caller."""
     epoch: int = 0

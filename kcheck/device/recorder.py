@@ -29,13 +29,14 @@ from kcheck.device.program import (
 from kcheck.engine.closures import Frame
 from kcheck.engine.protocols import Listener
 from kcheck.engine.python.interpreter import Interpreter
-from kcheck.engine.regions import RegionKind
+from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.types import Space
 from kcheck.engine.values import RUNTIME, STATIC, Range, Seq, Staged, Sym, Value
 from kcheck.logic.bdd import TRUE, Cond
 
 _NARROW, _WIDE = 32, 64
 _MAX_TERMS = 8
+_RECENT = 256
 
 
 class Recorder(Listener):
@@ -110,11 +111,26 @@ class Recorder(Listener):
     def emit(self, statement: Statement) -> None:
         if statement.at.when and self.ev.tracing and not self.ev.speculating:
             self.kernel.statements.append(statement)
+            self.ev.unrepeatable += statement.needs_every_call
 
-    def allocate(self, node: ast.AST, space: Space, at: Place | None = None) -> Buffer:
-        """`at` is the allocation that it is a part of."""
+    def end_body_with(self, loop: Region, statement: Statement) -> None:
+        """Add a statement to a loop that has just been traced, unless that has emitted nothing."""
+        statements, at = self.kernel.statements, statement.at
+        guard, depth = Guard(loop, loop.kind, loop.test, 0), len(at.path)
+        statement.at = at._replace(path=(*at.path, guard))
+        for position in range(len(statements), max(len(statements) - _RECENT, 0), -1):
+            if statements[position - 1].at.path[depth : depth + 1] == (guard,):
+                statements.insert(position, statement)
+                return
+
+    def retract(self, statements: Sequence[Statement]) -> None:
+        """Take back statements that were emitted a moment ago."""
+        recent = self.kernel.statements[-_RECENT:]
+        self.kernel.statements[-_RECENT:] = [each for each in recent if each not in statements]
+
+    def allocate(self, node: ast.AST, space: Space) -> Buffer:
         self.ev.side_effects += 1
-        buffer = Buffer(at or self.place(node), space)
+        buffer = Buffer(self.place(node), space)
         self._unsettled.append(buffer)
         self.emit(Allocation(buffer.at, buffer))
         return buffer

@@ -5,7 +5,7 @@ import ast
 from kcheck.device.passes.uninitialized import UninitializedRead, Written
 from kcheck.diagnostics.model import Edit, Fix
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.closures import Frame
+from kcheck.rules import places
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 
@@ -46,8 +46,8 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
     that lead to them.
     """
     allocation = fact.buffer.at
-    frame, made, read = _meeting(fact)
-    assignment = _assignment(frame, made)
+    frame, (read, made) = places.meeting(fact.read, allocation)
+    assignment = places.assignment(frame, made)
     name = ast.unparse(assignment.targets[0]) if assignment and made is allocation.node else None
     name = fact.buffer.name or name
     problem, label, remedy = _WORDS[fact.written]
@@ -85,24 +85,3 @@ def finding(rule: Rule, fact: UninitializedRead, clear: str) -> Finding:
         else [MAY_BE_DISCARDED],
         cause=(allocation.node, made, name),
     )
-
-
-def _meeting(fact: UninitializedRead) -> tuple[Frame, ast.AST, ast.AST]:
-    """The innermost frame that leads to both the allocation and the read, and where it does."""
-    allocation = fact.buffer.at
-    frame: Frame | None = fact.frame
-    while frame and frame.function:
-        made = allocation.seen_from(frame)
-        read = fact.read.seen_from(frame)
-        if made and read:
-            return frame, made, read
-        frame = frame.caller
-    return fact.frame, fact.node, fact.node
-
-
-def _assignment(frame: Frame, value: ast.AST) -> ast.Assign | None:
-    """The statement that gives a name to exactly this expression."""
-    for node in ast.walk(frame.function.node) if frame.function else ():
-        if type(node) is ast.Assign and node.value is value:
-            return node if isinstance(node.targets[0], ast.Name | ast.Attribute) else None
-    return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, get_args
 
+from kcheck.device import architectures
 from kcheck.diagnostics.model import Severity
 from kcheck.diagnostics.render.report import shown_path
 from kcheck.dialects.registry import DIALECTS
@@ -17,6 +18,7 @@ from kcheck.settings.text import parse_toml, read_text
 
 FILE_NAMES = (".kcheck.toml", "kcheck.toml", "pyproject.toml")
 KEYS = (
+    "architecture",
     "baseline",
     "capabilities",
     "exclude",
@@ -50,6 +52,7 @@ class Config(NamedTuple):
     kernel_decorators: tuple[str, ...] = ()
     capabilities: tuple[tuple[str, bool], ...] = ()
     baseline: str | None = None
+    architecture: str | None = None
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
         return self.exclude is not None and self.exclude.covers(path, is_folder)
@@ -121,6 +124,7 @@ class _Reader:
             kernel_decorators=self.dotted_names("kernel-decorators"),
             capabilities=self.capabilities(),
             baseline=self.baseline(),
+            architecture=self.architecture(),
         )
 
     @contextmanager
@@ -214,6 +218,17 @@ class _Reader:
                 if not isinstance(value, bool):
                     raise UsageError(f"capability `{name}` must be true or false")
         return tuple(sorted(table.items()))
+
+    def architecture(self) -> str | None:
+        given = self.table.get("architecture")
+        if given is None:
+            return None
+        with self.at("architecture"):
+            if not isinstance(given, str):
+                raise UsageError('`architecture` must be a string, such as "sm_90"')
+            if (found := architectures.named_in(given)) and given.rstrip("af") == found:
+                return found
+            raise unknown("architecture", given, architectures.KNOWN)
 
     def baseline(self) -> str | None:
         value = self.table.get("baseline")

@@ -108,6 +108,7 @@ class Resolver:
             jit_decorators=config.jit_decorators,
             kernel_decorators=config.kernel_decorators,
             capabilities=config.capabilities,
+            architecture=config.architecture,
         )
 
     def _find_declared(self, folder: str, dialect: str) -> Declared:

@@ -149,6 +149,8 @@ def test_capabilities(project):
         ("capabilities.error-codes = 1", "5:14: capability `error-codes` must be true or false"),
         ('jit-decorators = ["@jit"]', "5:20: `@jit` is not a dotted name"),
         ('exclude = ["!"]', "5:1: bad pattern in `exclude`"),
+        ("architecture = 90", "5:1: `architecture` must be a string"),
+        ('architecture = "sm90"', "5:1: unknown architecture `sm90`; did you mean"),
         ("select = = 1", "5:10: not valid TOML"),
     ],
 )

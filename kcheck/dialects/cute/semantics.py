@@ -73,6 +73,7 @@ class CuteSemantics(Semantics):
         ev.listeners += Launches(ev), self._emitter
         ev.listeners.append(Assembly(ev))
         ev.expressions[ast.BoolOp] = operations.run_boolean
+        ev.statements[ast.Expr] = self._emitter.run_expression
         ev.statements[ast.If] = control.run_if
         ev.statements[ast.For] = control.run_for
         ev.statements[ast.While] = control.run_while
@@ -210,7 +211,8 @@ class CuteSemantics(Semantics):
                         self.ev.record(Refused(refusal.node, refusal.what, refusal.region))
 
     def call_library(self, callee: Value, call: Call) -> Value | None:
-        return dispatch.call_library(self.ev, callee, call)
+        made = self._emitter.pipelines.made_by(call) if type(callee) is Sym else None
+        return made or dispatch.call_library(self.ev, callee, call)
 
     def call_method(self, receiver: Value, name: str, call: Call) -> Value | None:
         found = None
@@ -222,7 +224,8 @@ class CuteSemantics(Semantics):
         found = None
         if type(owner) is Staged and owner.storage:
             found = self._emitter.memory.attribute(owner, name, node)
-        return found or dispatch.attribute(self.ev, owner, name, node)
+        found = found or dispatch.attribute(self.ev, owner, name, node)
+        return self._emitter.attribute(owner, name, found, node)
 
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
         if type(owner) is External:

@@ -64,6 +64,7 @@ class Launcher(Storage):
 class CuteState:
     def __init__(self, release: Release, options: Options) -> None:
         self.release = release
+        self.architecture = options.architecture
         self._own_decorators = {
             Role.JIT: options.jit_decorators,
             Role.KERNEL: options.kernel_decorators,

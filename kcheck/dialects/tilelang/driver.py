@@ -42,7 +42,7 @@ class TileDriver(Driver[TileState]):
         semantics: Callable[[TileInterpreter], TileSemantics] = TileSemantics,
     ) -> None:
         release = Release("tilelang", version, CAPABILITIES, dict(options.capabilities))
-        state = TileState(release, is_assumed)
+        state = TileState(release, is_assumed, options.architecture)
         super().__init__(
             Interpreter(project, module, state, stdlib.MODELS, options.limits), release
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
+from kcheck.device import program
 from kcheck.dialects.tilelang import dtypes, emitting, scalars
 from kcheck.dialects.tilelang.facts import Refusal, Refused
 from kcheck.dialects.tilelang.misuses import BadIndex, IndexFault
@@ -89,6 +90,9 @@ def new_buffer(
     if ev.tracing and (place := space.on_device):
         made.storage = _Parameter() if space is GLOBAL else ev.dsl.recorder.allocate(node, place)
         ev.dsl.memories[made.storage] = memory
+        bits = dtypes.bits_of(dtype)
+        if isinstance(made.storage, program.Buffer) and made.extents and bits:
+            made.storage.size = [ev.symbols.const(bits), *made.extents]
     if ev.tracing and space is GLOBAL:
         ev.dsl.declared_extents.append((ev.pc, made.shape))
     return made

@@ -30,8 +30,9 @@ class Role(Tag):
 class TileState:
     recorder: Recorder
 
-    def __init__(self, release: Release, is_assumed: bool) -> None:
+    def __init__(self, release: Release, is_assumed: bool, architecture: str | None) -> None:
         self.release = release
+        self.architecture = architecture
         self.is_assumed = is_assumed
         """No release was named, so the silent faults of older ones matter too."""
         self.spelled: set[str] = set()

@@ -5,14 +5,30 @@ from contextlib import contextmanager
 
 from kcheck.dialects.tilelang import jit_options
 from kcheck.dialects.tilelang.facts import ExpiredRead, NotCarried, TraceTimeRead
-from kcheck.dialects.tilelang.passes import exchange, initialisation, ownership, races, replay, tmem
+from kcheck.dialects.tilelang.passes import (
+    exchange,
+    initialisation,
+    launches,
+    ownership,
+    races,
+    replay,
+    tmem,
+)
 from kcheck.dialects.tilelang.state import TileInterpreter
 from kcheck.dialects.tilelang.tensors import operands
 from kcheck.engine.closures import Function
 from kcheck.engine.facts import Fact
 from kcheck.engine.state import Phase
 
-_PASSES = (replay.check, races.check, ownership.check, exchange.check, tmem.check, operands.check)
+_PASSES = (
+    replay.check,
+    races.check,
+    ownership.check,
+    exchange.check,
+    tmem.check,
+    operands.check,
+    launches.check,
+)
 
 
 @contextmanager

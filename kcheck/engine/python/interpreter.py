@@ -127,6 +127,8 @@ class Interpreter(Generic[_State]):
         self.traces += 1
         self.side_effects = 0
         """Counts what a summary of a call could not repeat, such as a change to an older object."""
+        self.unrepeatable = 0
+        """Counts what must be seen each time. A call that does such a thing gets no summary."""
         self.repeating = -1
         """The epoch of the innermost Python loop whose body is run once for all its passes."""
         self.changed_in_loops: list[int] = []

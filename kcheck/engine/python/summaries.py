@@ -92,13 +92,14 @@ def run_or_recall(
         ev.give_up(Reason.SUMMARY, call.node)
         return _instead(ev, earlier[-1], function, bound, call, _vaguely(ev, earlier, call))
     steps, effects, decisions = ev.steps, ev.side_effects, ev.path_decisions
+    unrepeatable = ev.unrepeatable
     outer, summaries.reads = summaries.reads, []
     before = {owner: dict(owner.fields) for owner in objects}
     result = run()
     reads, summaries.reads = dict.fromkeys(summaries.reads), outer
     if outer is not None:
         outer += reads
-    if result is not None and not earlier[1:]:
+    if result is not None and not earlier[1:] and ev.unrepeatable == unrepeatable:
         pc = None if ev.path_decisions == decisions else ev.pc
         trace = None if ev.side_effects == effects else ev.traces
         fields = _fields_read(objects, before, reads)

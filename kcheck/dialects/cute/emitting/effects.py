@@ -43,3 +43,11 @@ _DESCRIBING = (
 )
 METADATA = set(_DESCRIBING.split())
 """The attributes of a tensor or pointer that give no way to its address."""
+_ON_DATA = (
+    "align bitcast broadcast_to data_ptr fill get get_slice get_tensor ir_value items keys load "
+    "make_fragment_A make_fragment_B make_fragment_C partition_A partition_B partition_C "
+    "partition_D partition_S partition_shape_A partition_shape_B partition_shape_C reduce reshape "
+    "retile set store to toint values with_"
+)
+OF_DATA = set(_ON_DATA.split())
+"""Methods of tensors, numbers and atoms, which synchronise nothing whatever the receiver is."""

@@ -1,10 +1,13 @@
 """What a launch may not have."""
 
+from kcheck.device.passes.limits import RefusedLaunch
 from kcheck.dialects.tilelang.facts import ThreadOnCpu, TooManyColumns
 from kcheck.dialects.tilelang.passes import tmem
+from kcheck.dialects.tilelang.passes.launches import MisorderedLoad
 from kcheck.dialects.tilelang.rules.registry import CHECKS, allocation_mark, block_mark, describe
+from kcheck.rules import launch_limits
 from kcheck.rules.doubts import Doubt
-from kcheck.rules.finding import Finding
+from kcheck.rules.finding import Finding, Mark
 
 CPU_THREAD = describe(
     "cpu-thread-index",
@@ -43,6 +46,48 @@ TENSOR_MEMORY = describe(
     """,
 )
 
+LAUNCH_LIMIT = describe(
+    "launch-limit",
+    "A launch is over a limit of the GPU",
+    """
+    TileLang lowers a launch of any size, and the driver refuses it. A block has at most 1,024
+    threads, a grid at most 65,535 blocks along y and z, and a cluster must divide the grid. A tile
+    that a `T.Pipelined` loop loads takes shared memory for each stage; tiles whose uses do not
+    overlap share theirs. The architecture comes from the module's `target`, or from the
+    `architecture` setting.
+    """,
+    """
+    a = T.alloc_shared((64, 1024), "float16")
+    for k in T.Pipelined(4, num_stages=2):
+        T.copy(A[0, k * 1024], a)
+    """,
+    """
+    a = T.alloc_shared((64, 64), "float16")
+    for k in T.Pipelined(64, num_stages=2):
+        T.copy(A[0, k * 64], a)
+    """,
+)
+
+PIPELINED_ORDER = describe(
+    "pipelined-order",
+    "A `T.Pipelined` loop uses a shared tile before it loads it",
+    """
+    The compiler moves each copy from global to shared memory ahead of the rest of the body. A loop
+    that reads a tile first, to get what the last pass loaded, then gets other data without a word.
+    Two loads into one tile are refused before `sm_90`.
+    """,
+    """
+    for k in T.Pipelined(8, num_stages=2):
+        T.gemm(a, b, acc)
+        T.copy(A[0, (k + 1) * 64], a)
+    """,
+    """
+    for k in T.Pipelined(8, num_stages=2):
+        T.copy(A[0, k * 64], a)
+        T.gemm(a, b, acc)
+    """,
+)
+
 _NOT_CHECKED = Doubt("warning", "this release does not check the total")
 
 
@@ -71,5 +116,31 @@ def _columns(fact: TooManyColumns) -> Finding:
         [allocation_mark(memory, said(width)) for memory, width in fact.buffers],
         "use fewer or narrower buffers, or free one early with `T.deallocate_tmem`",
         doubts=[_NOT_CHECKED] if fact.is_silent else [],
+        calls=True,
+    )
+
+
+@CHECKS.on(RefusedLaunch)
+def _refused(fact: RefusedLaunch) -> Finding:
+    return launch_limits.finding(LAUNCH_LIMIT, fact)
+
+
+@CHECKS.on(MisorderedLoad)
+def _misordered(fact: MisorderedLoad) -> Finding:
+    earlier = fact.earlier
+    problem, there = "is read before its load", "this needs what the last pass loaded"
+    remedy = "load the tile first and leave the prefetch to the pipeline, or use `T.serial`"
+    if fact.is_loaded_twice:
+        problem, there = (
+            f"is loaded twice, which `{fact.architecture}` refuses",
+            "loaded here first",
+        )
+        remedy = "give each load a tile of its own"
+    return Finding(
+        PIPELINED_ORDER,
+        f"in a pipelined loop, {fact.memory} {problem}",
+        "the pipeline moves this ahead",
+        [block_mark(fact.loop, "pipelined"), Mark(earlier.frame.module, earlier.node, there)],
+        remedy,
         calls=True,
     )

@@ -1,0 +1,283 @@
+"""Checks the protocol of pipelines: each stage is begun, ended, and then left behind.
+
+A step is missing only if no path can have taken it, so tests whose outcome is not known excuse it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import auto
+from functools import reduce
+from typing import NamedTuple
+
+from kcheck.device.flow import Flow, Unclosed
+from kcheck.device.inputs import Inputs
+from kcheck.device.paths import Path, Place, loops_of, shared_length
+from kcheck.device.program import Program, Statement
+from kcheck.device.roles import Roles
+from kcheck.device.synchronisation import (
+    Cursor,
+    CursorMove,
+    Move,
+    Pipeline,
+    PipelineStep,
+    Side,
+    Step,
+)
+from kcheck.engine.facts import Fact
+from kcheck.engine.regions import RegionKind
+from kcheck.logic.bdd import FALSE, TRUE, Cond
+from kcheck.logic.tags import Tag
+
+_Event = PipelineStep | CursorMove
+_ENDS = (Step.END, Step.FILL, Step.UNKNOWN)
+_BEGINS = (Step.BEGIN, Step.UNKNOWN)
+
+
+class Breach(Tag):
+    NOT_BEGUN = auto()
+    """A stage is ended or filled, but was not begun."""
+    NOT_ENDED = auto()
+    NOT_ADVANCED = auto()
+    NEVER_BEGUN = auto()
+    """No role begins any stage on this side."""
+    NEVER_ENDED = auto()
+    WRONG_SIDE = auto()
+    """The cursor was made for the other side."""
+    FOREIGN_TAIL = auto()
+    """A role waits for the end of a pipeline that another role fills."""
+
+
+@dataclass(frozen=True, eq=False)
+class BrokenPipeline(Fact):
+    breach: Breach
+    step: PipelineStep
+    other: Place | None
+    """The other end: a step that this one conflicts with, or where the cursor was made or moved."""
+    needs_second_pass: bool = False
+    """Only the last stage of a `while` loop's body is left behind, and the loop may run once."""
+
+
+def _broken(breach: Breach, step: PipelineStep, other: Place | None, when: Cond) -> BrokenPipeline:
+    return BrokenPipeline(step.at.node, breach, step, other, site=step.at.site(when))
+
+
+def check(inputs: Inputs) -> Iterator[BrokenPipeline]:
+    program, kernel = inputs.program, inputs.kernel
+    statements = [s for s in kernel.statements if isinstance(s, (PipelineStep, CursorMove))]
+    statements = _without_early_fills(statements)
+    steps = [s for s in statements if isinstance(s, PipelineStep)]
+    sides: dict[tuple[Pipeline, Side], list[PipelineStep]] = defaultdict(list)
+    for step in steps:
+        sides[step.pipeline, step.side].append(step)
+    roles = Roles(inputs)
+    for (pipeline, side), own in list(sides.items()):
+        opposite = sides[pipeline, Side.CONSUMER if side is Side.PRODUCER else Side.PRODUCER]
+        if pipeline.at and kernel.is_whole:
+            yield from _check_side(program, roles, own, opposite)
+        for cursor in dict.fromkeys(step.cursor for step in own if step.cursor):
+            yield from _check_cursor(program, roles, cursor, own, statements)
+
+
+def _without_early_fills(statements: list[_Event]) -> list[_Event]:
+    """The barrier of a stage may be asked for before the stage is acquired."""
+    kept, is_begun_next = [], dict[Cursor | None, bool]()
+    for statement in reversed(statements):
+        step = statement.step if isinstance(statement, PipelineStep) else None
+        if step is not Step.FILL:
+            is_begun_next[statement.cursor] = step is Step.BEGIN
+        if step is not Step.FILL or not is_begun_next.get(statement.cursor):
+            kept.append(statement)
+    return kept[::-1]
+
+
+def _wherever(program: Program, steps: Sequence[PipelineStep], kinds: Sequence[Step]) -> Cond:
+    conds = (program.in_some_pass(step.at) for step in steps if step.step in kinds)
+    return reduce(program.logic.either, conds, FALSE)
+
+
+def _is_repeated(step: PipelineStep) -> bool:
+    return any(guard.is_loop for guard in step.at.path)
+
+
+def _is_of(
+    roles: Roles, step: PipelineStep, these: Sequence[PipelineStep], those: Sequence[PipelineStep]
+) -> bool:
+    """Whether the role of a step takes some of `these` steps, and none of `those`."""
+    shares = [any(not roles.are_apart(step.at, s.at) for s in steps) for steps in (these, those)]
+    return shares == [True, False]
+
+
+def _check_side(
+    program: Program,
+    roles: Roles,
+    own: list[PipelineStep],
+    opposite: list[PipelineStep],
+) -> Iterator[BrokenPipeline]:
+    """What all the roles of one side do together."""
+    logic, pipeline, is_producer = program.logic, own[0].pipeline, own[0].side is Side.PRODUCER
+    begins = [step for step in own if step.step is Step.BEGIN]
+    ends = [step for step in own if step.step in (Step.END, Step.FILL)]
+    waiting = [s for s in opposite if s.step in (Step.BEGIN, Step.TAIL)]
+    signalling = [s for s in opposite if s.step in (Step.END, Step.FILL)]
+    # What the other side hands to unknown code is taken to be used for that side.
+    known = [step for step in own if step.step is not Step.UNKNOWN]
+    own = [s for s in own if s.step is not Step.UNKNOWN or not _is_of(roles, s, opposite, known)]
+    if not _wherever(program, own, _BEGINS) and signalling:
+        for step in [s for s in ends if not is_producer or _is_repeated(s)][:1]:
+            yield _broken(Breach.NEVER_BEGUN, step, signalling[0].at, step.at.when)
+    if not _wherever(program, own, _ENDS) and (pipeline.commits or not is_producer):
+        stuck = [s for s in waiting if is_producer or s.step is Step.TAIL or _is_repeated(s)]
+        if begins and stuck:
+            yield _broken(Breach.NEVER_ENDED, begins[0], stuck[0].at, begins[0].at.when)
+    for step in begins:
+        cursor = step.cursor
+        if cursor and cursor.at and cursor.side and cursor.side is not step.side:
+            for other in waiting:
+                if other.cursor and other.cursor.side is cursor.side:
+                    when = logic.both(step.at.when, other.at.when)
+                    yield _broken(Breach.WRONG_SIDE, step, cursor.at, when and step.at.when)
+                    break
+    for tail in (step for step in own if step.step is Step.TAIL):
+        others = [s for s in own if s.step is not Step.TAIL]
+        others = [s for s in others if logic.both(s.at.when, tail.at.when)]
+        if begins and others and all(roles.are_apart(tail.at, s.at) for s in others):
+            yield _broken(Breach.FOREIGN_TAIL, tail, begins[0].at, tail.at.when)
+
+
+def _check_cursor(
+    program: Program,
+    roles: Roles,
+    cursor: Cursor,
+    side: list[PipelineStep],
+    statements: Sequence[_Event],
+) -> Iterator[BrokenPipeline]:
+    own = [step for step in side if step.cursor is cursor]
+    # Another cursor of the same role may run ahead of this one, or behind it.
+    others = [
+        step
+        for step in side
+        if step.cursor is not cursor and not all(roles.are_apart(step.at, s.at) for s in own)
+    ]
+    kinds, other_kinds = {s.step for s in own}, {s.step for s in others}
+    if cursor.is_handle:
+        is_lost = any(type(s) is CursorMove and s.cursor is cursor for s in statements)
+        unnamed = [s for s in others if not (s.cursor and s.cursor.is_handle) and s.step in _ENDS]
+        if kinds == {Step.BEGIN} and not is_lost and not unnamed and Step.END in other_kinds:
+            if own[0].side is Side.CONSUMER or own[0].pipeline.commits:
+                yield _broken(Breach.NOT_ENDED, own[0], None, own[0].at.when)
+        return
+    mine = set(own)
+    relevant = [
+        s for s in statements if s in mine or (type(s) is CursorMove and s.cursor is cursor)
+    ]
+    stages = _Stages(program)
+    stages.needs_begin = Step.BEGIN in kinds and other_kinds.isdisjoint(_BEGINS)
+    stages.needs_end = Step.END in kinds and other_kinds.isdisjoint(_ENDS)
+    stages.needs_end &= own[0].side is Side.CONSUMER or own[0].pipeline.commits
+    stages.run(relevant, _Stage(TRUE, TRUE, FALSE, None))
+    repeats = _Repeats(program, own)
+    if Step.UNKNOWN not in other_kinds:
+        repeats.run(relevant, {})
+        yield from stages.found
+        yield from repeats.found.values()
+
+
+class _Stage(NamedTuple):
+    """What may have been done to the stage that a cursor is at."""
+
+    begun: Cond
+    ended: Cond
+    seen_begun: Cond
+    """A step that was followed may have begun it."""
+    begun_by: PipelineStep | None
+
+
+class _Stages(Flow[_Stage]):
+    needs_begin = needs_end = False
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.found: list[BrokenPipeline] = []
+        self._moved_at: Place | None = None
+
+    def join(self, a: _Stage, b: _Stage) -> _Stage:
+        begun, ended, seen = map(self.logic.either, a[:3], b[:3])
+        return _Stage(begun, ended, seen, b.begun_by or a.begun_by)
+
+    def step(self, state: _Stage, statement: Statement, is_final: bool) -> _Stage:
+        logic, at = self.logic, statement.at
+        begun, ended, seen, begun_by = state
+        when = self.program.in_some_pass(at)
+        if isinstance(statement, PipelineStep):
+            if statement.step in (Step.END, Step.FILL) and is_final and self.needs_begin:
+                if missing := logic.without(at.when, begun):
+                    self.found.append(_broken(Breach.NOT_BEGUN, statement, self._moved_at, missing))
+            if statement.step is Step.BEGIN:
+                seen, begun_by = logic.either(seen, when), statement
+            begun = logic.either(begun, when) if statement.step in _BEGINS else begun
+            ended = logic.either(ended, when) if statement.step in _ENDS else ended
+            return _Stage(begun, ended, seen, begun_by)
+        assert isinstance(statement, CursorMove)
+        if statement.move in (Move.UNKNOWN, Move.SHARE):
+            begun = logic.either(begun, when) if statement.move is Move.UNKNOWN else begun
+            return _Stage(begun, logic.either(ended, when), seen, begun_by)
+        if statement.move is Move.ADVANCE and is_final and self.needs_end and begun_by:
+            missing = logic.without(logic.both(at.when, seen), ended)
+            if missing := logic.both(missing, begun_by.at.when):
+                self.found.append(_broken(Breach.NOT_ENDED, begun_by, at, missing))
+        self._moved_at, always = at, self.program.in_every_pass(at)
+        begun, ended = logic.without(begun, always), logic.without(ended, always)
+        return _Stage(begun, ended, logic.without(seen, when), begun_by)
+
+
+class _Repeats(Unclosed[PipelineStep]):
+    """Finds a stage that is begun again after it has ended."""
+
+    def __init__(self, program: Program, steps: list[PipelineStep]) -> None:
+        super().__init__(program)
+        self.found: dict[PipelineStep, BrokenPipeline] = {}
+        self._advances: list[Place] = []
+        self._order = {step: position for position, step in enumerate(steps)}
+        self._only_ends = all(step.step is Step.END for step in steps)
+
+    def step(
+        self, state: dict[PipelineStep, Cond], statement: Statement, is_final: bool
+    ) -> dict[PipelineStep, Cond]:
+        if isinstance(statement, CursorMove) and statement.move is Move.SHARE:
+            return state
+        if isinstance(statement, CursorMove) and statement.move is Move.ADVANCE:
+            self._advances.append(statement.at)
+        if not isinstance(statement, PipelineStep) or statement.step is Step.UNKNOWN:
+            return self.close(state, statement)
+        for end, unmoved in state.items():
+            is_again = statement.step is Step.BEGIN or self._only_ends
+            if is_again and self._follows(end, statement):
+                if when := self.logic.both(unmoved, statement.at.when):
+                    fact = _broken(Breach.NOT_ADVANCED, statement, end.at, when)
+                    if self._only_at_last(end, statement):
+                        fact = replace(fact, needs_second_pass=True)
+                    if statement not in self.found or self.found[statement].needs_second_pass:
+                        self.found[statement] = fact
+        if statement.step in (Step.END, Step.FILL):
+            return state | {statement: self.program.in_every_pass(statement.at)}
+        return state
+
+    def _only_at_last(self, end: PipelineStep, begin: PipelineStep) -> bool:
+        loops = loops_of(end.at.path[: shared_length(end.at.path, begin.at.path)])
+        if self._order[end] < self._order[begin] or loops[-1].kind is not RegionKind.WHILE:
+            return False
+        return any(move.frame is end.at.frame for move in self._advances)
+
+    def _follows(self, end: PipelineStep, begin: PipelineStep) -> bool:
+        """Whether the two run in one execution, whatever their tests are."""
+        first, second = end.at.path, begin.at.path
+        common = shared_length(first, second)
+        if end is begin:
+            return bool(first) and first[-1].is_loop
+        before, after = _tests(first[common:]), _tests(second[common:])
+        return before <= after or (not after and self._order[end] < self._order[begin])
+
+
+def _tests(path: Path) -> set[object]:
+    return {(guard.test, guard.arm) for guard in path if guard.kind is RegionKind.IF}

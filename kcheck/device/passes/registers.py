@@ -1,0 +1,95 @@
+"""Checks how the warpgroups of a block share its registers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from kcheck.device import witnesses
+from kcheck.device.executions import Execution
+from kcheck.device.inputs import Inputs
+from kcheck.device.synchronisation import SetRegisters
+from kcheck.device.threads import WARP, WARPGROUP
+from kcheck.engine.facts import Fact
+from kcheck.logic.bdd import FALSE, Cond
+
+REGISTER_FILE = 65_536
+_LEAST = 24
+"""The fewest registers that a thread can be left with."""
+_MAX_RUNS = 128
+
+
+class Claim(NamedTuple):
+    statement: SetRegisters
+    warp: int
+    registers: int
+
+
+class Oversubscribed(NamedTuple):
+    claims: list[Claim]
+    """One for each warpgroup that makes any, the greatest first."""
+    total: int
+
+
+class Unshared(NamedTuple):
+    """A warp does not join another of its warpgroup."""
+
+    claim: Claim
+    warp: int
+
+
+@dataclass(frozen=True, eq=False)
+class BadRegisterClaim(Fact):
+    fault: Oversubscribed | Unshared
+
+
+def check(inputs: Inputs) -> Iterator[BadRegisterClaim]:
+    statements = inputs.kernel.all(SetRegisters)
+    if not statements or not inputs.kernel.is_whole:
+        return
+
+    def run(when: Cond) -> Oversubscribed | Unshared | None:
+        return _examine(statements, Execution(inputs, when, {}))
+
+    logic = inputs.logic
+    faulty: dict[SetRegisters, tuple[Cond, Oversubscribed | Unshared]] = {}
+    anywhere = reduce(logic.either, (statement.at.when for statement in statements))
+    for when, fault in witnesses.specialisations(inputs, anywhere, run, _MAX_RUNS):
+        statement = (fault.claim if isinstance(fault, Unshared) else fault.claims[0]).statement
+        known, first = faulty.get(statement, (FALSE, fault))
+        faulty[statement] = logic.either(known, when) if first == fault else known, first
+    for statement, (when, fault) in faulty.items():
+        yield BadRegisterClaim(statement.at.node, fault, site=statement.at.site(when))
+
+
+def _examine(
+    statements: Sequence[SetRegisters], execution: Execution
+) -> Oversubscribed | Unshared | None:
+    """Only each warp's first claim counts. Later ones may wait for registers to be given up."""
+    if not execution.block:
+        return None
+    claims: dict[int, Claim] = {}
+    for statement in statements:
+        if execution.decide(statement.at.when):
+            threads, count = (
+                execution.reaching(statement.at.path),
+                execution.number(statement.count),
+            )
+            if threads.bits and (not threads.is_exact or count is None):
+                return None
+            for warp in (thread // WARP for thread in threads.leaders().members()):
+                claims.setdefault(warp, Claim(statement, warp, count or 0))
+    warps = range(execution.everyone.size // WARP)
+    groups, total = [], 0
+    for start in warps[:: WARPGROUP // WARP]:
+        own = warps[start : start + WARPGROUP // WARP]
+        first = next((claims[warp] for warp in own if warp in claims), None)
+        total += WARP * sum(claims[warp].registers if warp in claims else _LEAST for warp in own)
+        if first:
+            groups.append(first)
+            for warp in own:
+                if warp not in claims:
+                    return Unshared(first, warp)
+    if total > REGISTER_FILE:
+        return Oversubscribed(sorted(groups, key=lambda claim: -claim.registers), total)
+    return None
