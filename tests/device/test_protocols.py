@@ -40,6 +40,48 @@ PIPELINES = {
             queue.producer_commit(head)  # <- has not acquired any
             head.advance()
     """),
+    "released only in another specialisation": roles(
+        consumer="""
+        if const_expr(a):
+            for k in range(n):
+                queue.consumer_wait(tail)  # <- ever released
+                tail.advance()
+        else:
+            queue.consumer_wait(tail)
+            queue.consumer_release(tail)
+        """
+    ),
+    "a tail with no acquire, of a pipeline made elsewhere": roles(
+        """
+        for k in range(n):
+            queue.producer_commit(head)  # <- has not acquired any
+            head.advance()
+        queue.producer_tail(head)
+        """,
+        first="queue = elsewhere.make()",
+    ),
+    "kept in a record with a foreign base": (
+        roles(
+            consumer="""
+            for k in range(n):
+                Held(queue).queue.consumer_wait(tail)  # <- ever released
+                tail.advance()
+            """
+        ),
+        "grid=(1, 1, 1), block=(64, 1, 1)",
+        "import dataclasses\n@dataclasses.dataclass\nclass Held(elsewhere.Base): queue: object",
+    ),
+    "acquired once for each tile, of which there may be one": roles(
+        """
+        while x[0] > 0:
+            queue.producer_acquire(head)
+            queue.producer_commit(head)
+            head.advance()
+        """,
+        """
+        queue.consumer_wait(tail)
+        """,
+    ),
     "never committed": roles("""
         for k in range(n):
             queue.producer_acquire(head)  # <- ever committed

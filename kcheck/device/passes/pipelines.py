@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import auto
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 from kcheck.device.flow import Flow, Unclosed
@@ -55,7 +56,7 @@ class BrokenPipeline(Fact):
     other: Place | None
     """The other end: a step that this one conflicts with, or where the cursor was made or moved."""
     needs_second_pass: bool = False
-    """Only the last stage of a `while` loop's body is left behind, and the loop may run once."""
+    """It shows only in the next pass of a `while` loop, which may run once."""
 
 
 def _broken(breach: Breach, step: PipelineStep, other: Place | None, when: Cond) -> BrokenPipeline:
@@ -100,12 +101,31 @@ def _is_repeated(step: PipelineStep) -> bool:
     return any(guard.is_loop for guard in step.at.path)
 
 
+def _is_counted(step: PipelineStep) -> bool:
+    return any(loop.kind is not RegionKind.WHILE for loop in loops_of(step.at.path))
+
+
 def _is_of(
     roles: Roles, step: PipelineStep, these: Sequence[PipelineStep], those: Sequence[PipelineStep]
 ) -> bool:
     """Whether the role of a step takes some of `these` steps, and none of `those`."""
     shares = [any(not roles.are_apart(step.at, s.at) for s in steps) for steps in (these, those)]
     return shares == [True, False]
+
+
+def _never(
+    program: Program,
+    breach: Breach,
+    steps: Sequence[PipelineStep],
+    excused: Cond,
+    others: Sequence[PipelineStep],
+) -> Iterator[BrokenPipeline]:
+    """The first step that runs with one of the others, and in no specialisation that is excused."""
+    both = program.logic.both
+    for step, other in product([s for s in steps if not both(s.at.when, excused)], others):
+        if both(step.at.when, other.at.when):
+            yield _broken(breach, step, other.at, step.at.when)
+            return
 
 
 def _check_side(
@@ -123,13 +143,16 @@ def _check_side(
     # What the other side hands to unknown code is taken to be used for that side.
     known = [step for step in own if step.step is not Step.UNKNOWN]
     own = [s for s in own if s.step is not Step.UNKNOWN or not _is_of(roles, s, opposite, known)]
-    if not _wherever(program, own, _BEGINS) and signalling:
-        for step in [s for s in ends if not is_producer or _is_repeated(s)][:1]:
-            yield _broken(Breach.NEVER_BEGUN, step, signalling[0].at, step.at.when)
-    if not _wherever(program, own, _ENDS) and (pipeline.commits or not is_producer):
-        stuck = [s for s in waiting if is_producer or s.step is Step.TAIL or _is_repeated(s)]
-        if begins and stuck:
-            yield _broken(Breach.NEVER_ENDED, begins[0], stuck[0].at, begins[0].at.when)
+    early = [s for s in ends if not is_producer or _is_repeated(s)]
+    yield from _never(
+        program, Breach.NEVER_BEGUN, early, _wherever(program, own, _BEGINS), signalling
+    )
+    if pipeline.commits or not is_producer:
+        ended = _wherever(program, own, _ENDS)
+        stuck = [s for s in waiting if is_producer or s.step is Step.TAIL or _is_counted(s)]
+        found = list(_never(program, Breach.NEVER_ENDED, begins, ended, stuck))
+        later = _never(program, Breach.NEVER_ENDED, begins, ended, [*filter(_is_repeated, waiting)])
+        yield from found or (replace(fact, needs_second_pass=True) for fact in later)
     for step in begins:
         cursor = step.cursor
         if cursor and cursor.at and cursor.side and cursor.side is not step.side:
@@ -167,6 +190,11 @@ def _check_cursor(
             if own[0].side is Side.CONSUMER or own[0].pipeline.commits:
                 yield _broken(Breach.NOT_ENDED, own[0], None, own[0].at.when)
         return
+    if cursor.at and kinds.isdisjoint(_BEGINS) and other_kinds.isdisjoint(_BEGINS):
+        # A tail waits for stages to be released, so the producer is meant to wait for them.
+        fills = [s for s in own if s.step in _ENDS and _is_repeated(s) and not s.pipeline.at]
+        tails = [s for s in own if s.step is Step.TAIL]
+        yield from _never(program, Breach.NEVER_BEGUN, fills, FALSE, tails)
     mine = set(own)
     relevant = [
         s for s in statements if s in mine or (type(s) is CursorMove and s.cursor is cursor)

@@ -286,10 +286,11 @@ def instantiate(ev: Interpreter, cls: Class, call: Call) -> Value:
 
 def _fill_record(ev: Interpreter, made: Instance, call: Call) -> None:
     declared = made.cls.fields
-    # The fields of a foreign base come first, and keyword-only ones shift the rest.
-    ordered = not [
-        b for b in made.cls.foreign if not b.startswith(("typing.", "abc."))
-    ] and not any(
+    # The fields of a foreign base come first, and keyword-only ones shift the rest. A call that
+    # gives just the known fields, all by position, is taken to show that the base has none.
+    inherits = any(not base.startswith(("typing.", "abc.")) for base in made.cls.foreign)
+    inherits &= len(call.args) != len(declared) or bool(call.kwargs) or call.open
+    ordered = not inherits and not any(
         keyword.arg in ("init", "kw_only")
         for field in declared.values()
         if type(field.node.value) is ast.Call
