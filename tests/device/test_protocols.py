@@ -82,6 +82,25 @@ PIPELINES = {
         queue.consumer_wait(tail)
         """,
     ),
+    "one state for both sides": QUEUE
+    + dedent("""
+    for k in range(n):
+        queue.consumer_release(tail)
+        queue.producer_acquire(tail)
+        queue.producer_commit(tail)
+        queue.consumer_wait(tail)
+        tail.advance()
+    """),
+    "released through the address of its barrier": roles(
+        consumer="""
+        for k in range(n):
+            queue.consumer_wait(tail)
+            tcgen05.commit(storage.barriers.data_ptr() + 2 + k % 2)
+            tail.advance()
+        """
+    )
+    .replace("elsewhere.barriers", "storage.barriers.data_ptr()")
+    .replace("group = ", "storage = elsewhere.make()\ngroup = "),
     "never committed": roles("""
         for k in range(n):
             queue.producer_acquire(head)  # <- ever committed

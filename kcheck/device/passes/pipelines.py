@@ -76,8 +76,25 @@ def check(inputs: Inputs) -> Iterator[BrokenPipeline]:
         opposite = sides[pipeline, Side.CONSUMER if side is Side.PRODUCER else Side.PRODUCER]
         if pipeline.at and kernel.is_whole:
             yield from _check_side(program, roles, own, opposite)
-        for cursor in dict.fromkeys(step.cursor for step in own if step.cursor):
-            yield from _check_cursor(program, roles, cursor, own, statements)
+        # One cursor for both sides is a protocol of the author's own, with each phase shifted.
+        shared = {step.cursor for step in opposite if step.step is Step.BEGIN}
+        for cursor in dict.fromkeys(s.cursor for s in own if s.cursor and s.cursor not in shared):
+            for fact in _check_cursor(program, roles, cursor, own, statements):
+                yield from _where_it_blocks(program, fact, opposite)
+
+
+def _where_it_blocks(
+    program: Program, fact: BrokenPipeline, opposite: list[PipelineStep]
+) -> Iterator[BrokenPipeline]:
+    """A stage need not be released in specialisations whose producer does not come back to it."""
+    is_unreleased = fact.breach is Breach.NOT_ENDED and fact.step.side is Side.CONSUMER
+    if not is_unreleased or not any(s.step is Step.BEGIN for s in opposite):
+        yield fact
+        return
+    waits = [s for s in opposite if s.step is not Step.BEGIN or _is_counted(s)]
+    blocked = _wherever(program, waits, (*_BEGINS, Step.TAIL))
+    if when := program.logic.both(fact.site.when if fact.site else FALSE, blocked):
+        yield _broken(fact.breach, fact.step, fact.other, when)
 
 
 def _without_early_fills(statements: list[_Event]) -> list[_Event]:
@@ -157,7 +174,7 @@ def _check_side(
         cursor = step.cursor
         if cursor and cursor.at and cursor.side and cursor.side is not step.side:
             for other in waiting:
-                if other.cursor and other.cursor.side is cursor.side:
+                if other.cursor and other.cursor is not cursor and other.cursor.side is cursor.side:
                     when = logic.both(step.at.when, other.at.when)
                     yield _broken(Breach.WRONG_SIDE, step, cursor.at, when and step.at.when)
                     break
@@ -190,7 +207,11 @@ def _check_cursor(
             if own[0].side is Side.CONSUMER or own[0].pipeline.commits:
                 yield _broken(Breach.NOT_ENDED, own[0], None, own[0].at.when)
         return
-    if cursor.at and kinds.isdisjoint(_BEGINS) and other_kinds.isdisjoint(_BEGINS):
+    uses = [s for s in statements if s.cursor is cursor]
+    may_begin = any(
+        s.step in _BEGINS if isinstance(s, PipelineStep) else s.move is Move.UNKNOWN for s in uses
+    )
+    if cursor.at and not may_begin and other_kinds.isdisjoint(_BEGINS):
         # A tail waits for stages to be released, so the producer is meant to wait for them.
         fills = [s for s in own if s.step in _ENDS and _is_repeated(s) and not s.pipeline.at]
         tails = [s for s in own if s.step is Step.TAIL]

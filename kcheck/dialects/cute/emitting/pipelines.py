@@ -5,7 +5,8 @@ the name of its method, and a state by being given to one.
 """
 
 import ast
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kcheck.device.program import Statement
@@ -97,6 +98,7 @@ class Pipelines:
         self._indices: dict[Value, Cursor] = {}
         """The values of `index` that were read since their cursor last moved."""
         self._in_memory: dict[Storage, list[Pipeline]] = {}
+        self._mentions: dict[ast.AST, Counter[str]] = {}
 
     def _of(self, value: Value) -> Storage | None:
         stored = value.storage if isinstance(value, Staged) else None
@@ -163,7 +165,20 @@ class Pipelines:
         self.recorder.emit(Synchronisation(self.recorder.place(call.node)))
         for _, buffer in self.recorder.buffers(call.kwargs.get("barrier_storage") or Value()):
             self._in_memory.setdefault(buffer, []).append(pipeline)
+        if self._shares_its_field(call.node):
+            self._lose(pipeline, call.node)
         return pipeline
+
+    def _shares_its_field(self, creation: ast.AST) -> bool:
+        """Whether `barrier_storage=storage.field.data_ptr()` is not the field's only mention."""
+        function = self.ev.frame.function
+        keywords = creation.keywords if isinstance(creation, ast.Call) else []
+        given = next((k.value for k in keywords if k.arg == "barrier_storage"), None)
+        if not function or not given:
+            return False
+        if function.node not in self._mentions:
+            self._mentions[function.node] = Counter(_fields_in(function.node))
+        return any(self._mentions[function.node][field] > 1 for field in _fields_in(given))
 
     def made_by(self, call: Call) -> Value | None:
         """The result of a call of something unknown, if it has the keywords of `create`."""
@@ -360,6 +375,13 @@ class Pipelines:
         elif isinstance(found, Pipeline):
             for side in Side:
                 self._step(found, side, Step.UNKNOWN, None, node)
+
+
+def _fields_in(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Attribute(attr=field), "data_ptr"):
+                yield field
 
 
 def _key(value: Value) -> object:
