@@ -94,7 +94,7 @@ def _may_be_namesake(project: Project, site: Site, other: Module) -> bool:
 
 def _is_nested(project: Project, top: Package | None) -> bool:
     """Whether a top-level module was found inside a package, where Python does not look."""
-    return bool(top and project.exists(os.path.join(os.path.dirname(top.stem), "__init__.py")))
+    return bool(top and project.ask(Project.is_in_package, os.path.dirname(top.stem)))
 
 
 def _absent_module(site: Site, dotted: str, level: int, resolver: Resolver) -> Iterator[Missing]:

@@ -131,6 +131,10 @@ class Project:
                 return package
         return None
 
+    def is_in_package(self, folder: str) -> bool:
+        """Whether a folder, or one above it, has an `__init__.py`."""
+        return any(self.exists(os.path.join(above, "__init__.py")) for above in _upward(folder))
+
     def _roots_for(self, folder: str, first: str) -> list[str]:
         enclosing = [os.path.dirname(f) for f in _upward(folder) if os.path.basename(f) == first]
         found = [*self.roots, *enclosing, *self.ask(Project._implied_roots, folder)]

@@ -33,6 +33,14 @@ def test_a_module_that_appears_is_noticed(project):
     assert project.found() == []
 
 
+def test_a_sibling_inside_a_package_is_not_the_library_of_its_name(project):
+    model = "import triton\nfrom transformers import Config\n"
+    project.write({"pkg/models/transformers.py": "", "pkg/models/clip.py": model})
+    assert project.found() == [("pkg/models/clip.py", 2, "unresolved-import")]
+    project.write({"pkg/__init__.py": ""})
+    assert project.found() == []
+
+
 @pytest.mark.parametrize("dsl", ["cutlass", "tilelang", "triton"])
 def test_host_code_counts_if_it_imports_a_kernel_file(project, dsl):
     host = "import kernel\n\n@kernel.tuned\ndef run():\n    return width\n"

@@ -54,14 +54,9 @@ def _is_vendors(project: Project, path: str) -> bool:
     if parent == path:
         return False
     is_named = not _VENDORS.isdisjoint(name.lower().split("_"))
-    return (is_named and project.ask(_is_in_package, parent)) or project.ask(_is_vendors, parent)
-
-
-def _is_in_package(project: Project, folder: str) -> bool:
-    parent = os.path.dirname(folder)
-    return parent != folder and (
-        project.exists(os.path.join(folder, "__init__.py")) or project.ask(_is_in_package, parent)
-    )
+    if is_named and project.ask(Project.is_in_package, parent):
+        return True
+    return project.ask(_is_vendors, parent)
 
 
 @remembered
