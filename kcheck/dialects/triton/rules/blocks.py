@@ -130,7 +130,10 @@ word(
         ),
     },
 )
-word(TRUTH, {Refusal.BLOCK_TEST: ("the test is a `{0}`", "use `tl.where`, or reduce the test")})
+word(
+    TRUTH,
+    {Refusal.BLOCK_TEST: ("the test is a block, `{0}`", "use `tl.where`, or reduce the test")},
+)
 
 
 @on(Refusal.RANK)
