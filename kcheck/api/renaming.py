@@ -48,7 +48,11 @@ def as_strings(
         edits.append(
             Edit("replace", site.module.span(member.node), f'"{strings[member.node.attr]}"')
         )
-        is_safe &= _is_argument(member, library, resolver)
+        callee = _receiving(member, resolver)
+        is_own = callee is not None and callee.package == library.package
+        if callee and is_own and "._" in callee.dotted:
+            return None  # generated bindings still want an enum
+        is_safe &= is_own  # other code may look into the member
     return Fix("pass a string", tuple(edits), is_safe and bool(uses))
 
 
@@ -57,16 +61,14 @@ def _reads(owner: Scope, name: str) -> list[Site]:
     return [Site(scope, read) for scope in scopes for read in scope.table.reads if read.id == name]
 
 
-def _is_argument(site: Site, library: Library, resolver: Resolver) -> bool:
-    """Whether a value goes straight to one of the library's public functions. Its generated
-    bindings still want the enum, and other code may look into it.
-    """
+def _receiving(site: Site, resolver: Resolver) -> Reference | None:
+    """The function outside the project to which a value goes straight."""
     call = site.parent
     if call and isinstance(call.node, ast.keyword):
         call = call.parent
     if not (call and isinstance(call.node, ast.Call)):
-        return False
+        return None
     callee = resolver.reference(call.child(call.node.func))
     if callee and callee.dotted == "functools.partial" and call.node.args:
-        callee = resolver.reference(call.child(call.node.args[0]))
-    return callee is not None and callee.package == library.package and "._" not in callee.dotted
+        return resolver.reference(call.child(call.node.args[0]))
+    return callee

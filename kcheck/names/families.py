@@ -136,7 +136,7 @@ class Family:
         name = self.node.name
         methods = "|".join(each.name for each in self.node.body if isinstance(each, Function))
         forms = (
-            rf"class\s+\w+[^\n:(]*\((?:#.*|[^:#])*?\b{name}\b",
+            rf"class\s+\w+[^\n:(]*\((?:#.*\n|[^:#])*?\b{name}\b",
             rf"{name}(?:\s+(?:as|if)\b|\.(?:{methods})\b)",
             rf"(?:=|else|return)[ \t(]*[\w.]*{name}\b(?![(.])",
             r"setattr|__dict__|vars\(|new_class|make_dataclass|type\([^\n()]*,|type\(\n",

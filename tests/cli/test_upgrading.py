@@ -116,14 +116,15 @@ def test_not_deprecated(project, target, code):
     ("target", "code", "fix"),
     [
         ("cute==4.9.0", "partial(arch.add_packed_f32x2, rnd=arch.RoundingModeKind.RN)", True),
+        ("cute==4.9.0", "arch.add_packed_f32x2(1, 2, rnd=nvvm.RoundingModeKind.RN)", True),
+        ("cute==4.9.0", "nvvm.add_packed_f32x2(1, 2, rnd=nvvm.RoundingModeKind.RN)", None),
         ("cute==4.9.0", "KIND = arch.ProxyKind.alias", False),
         ("cute==4.9.0", "KINDS = list(arch.ProxyKind)", None),
         ("cute>=4.3", "arch.fence_proxy(arch.ProxyKind.alias)", None),
     ],
 )
 def test_when_an_enum_becomes_a_string(project, target, code, fix):
-    project.write(
-        {"k.py": f"from functools import partial\nfrom cutlass.cute import arch\n{code}\n"}
-    )
+    head = "from functools import partial\nfrom cutlass._mlir.dialects import nvvm\n"
+    project.write({"k.py": f"{head}from cutlass.cute import arch; {code}\n"})
     (found,) = project.report("--target", target)["diagnostics"]
     assert (found["fix"] and found["fix"]["safe"]) is fix

@@ -97,3 +97,8 @@ def test_an_object_of_a_known_class(check, code, severity):
 )
 def test_an_object_that_may_be_of_another_class(check, code):
     assert check(f"from .config import Config\n{code}", config=CONFIG) == []
+
+
+def test_comments_that_read_like_a_class_header_change_nothing(check):
+    other = "# the class of Base (see below\n" + "# and so on, and on\n" * 60 + "if 1: pass"
+    assert check(BASE, other=other) == [("error", "Base", "tile")]

@@ -16,6 +16,8 @@ from kcheck.semantic.scopes import Site
 
 _COMPILE = Reference("cutlass.cute.compile")
 _STAGING = frozenset({"jit", "kernel"})
+_BINDINGS = "cutlass._mlir.dialects"
+_ROUNDING_MODES = {mode: mode.lower() for mode in ("NONE", "RM", "RN", "RP", "RZ")}
 _COMPUTED = "\0"
 """Stands for a part of a string that is not a literal."""
 
@@ -209,6 +211,9 @@ LIBRARY: Library = Library(
         "cutlass.cute.arch.ProxyKind": 'pass a string, such as `"async.shared"`',
         "cutlass.cute.arch.SharedSpace": 'pass a string: `"cta"` or `"cluster"`',
         "cutlass.cute.arch.RoundingModeKind": 'pass a string, such as `"rn"`',
+        f"{_BINDINGS}.nvvm.RoundingModeKind": 'give `cute.arch` a string, such as `"rn"`',
+        f"{_BINDINGS}.vector.extractelement": "use `vector.extract`, with lists of positions",
+        f"{_BINDINGS}.vector.insertelement": "use `vector.insert`, with lists of positions",
     },
     enum_strings={
         "cutlass.cute.arch.ProxyKind": {
@@ -220,9 +225,8 @@ LIBRARY: Library = Library(
             "TENSORMAP": "tensormap",
         },
         "cutlass.cute.arch.SharedSpace": {"shared_cta": "cta", "shared_cluster": "cluster"},
-        "cutlass.cute.arch.RoundingModeKind": {
-            mode: mode.lower() for mode in ("NONE", "RM", "RN", "RP", "RZ")
-        },
+        "cutlass.cute.arch.RoundingModeKind": _ROUNDING_MODES,
+        f"{_BINDINGS}.nvvm.RoundingModeKind": _ROUNDING_MODES,
     },
     enum_strings_since="4.4.0",
     # From nvidia-cutlass-operators
