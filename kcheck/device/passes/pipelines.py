@@ -164,8 +164,9 @@ def _check_side(
     yield from _never(
         program, Breach.NEVER_BEGUN, early, _wherever(program, own, _BEGINS), signalling
     )
-    if pipeline.commits or not is_producer:
-        ended = _wherever(program, own, _ENDS)
+    ended = _wherever(program, own, _ENDS)
+    # A producer that commits on some paths may have others that only run with a TMA pipeline.
+    if not is_producer or (pipeline.commits and not ended):
         stuck = [s for s in waiting if is_producer or s.step is Step.TAIL or _is_counted(s)]
         found = list(_never(program, Breach.NEVER_ENDED, begins, ended, stuck))
         later = _never(program, Breach.NEVER_ENDED, begins, ended, [*filter(_is_repeated, waiting)])
