@@ -7,6 +7,7 @@ not recognised at all are left out. A part counts as known if it is in at least 
 """
 
 import ast
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -24,6 +25,8 @@ from kcheck.semantic.project import Project
 from kcheck.source.files import SourceError, Sources
 
 PARTS = ("rank", "least rank", "element type", "space")
+_FILES_PER_PROJECT = 100
+"""A project keeps every tree that it has parsed."""
 Known = defaultdict[tuple[str, int, int, str], set[str]]
 
 
@@ -48,16 +51,22 @@ class Assignments(Stepper):
 
 def survey(folder: Path) -> Known:
     known: Known = defaultdict(set)
-    for path in sorted(folder.resolve().rglob("*.py")):
-        project = Project(Sources())
+    for count, path in enumerate(sorted(folder.resolve().rglob("*.py"))):
+        if count % _FILES_PER_PROJECT == 0:
+            project = Project(Sources())
         try:
-            module = project.module(str(path)) if b"cute" in path.read_bytes() else None
+            module = (
+                project.module(str(path))
+                if re.search(rb"@cute\.(jit|kernel)", path.read_bytes())
+                else None
+            )
         except SourceError:
             continue
         if module:
             driver = CuteDriver(project, module, Options(), RELEASES[-1])
             driver.ev.single_step(Assignments(driver, known))
             driver.trace_all()
+            driver.ev.dismantle()
     return known
 
 
