@@ -55,7 +55,11 @@ class Patches:
 
     def sets_by_name(self, name: str) -> bool:
         """Whether the project sets an attribute of this name on what may be of the library."""
-        return any(p.name == name for changes in self._changes_of(name) for p in changes.patches)
+        ask, package = self._project.ask, self._library.package
+        paths = (path for path in self._paths if ask(_may_assign, path, name))
+        return any(
+            p.name == name for path in paths for p in ask(_changes_in, path, package).patches
+        )
 
     @cached_property
     def has_own_copy(self) -> bool:
@@ -129,6 +133,15 @@ def _may_set(project: Project, path: str, name: str) -> bool:
     with suppress(SourceError):
         if source := project.sources.read(path):
             return bool(spelt.search(source.text) or _SETS_ANY.search(source.text))
+    return False
+
+
+def _may_assign(project: Project, path: str, name: str) -> bool:
+    """Whether a file's text has the name as the target of an assignment, or as a string."""
+    spelt = re.compile(rf"\.[\s\\]*{name}{_AS_TARGET}|[\"']{name}[\"']")
+    with suppress(SourceError):
+        if source := project.sources.read(path):
+            return name in source.text and bool(spelt.search(source.text))
     return False
 
 

@@ -78,3 +78,15 @@ def test_marking_a_layout_dynamic_keeps_its_rank(project):
     """)
     assert seen.label("rows = ", "x").startswith("runtime Tensor[(?,?)]")
     assert seen.label("rows = ", "rows").startswith("runtime Numeric")
+
+
+def test_a_field_of_a_struct_gives_its_element_type(project):
+    seen = project.kernel("""
+        @cute.struct
+        class Shared:
+            row: cute.struct.Align[cute.struct.MemRange[cutlass.Float16, 64], 16]
+
+        storage = cutlass.utils.SmemAllocator().allocate(Shared)
+        row = storage.row.get_tensor(cute.make_layout(64))
+    """)
+    assert seen.label("row = ", "row") == "runtime Tensor[Float16, shared, 64:1]"

@@ -50,11 +50,13 @@ def is_patched(ev: CuteInterpreter, name: str) -> bool:
     """Whether imported code may give an object of the library an attribute of this name."""
     known, project = ev.dsl.patched, ev.project
     if name not in known:
-        modules = dict.fromkeys((ev.module, ev.frame.module))
-        known[name] = any(Patches(each, project, LIBRARY).sets_by_name(name) for each in modules)
-        if not known[name] and name in _SET_BY_QUACK:
-            imported = project.ask(_imported_by, ev.module.path, ev.limits.imported_files)
-            known[name] = imported.brings_quack or imported.patches
+        modules, limit = dict.fromkeys((ev.module, ev.frame.module)), ev.limits.imported_files
+        imported = (
+            project.ask(_imported_by, ev.module.path, limit) if name in _SET_BY_QUACK else None
+        )
+        known[name] = bool(imported and (imported.brings_quack or imported.patches)) or any(
+            Patches(each, project, LIBRARY).sets_by_name(name) for each in modules
+        )
     return known[name]
 
 

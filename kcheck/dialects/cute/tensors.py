@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from math import gcd
 from typing import TypeVar
@@ -46,6 +46,21 @@ KINDS: dict[str, type[Type]] = {
     **dict.fromkeys(ATOMS, Atom),
 }
 _Shaped = TypeVar("_Shaped", bound=Shaped)
+
+
+@dataclass(frozen=True, slots=True)
+class StructField(Type):
+    """A field of a struct in shared memory."""
+
+    element: Value | None = None
+    """If the field is an array."""
+
+    @property
+    def start(self) -> Pointer:
+        return Pointer(POINTER, self.element, Space.SHARED, None, False, bool(self.element))
+
+    def role(self) -> object:
+        return self.element
 
 
 @cache

@@ -17,26 +17,20 @@ from kcheck.dialects.cute.emitting.barriers import Barriers
 from kcheck.dialects.cute.emitting.transfers import BARRIER_KEYWORDS, Transfers, is_asynchronous
 from kcheck.dialects.cute.emitting.views import Views
 from kcheck.dialects.cute.state import CuteInterpreter
-from kcheck.dialects.cute.tensors import POINTER
+from kcheck.dialects.cute.tensors import StructField
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class
 from kcheck.engine.python import containers
 from kcheck.engine.types import Pointer, Scalar, Space
-from kcheck.engine.values import UNKNOWN, UNTYPED, Seq, Staged, Storage, Type, Value
-
-
-class _StructField(Type):
-    """A field of a struct in shared memory."""
-
-
-_FIELD = _StructField()
+from kcheck.engine.values import UNKNOWN, UNTYPED, Seq, Staged, Storage, Value
 
 
 class _Struct(Storage):
     """The storage of a struct in shared memory: a buffer for each field."""
 
-    def __init__(self, fields: dict[str, Buffer]) -> None:
+    def __init__(self, fields: dict[str, Buffer], types: dict[str, StructField]) -> None:
         self.fields = fields
+        self.types = types
 
 
 class Memory:
@@ -134,15 +128,15 @@ class Memory:
             self.escaped(owner, node)
         if type(struct) is not _Struct or name not in struct.fields:
             return None
-        made = Staged(UNTYPED, UNKNOWN, None, owner.sources, owner.created_at)
+        made = Staged(struct.types[name], UNKNOWN, None, owner.sources, owner.created_at)
         if not struct.is_settled:
-            made.type, made.storage = _FIELD, struct.fields[name]
+            made.storage = struct.fields[name]
         return made
 
     def method(self, receiver: Staged, name: str, call: Call) -> Value | None:
-        """The address of a struct's field, which has no type."""
-        if receiver.type is _FIELD and name == "data_ptr":
-            made = tensors.fresh(self.ev, tensors.of_class(POINTER), call.node, call.values)
+        """The address of a struct's field."""
+        if isinstance(receiver.type, StructField) and receiver.storage and name == "data_ptr":
+            made = tensors.fresh(self.ev, receiver.type.start, call.node, call.values)
             made.storage = receiver.storage
             self._start(made)
             return made
@@ -167,11 +161,13 @@ class Memory:
         return False
 
     def _allocate_struct(self, cls: Class, node: ast.AST) -> _Struct:
-        fields = {}
+        fields, held = {}, {}
         for name, field in cls.fields.items():
             buffer = fields[name] = self.recorder.allocate(node, Space.SHARED)
-            buffer.name, buffer.size = name, sizes.of_field(self.ev, field)
-        return _Struct(fields)
+            element, count = sizes.array_in(self.ev, field)
+            buffer.name, buffer.size = name, sizes.of_array(self.ev, element, count)
+            held[name] = StructField(element=tensors.as_element(element))
+        return _Struct(fields, held)
 
     def _apply(self, effect: Effect, call: Call) -> None:
         recorder, node = self.recorder, call.node

@@ -36,17 +36,17 @@ def of_tensor(ev: CuteInterpreter, tensor: Value, layout: Layout | None = None) 
     return [f if isinstance(f, Value) else ev.symbols.const(f) for f in (width, *extent)]
 
 
-def of_field(ev: CuteInterpreter, field: Field) -> Sequence[Value]:
-    """For `MemRange[element, count]`, which `Align[..]` may wrap."""
+def array_in(ev: CuteInterpreter, field: Field) -> tuple[Value | None, Value | None]:
+    """The parameters of `MemRange[element, count]`, which `Align[..]` may wrap."""
     annotation = field.node.annotation
     while isinstance(annotation, ast.Subscript) and isinstance(annotation.slice, ast.Tuple):
         first, second = annotation.slice.elts[0], annotation.slice.elts[-1]
         with ev.before_trace(field.owner.scope, ev.pc):
             kind = ev.eval(annotation.value)
             if type(kind) is External and kind.name.endswith("MemRange"):
-                return of_array(ev, ev.eval(first), ev.eval(second))
+                return ev.eval(first), ev.eval(second)
         annotation = first
-    return ()
+    return None, None
 
 
 def is_struct(value: Value | None) -> bool:

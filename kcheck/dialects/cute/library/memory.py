@@ -129,10 +129,11 @@ def _field_tensor(ev: CuteInterpreter, field: Value, name: str, call: Call) -> V
     if layout is None or field.type.name:
         return None
     storage = field.storage if isinstance(field, Staged) else None
-    if not storage and not isinstance(tensors.type_of(layout), Shaped):
+    known = field.type.start if isinstance(field.type, tensors.StructField) else Pointer()
+    if not known.space and not isinstance(tensors.type_of(layout), Shaped):
         return None  # it may be another method of that name
-    element = as_element(given(call, 2, "dtype"))
-    start = _pointer(element, Space.SHARED if storage else None, swizzle=given(call, 1, "swizzle"))
+    element = as_element(dtype) if (dtype := given(call, 2, "dtype")) else known.element
+    start = _pointer(element, known.space, swizzle=given(call, 1, "swizzle"))
     made = tensors.fresh(ev, _over(ev, start, layout, call), call.node, call.values)
     made.storage = storage
     return made
