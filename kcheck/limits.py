@@ -35,9 +35,11 @@ class Limits(NamedTuple):
     """Likewise where host code chooses what to compile."""
     imported_files: int = 200
     """The files that are searched for a patch to the compiler."""
-    callers: int = 40
-    """The functions that are run, and the files that are read, for the callers of one fault."""
+    callers: int = 120
+    """The functions that are run for the callers of one fault. A long one counts as several."""
+    caller_files: int = 40
+    """The files that are read for them."""
     callers_of_note: int = 4
-    """Likewise for a fault that is a note unless one does."""
+    """Both, for a fault that is a note unless one does."""
     caller_of_note_statements: int = 100
     """A longer caller is not run for such a fault."""

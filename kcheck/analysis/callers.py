@@ -57,8 +57,8 @@ def _gravest(fault: Fault, search: Search, limits: Limits) -> Diagnostic:
     search.finder.largest_caller = (
         limits.caller_of_note_statements if is_note else limits.traced_statements
     )
-    search.references.files_left, spare = share, 2 * share
-    best = None
+    search.references.files_left = min(share, limits.caller_files)
+    best, spare = None, 2 * share
     for variant in sorted(fault.variants, key=lambda one: (_rank(one.diagnostic), one.flags)):
         if best is None or _rank(variant.produced or variant.diagnostic) < _rank(best):
             search.finder.runs_left = given = min(share, spare)

@@ -153,6 +153,8 @@ class Demand(Fact):
     doubtful_sources = TYPE_TEST
     value: Value
     use: Needer
+    may_hold_elsewhere: bool = False
+    """In other specialisations the stage is not known, so they may have the fault too."""
 
 
 class Misfit(Tag):

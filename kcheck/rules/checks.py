@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from kcheck.diagnostics.model import Diagnostic, Label, Severity, Span
 from kcheck.diagnostics.rule import Rule
-from kcheck.engine.facts import Fact
+from kcheck.engine.facts import Demand, Fact
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import Callers
 from kcheck.engine.values import Sym
@@ -149,12 +149,14 @@ def _for_callers(
         is_tracked = not judge.atoms.sources_of(when) & UNTRACKED_INPUT
         if produced.severity == "note" or not verdict.example or not is_tracked:
             return variant
-        if exporter.defies_annotations(when):
+        if exporter.needs_unlikely_none(when):
             return variant
         variant = variant._replace(produced=produced)
     elif variant.diagnostic.severity == "error" and function and not finding.calls:
         if when == fact.frame.entry_pc or when == TRUE:
             variant = variant._replace(breaks=function.position)
+    if isinstance(fact, Demand) and fact.may_hold_elsewhere:
+        return variant._replace(produced=None)
     culprits, path = logic.simplify(when, fact.cause_reached), fact.placed.loops_entered
     formula = when != TRUE and exporter.formula(
         culprits, logic.both(when, path) or when, fact.frame

@@ -470,3 +470,25 @@ def test_a_launch_with_a_grid_and_options(check):
     host = "def _go(x): Op[(1,)](x, {}, RELU=True, num_warps=4)"
     assert gravest(check(host.format(True), LAUNCHED)) == "note"
     assert gravest(check(host.format(False), LAUNCHED)) != "note"
+
+
+OPTIONAL = """
+    import cutlass.cute as cute
+    from cutlass import const_expr
+
+    @cute.jit
+    def Op(x: cute.Tensor, {}):
+        {}
+"""
+
+
+def test_none_has_to_be_passed(check):
+    body = "if const_expr(bias is not None): floor = bias[0]\n        x[0] = floor"
+    kernel = OPTIONAL.format("bias", body)
+    assert gravest(check("def _go(x): Op(x, x.make_bias())", kernel)) == "note"
+    assert gravest(check("def _go(x, bias=None): Op(x, bias)", kernel)) == "warning"
+
+
+def test_callers_do_not_clear_what_other_specialisations_may_have_too(check):
+    body = "if const_expr(lane is None): lane = cute.arch.lane_idx()\n        const_expr(lane > 1)"
+    assert gravest(check("def _go(x): Op(x, x.lane)", OPTIONAL.format("lane=None", body))) != "note"

@@ -35,6 +35,7 @@ from kcheck.engine.state import Callers, Interned, Phase
 from kcheck.engine.symbols import Symbols
 from kcheck.engine.values import (
     RUNTIME,
+    UNKNOWN,
     Choice,
     External,
     Mutable,
@@ -312,9 +313,11 @@ class Interpreter(Generic[_State]):
 
     def demand(self, value: Value, node: ast.AST, use: Needer) -> None:
         """Note that `value` is needed at compile time."""
-        for cond, arm in value.arms if type(value) is Choice else [(TRUE, value)]:
+        arms = value.arms if type(value) is Choice else [(TRUE, value)]
+        for cond, arm in arms:
             if arm.stage == RUNTIME and self.semantics.needs_value(arm, use):
-                self.record_since_entry(Demand(node, arm, use), cond)
+                is_open = any(other.stage == UNKNOWN for _, other in arms)
+                self.record_since_entry(Demand(node, arm, use, is_open), cond)
 
     def truth(self, value: Value, node: ast.AST, use: Needer = Need.TRUTH) -> Cond:
         """When Python finds `value` true."""

@@ -23,7 +23,7 @@ from kcheck.host.callers.formula import (
     parts_of,
 )
 from kcheck.host.callers.substitution import OPERATIONS
-from kcheck.logic.atoms import Test
+from kcheck.logic.atoms import UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond, Exhausted, members
 from kcheck.logic.feasibility import Judge
 
@@ -49,13 +49,17 @@ class Exporter:
         tests = self.ev.logic.support[self.judge.expanded(cond)]
         return _Writer(self).opaque_tests(tests) != tests
 
-    def defies_annotations(self, cond: Cond) -> bool:
-        """Whether it takes None for a parameter that is declared as something else."""
+    def needs_unlikely_none(self, cond: Cond) -> bool:
+        """Whether it takes None for a parameter that is declared as something else, or from code
+        that was not followed."""
         ev = self.ev
         for index in members(ev.logic.support[cond]):
             atom = ev.symbols.atoms[index]
             source = ev.interned.parameters.get(atom.subject)
-            if atom.test is Test.IS_NONE and source and not source.may_be_none:
+            is_unlikely = (
+                not source.may_be_none if source else atom.subject.sources & UNTRACKED_INPUT
+            )
+            if atom.test is Test.IS_NONE and is_unlikely:
                 cond = ev.logic.without(cond, ev.logic.variable(index))
         return not cond
 

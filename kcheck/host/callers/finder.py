@@ -22,7 +22,7 @@ from kcheck.semantic.scopes import Scope, Site
 
 _MAX_DETOURS = 2
 """Through functions that return the target, or pass their arguments on unnamed."""
-_STATEMENTS_PER_RUN = 250
+_STATEMENTS_PER_RUN = 100
 """A longer run counts as several."""
 
 
@@ -67,7 +67,9 @@ class CallFinder:
             call = partial(Watch.call_unseen, callee=callee, files=within)
             found, watch = self._watch(question, (), (), call)
             self.runs_left = runs_left
-            yield from (left and left._replace(call=None) for left in found)
+            yield from (
+                left and left._replace(call=None, needs_unlikely_none=False) for left in found
+            )
             if within is not None and watch and watch.is_lost and target.name != "__call__":
                 yield None
 

@@ -27,8 +27,8 @@ class Remainder(NamedTuple):
     flags: int
     """How many values have yet to come out right."""
     call: Span | None
-    against_annotation: bool
-    """It takes None for a parameter of the caller that is declared to be something else."""
+    needs_unlikely_none: bool
+    """It takes None where nothing suggests one, unless a caller further up passes it."""
     is_tied: bool
     """Those values come from the same inputs, in ways that may well keep them apart."""
 
@@ -47,7 +47,7 @@ def remainder(formula: Formula, inputs: Inputs, meeting: Meeting) -> Remainder |
     if type(call) is ast.Call and call.lineno != call.end_lineno:
         call = call.func
     exporter = Exporter(ev, judge)
-    declared = not exporter.defies_annotations(flags)
+    unlikely = exporter.needs_unlikely_none(flags)
     left = (
         exporter.formula(flags, when, ev.frame)
         if flags == TRUE or exporter.has_inputs(flags)
@@ -57,7 +57,7 @@ def remainder(formula: Formula, inputs: Inputs, meeting: Meeting) -> Remainder |
         left,
         judge.fewest_flags(flags),
         meeting.module.span(call),
-        not declared,
+        unlikely,
         judge.are_tied(flags),
     )
 

@@ -163,7 +163,7 @@ class Search:
             return Answer(Reach.PRODUCED, 0, left.call)
         if above.reach is Reach.PRODUCED:
             return above._replace(call=above.call or left.call)
-        if left.against_annotation:
+        if left.needs_unlikely_none:
             return _RULED_OUT
         is_unfollowed = above.reach is Reach.UNFOLLOWED or left.is_tied
         reach = Reach.UNFOLLOWED if is_unfollowed else Reach.UNDECIDED
