@@ -84,8 +84,7 @@ def _diagnostic(found: Missing, *others: Missing) -> Diagnostic:
     doubts = [_REACHES[found.reach]]
     if found.guess:
         ceiling, reason = _GUESSES[found.guess]
-        is_misspelt = is_slip(found.name, found.candidates)
-        doubts.append(("warning" if is_misspelt else ceiling, reason))
+        doubts.append(("warning" if _is_misspelt(found) else ceiling, reason))
     severity, reason = max(doubts, key=lambda d: (("error", "warning", "note").index(d[0]), d[1]))
     return Diagnostic(
         rule.name,
@@ -98,6 +97,17 @@ def _diagnostic(found: Missing, *others: Missing) -> Diagnostic:
         (reason,) if reason else (),
         function=found.site.function_name,
     )
+
+
+def _is_misspelt(found: Missing) -> bool:
+    """Another number or another suffix makes a sibling, as `sm120` is of `sm100`."""
+    letters = re.sub(r"\d", "", found.name)
+    alike = (
+        name
+        for name in found.candidates
+        if abs(len(name) - len(found.name)) <= 2 and re.sub(r"\d", "", name) != letters
+    )
+    return is_slip(found.name, alike)
 
 
 def _advice(found: Missing) -> str | None:

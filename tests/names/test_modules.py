@@ -44,3 +44,7 @@ def test_an_extension_module_is_there(check, tmp_path):
     (tmp_path / "pkg").mkdir()
     (tmp_path / "pkg/ops.cpython-311-x86_64-linux-gnu.so").touch()
     assert check("from .ops import run\nfrom . import ops") == []
+
+
+def test_a_sibling_with_another_number_is_no_misspelling(check):
+    assert check("def f():\n from .sm120 import run", sm100="")[0][0] == "note"
