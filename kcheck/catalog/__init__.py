@@ -7,7 +7,11 @@ from kcheck.guard.rules import RULES as GUARD_RULES
 from kcheck.names.rules import RULES as NAME_RULES
 
 RULES: tuple[Rule, ...] = (
-    *(rule for dialect in DIALECTS.values() for rule in dialect.rules()),
+    *(
+        rule._replace(dialect_title=dialect.title)
+        for dialect in DIALECTS.values()
+        for rule in dialect.rules()
+    ),
     *NAME_RULES,
     *GUARD_RULES,
     *GENERAL_RULES,

@@ -24,3 +24,5 @@ class Rule(NamedTuple):
     good: str = ""
     releases: str = "all"
     fixable: bool = False
+    dialect_title: str = ""
+    """What people call the DSL. The catalog fills it in."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.capability import Capability
@@ -31,6 +31,10 @@ class Dialect(ABC):
     releases: tuple[str, ...]
     """Those that kcheck knows, oldest first."""
     capabilities: Mapping[str, Capability]
+    abbreviations: Mapping[str, str]
+    """The name that a module is customarily imported as."""
+    known_by_spelling: Collection[str] = ()
+    """What the compiler does not recognise under another name."""
     compilers: frozenset[str] = frozenset()
     """The functions that trace their first argument with the rest, by canonical name."""
     static_tests: frozenset[str] = frozenset()

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from kcheck.dialects.registry import DIALECTS
 from kcheck.fixes.outline import Outline, Point, blocks
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Import = ast.Import | ast.ImportFrom
 
-_CUSTOMARY = {"cutlass.cute": "cute", "tilelang.language": "T", "triton.language": "tl"}
-_KNOWN_BY_SPELLING = {"cutlass.const_expr", "cutlass.range_constexpr"}
-"""The compiler does not recognise these under another name."""
+_CUSTOMARY = {k: name for each in DIALECTS.values() for k, name in each.abbreviations.items()}
+_KNOWN_BY_SPELLING = {name for each in DIALECTS.values() for name in each.known_by_spelling}
 
 
 class NewImport(NamedTuple):

@@ -22,7 +22,6 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _ROOT = "%SRCROOT%"
-_DIALECTS = {"cute": "CuTe DSL", "tilelang": "TileLang", "triton": "Triton"}
 
 
 def write(report: Report, file: TextIO) -> None:
@@ -66,7 +65,7 @@ def _rule(name: str, variants: list[Rule]) -> _Object:
     sections = []
     for rule in variants:
         if len(variants) > 1 and rule.dialect:
-            sections.append(f"## {_DIALECTS.get(rule.dialect, rule.dialect)}")
+            sections.append(f"## {rule.dialect_title or rule.dialect}")
         sections.append(rule.why.strip())
         for title, code in (("Wrong", rule.bad), ("Right", rule.good)):
             if code:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from kcheck.api.library import Fault, Keywords, Library, Use, declared_keywords
 from kcheck.api.rules import deprecated_api, unknown_api, unknown_keyword
 from kcheck.api.table import Entry
-from kcheck.dialects.cute.capabilities import DISTRIBUTION
+from kcheck.dialects.cute.capabilities import ABBREVIATIONS, DISTRIBUTION
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
@@ -195,7 +195,7 @@ LIBRARY: Library = Library(
     package="cutlass",
     distribution=DISTRIBUTION,
     own_subpackage="cutlass_dsl",
-    abbreviations={"cutlass.cute": "cute"},
+    abbreviations=ABBREVIATIONS,
     neighbours=(
         *("cutlass", "cutlass.cute", "cutlass.cute.arch", "cutlass.cute.math"),
         *("cutlass.cute.runtime", "cutlass.utils", "cutlass.pipeline", "cutlass.memory"),

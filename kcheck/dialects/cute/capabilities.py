@@ -3,6 +3,7 @@
 from kcheck.dialects.capability import Capability
 
 DISTRIBUTION = "nvidia-cutlass-dsl"
+ABBREVIATIONS = {"cutlass.cute": "cute"}
 RELEASES = (
     *("4.3.0", "4.3.1", "4.3.2", "4.3.3", "4.3.4", "4.3.5", "4.4.0", "4.4.1", "4.4.2"),
     *("4.5.0", "4.5.1", "4.5.2", "4.5.3", "4.6.0", "4.6.1", "4.6.2", "4.6.3"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from kcheck.dialects.cute.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+from kcheck.dialects.cute.capabilities import ABBREVIATIONS, CAPABILITIES, DISTRIBUTION, RELEASES
 from kcheck.dialects.cute.frontend import selects_next_frontend
 from kcheck.dialects.dialect import Dialect
 
@@ -26,6 +26,8 @@ class Cute(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+    abbreviations = ABBREVIATIONS
+    known_by_spelling = ("cutlass.const_expr", "cutlass.range_constexpr")
     compilers = frozenset({"cutlass.cute.compile"})
     static_tests = frozenset({"cutlass.const_expr"})
 

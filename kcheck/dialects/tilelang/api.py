@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcheck.api.library import Fault, Library, Use
 from kcheck.api.rules import deprecated_api, unknown_api, unknown_keyword
-from kcheck.dialects.tilelang.capabilities import DISTRIBUTION
+from kcheck.dialects.tilelang.capabilities import ABBREVIATIONS, DISTRIBUTION
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site
@@ -40,7 +40,7 @@ LIBRARY = Library(
     package="tilelang",
     distribution=DISTRIBUTION,
     own_subpackage="language",
-    abbreviations={"tilelang.language": "T"},
+    abbreviations=ABBREVIATIONS,
     neighbours=("tilelang.language", "tilelang", "tilelang.layout", "tilelang.rocm.language"),
     annotation_readers=frozenset({"prim_func", "jit"}),
     traces_local_annotations=True,

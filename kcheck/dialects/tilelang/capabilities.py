@@ -3,6 +3,7 @@
 from kcheck.dialects.capability import Capability
 
 DISTRIBUTION = "tilelang"
+ABBREVIATIONS = {"tilelang.language": "T"}
 RELEASES = ("0.1.9", "0.1.10", "0.1.11", "0.1.12", "0.1.13", "0.1.14", "0.1.15", "0.1.16")
 
 CAPABILITIES = {

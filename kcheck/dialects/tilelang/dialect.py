@@ -6,7 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.dialect import Dialect
-from kcheck.dialects.tilelang.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+from kcheck.dialects.tilelang.capabilities import (
+    ABBREVIATIONS,
+    CAPABILITIES,
+    DISTRIBUTION,
+    RELEASES,
+)
 from kcheck.source.skimming import imports
 
 if TYPE_CHECKING:
@@ -25,6 +30,7 @@ class TileLang(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+    abbreviations = ABBREVIATIONS
 
     def error_codes(self) -> Mapping[str, Causes]:
         return {"VerifyBufferInit": {"uninitialized-read": "a buffer is read before it is written"}}

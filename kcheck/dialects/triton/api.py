@@ -2,7 +2,7 @@
 
 from kcheck.api.library import Library
 from kcheck.api.rules import deprecated_api, unknown_api, unknown_keyword
-from kcheck.dialects.triton.capabilities import DISTRIBUTION
+from kcheck.dialects.triton.capabilities import ABBREVIATIONS, DISTRIBUTION
 from kcheck.dialects.triton.forks import is_for_fork
 
 LIBRARY = Library(
@@ -11,7 +11,7 @@ LIBRARY = Library(
     package="triton",
     distribution=DISTRIBUTION,
     own_subpackage="language",
-    abbreviations={"triton.language": "tl"},
+    abbreviations=ABBREVIATIONS,
     neighbours=("triton.language", "triton.language.extra.libdevice", "triton"),
     annotation_readers=frozenset(),
     special_uses=lambda site, callee, resolver: (),

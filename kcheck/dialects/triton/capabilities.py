@@ -3,6 +3,7 @@
 from kcheck.dialects.capability import Capability
 
 DISTRIBUTION = "triton"
+ABBREVIATIONS = {"triton.language": "tl"}
 RELEASES = (
     *("3.3.0", "3.3.1", "3.4.0", "3.5.0", "3.5.1", "3.6.0", "3.7.0", "3.7.1"),
     *("3.8.0", "3.9.0"),

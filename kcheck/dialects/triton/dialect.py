@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from kcheck.dialects.dialect import Dialect
-from kcheck.dialects.triton.capabilities import CAPABILITIES, DISTRIBUTION, RELEASES
+from kcheck.dialects.triton.capabilities import ABBREVIATIONS, CAPABILITIES, DISTRIBUTION, RELEASES
 
 if TYPE_CHECKING:
     from kcheck.api.library import Library
@@ -24,6 +24,7 @@ class Triton(Dialect):
     distribution = DISTRIBUTION
     releases = RELEASES
     capabilities = CAPABILITIES
+    abbreviations = ABBREVIATIONS
 
     def error_codes(self) -> Mapping[str, Causes]:
         return {
