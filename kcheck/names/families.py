@@ -86,6 +86,8 @@ class Family:
                     plain = _PLAIN_BASES.get(library.name) if library else None
                     names |= plain or set()
                     is_open |= plain is None
+                elif inherited == self.cls:  # one of the two names meant something else then
+                    is_open = True
                 elif inherited not in lineage:
                     lineage.append(inherited)
             if is_open:

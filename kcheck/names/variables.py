@@ -68,6 +68,8 @@ def _unbound_reads(module: Module) -> Iterator[tuple[Scope, ast.Name]]:
     top = Scope.of(module)
     bound = top.table.locals | module.reassigned | _BUILTINS
     for scope in top.walk():
+        if module.source.is_notebook and not any(scope.functions()):
+            continue  # a cell may use what one that was since deleted has left
         table = scope.table
         unbound = {read.id for read in table.reads} - table.locals - bound
         unbound = {name for name in unbound if scope.owner_of(name).parent is None}
@@ -77,8 +79,15 @@ def _unbound_reads(module: Module) -> Iterator[tuple[Scope, ast.Name]]:
             yield from ((scope, read) for read in table.reads if read.id in unbound)
 
 
-def lacks(project: Project, module: Module, name: str, seen: frozenset[str] = frozenset()) -> bool:
-    """Whether nothing in a module, or in those that it takes all names from, gives it a global."""
+def lacks(project: Project, module: Module, name: str, seen: set[str] | None = None) -> bool:
+    """Whether nothing in a module, or in those that it takes all names from, gives it a global.
+
+    What modules take from one another in a circle depends on which is imported first.
+    """
+    seen = seen if seen is not None else set()
+    if module.path in seen:
+        return False
+    seen.add(module.path)
     if name.startswith("__") or name in Scope.of(module).table.locals | module.reassigned:
         return False
     if module.source.is_notebook and (_IPYTHON.fullmatch(name) or _has_unseen_cells(module)):
@@ -94,7 +103,7 @@ def lacks(project: Project, module: Module, name: str, seen: frozenset[str] = fr
         other = project.load(package) if package else None
         if other is None or "__getattr__" in other.bindings:
             return False
-        if other.path not in seen and not lacks(project, other, name, seen | {module.path}):
+        if not lacks(project, other, name, seen):
             return False
     return True
 

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from contextlib import suppress
 from functools import cache
 from typing import Protocol
 
@@ -51,8 +52,10 @@ class Checkouts:
     def _inherited(self, top: str | None, root: str) -> "_IgnoreFiles":
         """The ignore files above `root`. Outside a repository, up to the working directory."""
         if top is None:
-            here = os.getcwd()
-            top = here if root.startswith(os.path.join(here, "")) else root
+            top = root
+            with suppress(FileNotFoundError):  # a server outlives its working directory
+                here = os.getcwd()
+                top = here if root.startswith(os.path.join(here, "")) else root
         ignores = _IgnoreFiles(self, self._patterns(top, ".git/info/exclude"))
         folder = top
         for name in os.path.relpath(root, top).split(os.sep) if root != top else ():

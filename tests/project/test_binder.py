@@ -136,7 +136,8 @@ def test_text_is_not_code():
     """)
     node = module.tree.body[0]
     assert syntax.stored_attributes(module, node) == {"field"}
-    assert syntax.words(module, node) == {"self", "ready", "field", "g", "inner"}
+    assert syntax.mentions(module, node) == {"ready", "field", "g"}
+    assert syntax.variables(module, node) == {"self", "g", "inner"}
     assert syntax.outline(module, node).locals == {"self", "unused", "g"}
     assert not syntax.outline(module, node).is_generator
 
