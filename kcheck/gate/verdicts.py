@@ -16,6 +16,7 @@ from kcheck.gate import backend, places
 SILENT_RULES = frozenset(
     {"uninitialized-read", "parallel-race", "whole-buffer-atomic", "lost-write"}
     | {"trace-time-effect", "replayed-bind", "duplicated-effect", "unwritten-output"}
+    | {"static-tensor-for-dynamic-layout"}
 )
 """The errors that a compiler may accept without a word. Every other predicts a rejection."""
 

@@ -33,7 +33,8 @@ from kcheck.runner.examine import Examiner
 examine, parent = Examiner.examine, os.getpid()
 def hooked(self, task):
     worker = os.getpid() != parent
-    {hook}
+    if not task.faults:  # not when its faults are put to their callers
+        {hook}
     return examine(self, task)
 Examiner.examine = hooked
 {prelude}
