@@ -16,7 +16,9 @@ from kcheck.gate import backend, places
 SILENT_RULES = frozenset(
     {"uninitialized-read", "parallel-race", "whole-buffer-atomic", "lost-write"}
     | {"trace-time-effect", "replayed-bind", "duplicated-effect", "unwritten-output"}
-    | {"static-tensor-for-dynamic-layout"}
+    | {"static-tensor-for-dynamic-layout", "shared-memory-race", "missing-async-wait"}
+    | {"barrier-mismatch", "barrier-not-called", "divergent-collective", "out-of-bounds"}
+    | {"launch-limit", "register-budget"}
 )
 """The errors that a compiler may accept without a word. Every other predicts a rejection."""
 
