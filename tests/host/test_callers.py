@@ -492,3 +492,13 @@ def test_none_has_to_be_passed(check):
 def test_callers_do_not_clear_what_other_specialisations_may_have_too(check):
     body = "if const_expr(lane is None): lane = cute.arch.lane_idx()\n        const_expr(lane > 1)"
     assert gravest(check("def _go(x): Op(x, x.lane)", OPTIONAL.format("lane=None", body))) != "note"
+
+
+def test_an_entry_of_a_long_table_is_not_none(check):
+    body = "if const_expr(bias is not None): floor = bias[0]\n        x[0] = floor"
+    host = f"""
+        _BIASES = {dict(enumerate("abcdefghij"))}
+        def go(x, name): Op(x, _BIASES[name])
+    """
+    found = check(host, OPTIONAL.format("bias", body))
+    assert found and not any("public" in note for one in found for note in one.notes)

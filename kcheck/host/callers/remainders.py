@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcheck.diagnostics.model import Span
 from kcheck.engine.closures import Function
-from kcheck.engine.python import calls, declarations
+from kcheck.engine.python import declarations
 from kcheck.engine.values import Value
 from kcheck.host.callers.export import Exporter
 from kcheck.host.callers.formula import Formula, Given, Parameter, Place, Term
@@ -91,9 +91,11 @@ def flags_for_users(host: HostSemantics, formula: Formula, scope: Scope) -> int:
 
     def declared(name: str) -> Value:
         made = ev.symbols.input(name)
+        default = function.outline.defaults.get(name)
+        made.nullable = type(default) is ast.Constant and default.value is None
         if parameter := function.outline.annotated.get(name):
-            made.kind = declarations.declaration(ev, parameter.annotation, function.scope).kind
-        made.nullable = calls.may_be_none(ev, function, name)
+            annotation = declarations.declaration(ev, parameter.annotation, function.scope)
+            made.kind, made.nullable = annotation.kind, made.nullable or annotation.optional
         return made
 
     values = Substitution(host, formula, chosen)

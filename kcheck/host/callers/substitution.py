@@ -7,7 +7,7 @@ from collections.abc import Callable
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Class
 from kcheck.engine.python import choices, comparisons, constants, objects, operators, subscripts
-from kcheck.engine.values import LIST, TUPLE, Const, NoneValue, Value
+from kcheck.engine.values import LIST, TUPLE, Arms, Const, NoneValue, Sym, Value
 from kcheck.host.callers.formula import (
     Attribute,
     Constant,
@@ -21,7 +21,7 @@ from kcheck.host.callers.formula import (
     Term,
 )
 from kcheck.host.callers.semantics import HostSemantics
-from kcheck.logic.atoms import Test
+from kcheck.logic.atoms import UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 
 _COMPARISONS = {"==": "Eq", "<": "Lt", "<=": "LtE", "is": "Is", "in": "In"}
@@ -109,8 +109,15 @@ class Substitution:
                 return self._apply(name, [self.value(operand) for operand in operands])
             case Selection(conditions, operands):
                 arms = zip(map(self.condition, conditions), operands, strict=True)
-                return ev.merge([(cond, self.value(arm)) for cond, arm in arms if cond], _NODE)
+                return self._one_of([(cond, self.value(arm)) for cond, arm in arms if cond])
         return None
+
+    def _one_of(self, arms: Arms) -> Value:
+        """Of too many values the interpreter keeps none, so no test on it is a free choice."""
+        found = self.ev.merge(arms, _NODE)
+        if type(found) is Sym and found.kind != "bool" and all(found is not arm for _, arm in arms):
+            return self.ev.symbols.term("itself", (found,), _NODE, sources=UNTRACKED_INPUT)
+        return found
 
     def _each(self, owner: Term, part_of: Callable[[Value], Value | None]) -> Value:
         def part(arm: Value) -> Value:
