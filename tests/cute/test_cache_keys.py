@@ -367,6 +367,26 @@ CASES = {
             if n not in CACHE:
                 CACHE[n] = cute.compile(Old(n, flag=flag), x)
     """,
+    "a caller that checks the extent": """
+        def get(x):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Norm(x.shape[1]), x)
+
+        def run(q):
+            rows, columns = q.shape
+            if columns != 128:
+                raise ValueError
+            get(q)
+    """,
+    "a caller that checks another extent": """x.shape[1]
+        def get(x):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Norm(x.shape[1]), x)
+
+        def run(q):
+            assert q.shape[0] == 128
+            get(q)
+    """,
     "another library's compile": """
         import re
 

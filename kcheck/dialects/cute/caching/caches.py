@@ -202,7 +202,9 @@ def _given(callee: Dependencies, call: ast.Call) -> dict[str, ast.expr]:
 
 
 def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_HELPERS) -> bool:
-    """Whether each caller in the module computes an argument from those that the key has."""
+    """Whether each caller in the module computes an argument from those that the key has, or
+    checks that a tensor's extent has one value.
+    """
     derived = False
     for scope, call in flow.resolver.calls_of(flow.scope):
         assert isinstance(call, ast.Call)
@@ -211,7 +213,12 @@ def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_H
             continue
         caller, given = Dependencies(flow.resolver, function), _given(flow, call)
         if name not in given:
-            return False
+            tensor, dot, aspect = name.partition(".")
+            spelling = name_of(given[tensor]) + dot + aspect if tensor in given else ""
+            if not Key(caller, [], [], key.guessing).mentions(spelling):
+                return False
+            derived = True
+            continue
         others = {each: argument for each, argument in given.items() if each != name}
         theirs = Key(caller, key.translated(others), [], key.guessing)
         for source in theirs.omits(given[name], True, as_it_is=True):

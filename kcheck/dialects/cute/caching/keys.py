@@ -155,6 +155,10 @@ class Key:
         told = {told.name for part in self._fixed for told in self._derivation.told(part)}
         return told | self._choosing
 
+    def mentions(self, spelling: str) -> bool:
+        """Whether it has this very expression, or a check pins that down."""
+        return spelling in self._expressions
+
     def translated(self, given: dict[str, ast.expr]) -> list[ast.expr]:
         """What the key fixes, as a caller that passes these arguments would spell it."""
         found = [argument for name, argument in given.items() if name in self._whole]
