@@ -141,6 +141,8 @@ class Execution(Sample):
         )
 
     def _variable(self, variable: Variable) -> Hashable | None:
+        if variable.counts is Counter.SIZE:  # the block's own size may be computed from it
+            return None
         counts, axis, size = variable.counts, variable.axis, self.everyone.size
         if counts is Counter.THREAD and self.block:
             return _indices(size, prod(self.block[:axis]), self.block[axis])

@@ -164,3 +164,7 @@ def test_the_architecture_decides_on_shared_memory(tmp_path):
     check(tmp_path, body)
     check(tmp_path, body, architecture="sm_80")
     check(tmp_path, f"{body}  # <- `sm_89` gives it 101,376", architecture="sm_89")
+
+
+def test_a_block_as_large_as_a_tensor(tmp_path):
+    check(tmp_path, "x[tid] = 0.0", "grid=(1, 1, 1), block=(cute.size(x), 1, 1)")
