@@ -99,3 +99,27 @@ def test_wait_in_a_kernel_of_another_module(tmp_path):
         f"from kernels import Constexpr, cuda, cute, kernel\n@cute.jit{entry}{launch * 400}"
     )
     assert not Analyzer(Sources()).analyse(str(path), Options()).diagnostics
+
+
+@pytest.mark.parametrize(
+    ("waits_if", "launched_with", "severity"),
+    [
+        ("causal", "use_pdl", "warning"),
+        ("pdl_launch", "use_pdl", "note"),
+        ("use_pdl", "use_pdl if pdl_launch is None else pdl_launch", "note"),
+    ],
+)
+def test_wait_under_another_flag(tmp_path, waits_if, launched_with, severity):
+    flags = "use_pdl: Constexpr, pdl_launch: Constexpr, causal: Constexpr"
+    (path := tmp_path / "launch.py").write_text(f"""
+import cutlass.cute as cute
+from cutlass import Constexpr, const_expr
+@cute.kernel
+def kernel({flags}):
+    if const_expr({waits_if}): {WAIT}
+@cute.jit
+def entry({flags}):
+    kernel(use_pdl, pdl_launch, causal).launch(grid=1, block=32, use_pdl={launched_with})
+""")
+    found = Analyzer(Sources()).analyse(str(path), Options()).diagnostics
+    assert [d.severity for d in found if d.rule == "missing-dependency-wait"] == [severity]

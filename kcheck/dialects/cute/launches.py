@@ -196,8 +196,9 @@ class Launches(Listener):
             yield Unseen.NAMED_CALLEE
         atoms = self.ev.symbols.atoms
         own = {atom.subject for atom in atoms.within(dependent)}
-        others = {atom.subject for atom in atoms.within(waits)} - own
-        if own and any(conventions.concerns_dependent_launch(_given_name(o)) for o in others):
+        flags = own | {atom.subject for atom in atoms.within(waits)}
+        named = {flag for flag in flags if conventions.concerns_dependent_launch(_given_name(flag))}
+        if own and waits and (named - own or len(named) > 1):
             yield Unseen.NAMED_FLAG
 
     def _may_call_a_wait(self) -> bool:
