@@ -35,6 +35,8 @@ class Fact:
 
     traced_only: ClassVar[bool] = False
     """Outside a trace it is a general linter's business."""
+    shows_on_device: ClassVar[bool] = False
+    """It compiles, and is a fault of the whole kernel, not of the function that holds `node`."""
     doubtful_sources: ClassVar[int] = UNTRACKED_INPUT | TYPE_TEST
     """A test between the cause and the use that has one of these may stand for "it is not so"."""
 

@@ -153,7 +153,7 @@ def _for_callers(
             return variant
         variant = variant._replace(produced=produced)
     elif variant.diagnostic.severity == "error" and function and not finding.calls:
-        if when == fact.frame.entry_pc or when == TRUE:
+        if when in (fact.frame.entry_pc, TRUE) and not fact.shows_on_device:
             variant = variant._replace(breaks=function.position)
     if isinstance(fact, Demand) and fact.may_hold_elsewhere:
         return variant._replace(produced=None)

@@ -84,3 +84,42 @@ def test_a_helper_that_nothing_calls_is_run(rules, head):
 def test_inline_assembly(rules, operands, text, constraints, faults):
     body = f"llvm.inline_asm(None, {operands}, {text!r}, {constraints!r})"
     assert rules(f"@dsl_user_op\ndef f(a): {body}") == ["invalid-inline-asm"] * faults
+
+
+@pytest.mark.parametrize(
+    ("use", "expected"),
+    [
+        ("x[0] = tile.split + 1", ["none-value-used"]),
+        ("if const_expr(splits != 1): x[0] = tile.split + 1", []),
+    ],
+)
+def test_a_guard_inside_an_arm_that_is_never_taken_counts(rules, use, expected):
+    code = f"""
+        class Tile:
+            def __init__(self):
+                self.split = None
+
+        @cute.jit
+        def publish(x, tile, splits):
+            {use}
+
+        @cute.jit
+        def advance(x, splits, is_leader=False):
+            if is_leader:
+                publish(x, Tile(), splits)
+
+        @cute.jit
+        def main(x: cute.Tensor, splits: Constexpr[int]):
+            advance(x, splits)
+    """
+    assert rules(code) == expected
+
+
+@pytest.mark.parametrize(("shape", "expected"), [((8, 8), ["invalid-operand"]), (((4, 2), 8), [])])
+def test_none_in_a_tiler_takes_a_mode_of_two_parts(rules, shape, expected):
+    code = f"""
+        @cute.jit
+        def main():
+            cute.zipped_divide(cute.make_layout({shape}), (None, 2))
+    """
+    assert rules(code) == expected

@@ -502,3 +502,13 @@ def test_an_entry_of_a_long_table_is_not_none(check):
     """
     found = check(host, OPTIONAL.format("bias", body))
     assert found and not any("public" in note for one in found for note in one.notes)
+
+
+def test_a_fault_on_the_device_under_an_option_that_nobody_passes(check):
+    kernel = KERNEL.replace("x[0] = floor", "x[0] = first(cute.make_rmem_tensor(4, cute.Float32))")
+    kernel += "\n@cute.jit\ndef first(values):\n    return values[0]\n"
+    (unreached,), (reached,) = (
+        check(f"def _go(x): Op({option})(x)", kernel) for option in ("", "relu=True")
+    )
+    assert (unreached.rule, unreached.severity) == ("uninitialized-read", "note")
+    assert reached.severity == "error"

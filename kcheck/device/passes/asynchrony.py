@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
+from kcheck.device.facts import DeviceFact
 from kcheck.device.flow import Flow
 from kcheck.device.inputs import Inputs
 from kcheck.device.integers.formulas import number
@@ -22,7 +23,6 @@ from kcheck.device.synchronisation import (
     Step,
     Unknown,
 )
-from kcheck.engine.facts import Fact
 from kcheck.engine.regions import Region
 from kcheck.logic.bdd import FALSE, Cond
 
@@ -31,7 +31,7 @@ _AGES = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Unawaited(Fact):
+class Unawaited(DeviceFact):
     use: Place
     issue: Issue
     wait: Await | None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kcheck.device import witnesses
 from kcheck.device.executions import MAX_THREADS, Execution
+from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs, deciding
 from kcheck.device.integers.formulas import number
 from kcheck.device.integers.samples import PerThread
@@ -39,14 +40,14 @@ class Count(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Miscount(Fact):
+class Miscount(DeviceFact):
     count: Count
     is_sampled: bool = False
     """The numbers are those of example sizes."""
 
 
 @dataclass(frozen=True, eq=False)
-class UninitializedBarrier(Fact):
+class UninitializedBarrier(DeviceFact):
     at: Place
     buffer: Buffer
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from kcheck.device import addresses, witnesses
 from kcheck.device.addresses import Extent
 from kcheck.device.executions import Execution
+from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs, deciding
 from kcheck.device.integers import ranges
 from kcheck.device.integers.formulas import Counter
 from kcheck.device.integers.samples import PerThread
 from kcheck.device.program import Access, Element, Share
 from kcheck.device.witnesses import Witness
-from kcheck.engine.facts import Fact
 from kcheck.engine.values import Value
 
 
@@ -30,7 +30,7 @@ class Stray(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class OutOfBounds(Fact):
+class OutOfBounds(DeviceFact):
     access: Access
     witness: Witness[Stray]
     parameter: str | None

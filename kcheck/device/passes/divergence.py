@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from kcheck.device import witnesses
 from kcheck.device.executions import Execution
+from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs, deciding
 from kcheck.device.paths import Guard, Path, Place
 from kcheck.device.program import Access, Statement
 from kcheck.device.synchronisation import Barrier, Unknown, WarpOperation
 from kcheck.device.threads import WARP, Threads
 from kcheck.device.witnesses import Witness
-from kcheck.engine.facts import Fact
 from kcheck.logic.bdd import Cond
 
 
@@ -28,7 +28,7 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Divergence(Fact):
+class Divergence(DeviceFact):
     witness: Witness[Split]
     guard: Guard
     """The innermost one that tells threads apart."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from kcheck.device import architectures, witnesses
 from kcheck.device.executions import Execution
+from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs
 from kcheck.device.program import Allocation, Buffer, Launch
-from kcheck.engine.facts import Fact
 from kcheck.engine.types import Space
 from kcheck.logic.bdd import Cond
 from kcheck.logic.tags import Tag
@@ -41,7 +41,7 @@ class Excess(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RefusedLaunch(Fact):
+class RefusedLaunch(DeviceFact):
     launch: Launch
     excess: Excess
     architecture: str | None

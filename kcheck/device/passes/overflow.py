@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
+from kcheck.device.facts import DeviceFact
 from kcheck.device.integers.formulas import Counter, Scalars, Variable, Width, number
 from kcheck.device.integers.samples import Sample
 from kcheck.device.paths import Place
 from kcheck.device.program import Kernel, Launch, Program, Widening
 from kcheck.device.threads import WARP
-from kcheck.engine.facts import Fact
 from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Staged, Sym, Value
 
 
 @dataclass(frozen=True, eq=False)
-class LateWidening(Fact):
+class LateWidening(DeviceFact):
     """`node` is where the value is widened."""
 
     product: Place

@@ -11,6 +11,7 @@ from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
+from kcheck.device.facts import DeviceFact
 from kcheck.device.flow import Flow, Unclosed
 from kcheck.device.inputs import Inputs
 from kcheck.device.paths import Path, Place, loops_of, shared_length
@@ -25,7 +26,6 @@ from kcheck.device.synchronisation import (
     Side,
     Step,
 )
-from kcheck.engine.facts import Fact
 from kcheck.engine.regions import RegionKind
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.logic.tags import Tag
@@ -50,7 +50,7 @@ class Breach(Tag):
 
 
 @dataclass(frozen=True, eq=False)
-class BrokenPipeline(Fact):
+class BrokenPipeline(DeviceFact):
     breach: Breach
     step: PipelineStep
     other: Place | None

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from kcheck.device import addresses, witnesses
 from kcheck.device.executions import Execution
+from kcheck.device.facts import DeviceFact
 from kcheck.device.flow import Unclosed
 from kcheck.device.inputs import Inputs, deciding
 from kcheck.device.integers.formulas import LOAD, number
@@ -29,7 +30,6 @@ from kcheck.device.synchronisation import (
 )
 from kcheck.device.threads import WARP
 from kcheck.device.witnesses import Witness
-from kcheck.engine.facts import Fact
 from kcheck.engine.types import Space
 from kcheck.engine.values import Const, Seq, Value
 from kcheck.logic.bdd import Cond
@@ -51,7 +51,7 @@ class Meeting(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Race(Fact):
+class Race(DeviceFact):
     witness: Witness[Meeting]
 
 

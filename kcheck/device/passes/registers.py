@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from kcheck.device import witnesses
 from kcheck.device.executions import Execution
+from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs
 from kcheck.device.synchronisation import SetRegisters
 from kcheck.device.threads import WARP, WARPGROUP
-from kcheck.engine.facts import Fact
 from kcheck.logic.bdd import FALSE, Cond
 
 REGISTER_FILE = 65_536
@@ -39,7 +39,7 @@ class Unshared(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class BadRegisterClaim(Fact):
+class BadRegisterClaim(DeviceFact):
     fault: Oversubscribed | Unshared
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from enum import auto
 from functools import reduce
 
+from kcheck.device.facts import DeviceFact
 from kcheck.device.integers import iterations
 from kcheck.device.passes.histories import Histories, History, Touch
 from kcheck.device.paths import Guard, Path, Place, are_exclusive, loops_of, shared_length
 from kcheck.device.program import Buffer, Program
-from kcheck.engine.facts import Fact
 from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.values import Value
 from kcheck.logic.atoms import Test
@@ -34,7 +34,7 @@ class Written(Tag):
 
 
 @dataclass(frozen=True, eq=False)
-class UninitializedRead(Fact):
+class UninitializedRead(DeviceFact):
     buffer: Buffer
     read: Place
     accumulates: bool

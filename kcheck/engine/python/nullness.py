@@ -63,6 +63,9 @@ def require_not_none_in_dead_arm(
         for region in ev.regions:
             if region.holds is None or logic.both(fails, region.holds):
                 continue
+            is_guarded_further = (ev.frame.unsplit_pc or ev.pc) != region.pc
+            if not region.holds and is_guarded_further and not _tests_for_none(region):
+                continue  # a test inside the arm is the one that is meant to keep None out
             is_plain_none = source and not ev.frame.unsplit_pc
             if is_plain_none or logic.both(ev.frame.unsplit_pc or ev.pc, region.holds):
                 # A test for None shows that None gets here. Otherwise a caller may rule it out.

@@ -4,6 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
+from kcheck.device.facts import DeviceFact
 from kcheck.device.paths import Place
 from kcheck.device.program import Buffer
 from kcheck.device.recorder import Recorder
@@ -22,7 +23,6 @@ from kcheck.device.synchronisation import (
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Member
-from kcheck.engine.facts import Fact
 from kcheck.engine.values import Const, External, NoneValue, Staged, Storage, Sym, Value
 
 _ARCH, _PIPELINE, _WARPGROUP = (
@@ -83,7 +83,7 @@ _UNCALLED_IN_ARCH = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class UncalledBarrier(Fact):
+class UncalledBarrier(DeviceFact):
     """`node` is a statement's whole expression."""
 
     traced_only = True

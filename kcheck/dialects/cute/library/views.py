@@ -74,12 +74,16 @@ def _divided(
         return ANY_LAYOUT
 
 
-def _tiler(ev: CuteInterpreter, name: str, tiler: Operand) -> Tiler:
-    """Only `composition` and `logical_divide` can leave a mode as it is."""
+def _tiler(ev: CuteInterpreter, name: str, base: Operand, tiler: Operand) -> Tiler:
+    """None leaves a mode as it is. All but `composition` and `logical_divide` then take that
+    mode for a tile and its rest, so it must not be a single extent."""
     if not name.endswith(("composition", "logical_divide")):
+        layout = _layout(base.value)
+        is_flat = isinstance(layout, Modes) and all(type(mode) is Leaf for mode in layout.items)
         for part in operands.parts(tiler.value, tiler.node):
             if type(part.value) is NoneValue and part.value is not tiler.value:
-                report(ev, part.node, Problem.WRONG_PART, name, [tiler], Sort.NONE, Due.TILER)
+                if is_flat:
+                    report(ev, part.node, Problem.WRONG_PART, name, [tiler], Sort.NONE, Due.TILER)
                 return Mark.UNSURE
     return operands.tiler_of(tiler.value) if _has_positive_extents(ev, name, tiler) else Mark.UNSURE
 
@@ -90,7 +94,7 @@ def _divide(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     base, tiler = operand(call, 0, "target"), operand(call, 1, "tiler")
     if base is None or tiler is None or type(base.value) is NoneValue:
         return None
-    divide, by = _DIVISIONS[numeric.short(name)], _tiler(ev, name, tiler)
+    divide, by = _DIVISIONS[numeric.short(name)], _tiler(ev, name, base, tiler)
     if name.endswith("composition") and not isinstance(base.value.type, Shaped):
         return None  # it may be a swizzle
     made = _divided(ev, name, call, base, lambda layout: divide(layout, by))
@@ -120,7 +124,7 @@ def _local_tile(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
             Operand(call.node, ev.symbols.unknown() if part is None else ev.seq(TUPLE, part))
             for part in kept
         )
-    by, coordinate = _tiler(ev, name, tiler), operands.checked_coordinate(ev, index, name)
+    by, coordinate = _tiler(ev, name, base, tiler), operands.checked_coordinate(ev, index, name)
     held, layout = tensors.viewed(ev, base.value), _layout(base.value)
     rest = _divided(ev, name, call, base, lambda whole: algebra.zipped_divide(whole, by))
     try:
