@@ -203,6 +203,8 @@ class Staged(Value):
     """What a static scalar holds."""
     identity: object = None
     """For an object that has state: what its copies share, and no other value has."""
+    is_reclassed = False
+    """Its `__class__` was set, so it may have other methods than its type's."""
 
     def __init__(
         self, type: Type, stage: Stage, origin: Origin | None, sources: int, created_at: int

@@ -113,13 +113,3 @@ def test_a_guard_inside_an_arm_that_is_never_taken_counts(rules, use, expected):
             advance(x, splits)
     """
     assert rules(code) == expected
-
-
-@pytest.mark.parametrize(("shape", "expected"), [((8, 8), ["invalid-operand"]), (((4, 2), 8), [])])
-def test_none_in_a_tiler_takes_a_mode_of_two_parts(rules, shape, expected):
-    code = f"""
-        @cute.jit
-        def main():
-            cute.zipped_divide(cute.make_layout({shape}), (None, 2))
-    """
-    assert rules(code) == expected

@@ -157,6 +157,8 @@ def _setattr(ev: Interpreter, name: str, call: Call) -> Value | None:
         return ev.none(call.node)
     if type(owner) is Instance:
         owner.fields = {field: ev.symbols.unknown(field) for field in owner.fields}
+    elif isinstance(owner, Staged):
+        owner.is_reclassed = True
     return None
 
 

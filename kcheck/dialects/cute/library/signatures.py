@@ -17,7 +17,7 @@ from kcheck.engine.facts import Misfit, Mismatch, Use
 from kcheck.engine.python import choices
 from kcheck.engine.state import Phase
 from kcheck.engine.types import Atom
-from kcheck.engine.values import RUNTIME, Choice, Seq, Value
+from kcheck.engine.values import RUNTIME, Choice, Seq, Staged, Value
 
 _SHAPES = {Sort.TUPLE, Sort.INTEGER}
 _NUMBERS = {Sort.INTEGER, Sort.FLOAT}
@@ -134,7 +134,11 @@ _SET_ON_INSTANCES = frozenset(("value", "signed", "is_float", "type", "op"))
 def check_call(ev: CuteInterpreter, name: str, call: Call, receiver: Value | None) -> bool:
     """Returns whether the operands may be of the right sorts."""
     if ev.tracing or name.startswith(_OF_THE_HOST):
-        if not call.open and not (receiver and operands.is_only_declared(receiver)):
+        may_be_overridden = receiver and (
+            operands.is_only_declared(receiver)
+            or (isinstance(receiver, Staged) and receiver.is_reclassed)
+        )
+        if not call.open and not may_be_overridden:
             _check_binding(ev, name, call, receiver is not None)
         return all(
             require(ev, given, due, name, is_optional)
