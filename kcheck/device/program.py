@@ -143,8 +143,8 @@ class Kernel:
     statements: list[Statement] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
     """Under conditions that exclude one another."""
-    parameters: dict[Value, str] = field(default_factory=dict)
-    """The name of each tensor that it is given."""
+    parameters: dict[Value, str | None] = field(default_factory=dict)
+    """The name of each tensor that it is given. None for one that is given twice."""
     is_whole: bool = True
     """False for what a helper does when it is traced with no caller."""
     epoch: int = 0

@@ -168,3 +168,12 @@ def test_the_architecture_decides_on_shared_memory(tmp_path):
 
 def test_a_block_as_large_as_a_tensor(tmp_path):
     check(tmp_path, "x[tid] = 0.0", "grid=(1, 1, 1), block=(cute.size(x), 1, 1)")
+
+
+def test_a_tensor_that_is_given_twice_has_the_name_at_the_access(tmp_path):
+    build = """
+        def build():
+            both = cute.runtime.make_fake_compact_tensor(Float32, (128,))
+            cute.compile(launch, both, both, 1, True, 1)
+    """
+    check(tmp_path, "y[tid] = x[tid + 1]  # <- index 128 of `x`", ONE, build)

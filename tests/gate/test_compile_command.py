@@ -124,7 +124,7 @@ def build():
     @T.prim_func
     def fill(A: T.Tensor((8,), "int32")):
         with T.Kernel(1, threads=1):
-            A[0, 0] = 1
+            A[eval("0, 0")] = 1
 """
     (found,) = findings(command(text, "--output-format", "json"))
     assert (found["rule"], found["line"]) == ("backend-error", 7)

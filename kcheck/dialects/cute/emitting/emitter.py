@@ -95,7 +95,7 @@ class Emitter(Listener):
             for name, value in frame.env.items():
                 if tensors.is_tensor(value):
                     self.memory.views.add_root(value)
-                    kernel.parameters[value] = name
+                    kernel.parameters[value] = None if value in kernel.parameters else name
 
     def returned(self, function: Function, call: Call, result: Value, was_run: bool) -> None:
         if function.role is Role.KERNEL:
