@@ -119,3 +119,14 @@ def test_a_range_reports_what_each_of_its_releases_does():
 def test_the_standard_bases_in_the_table_are_not_the_librarys():
     assert table("cute").lookup("builtins.int", "4.9.0")
     assert Release("cute", "4.9.0", CAPABILITIES, {}).entry("builtins.int") is None
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_decorators_of_the_dsls_own_class(release):
+    code = """from cutlass.cutlass_dsl import CuTeDSL
+@CuTeDSL.kernel
+def kernel(n: Int32):
+    if n > 3:
+        return
+"""
+    assert findings(code, release) == [("early-exit", 8, "error")]

@@ -28,10 +28,10 @@ class Role(Tag):
 
 ROLES = {
     f"cutlass.cute.{prefix}{role}": role
-    for prefix in ("", "experimental.", "arch.BaseDSL.")
+    for prefix in ("", "experimental.", "arch.BaseDSL.", "nvgpu.warp.CuTeDSL.")
     for role in Role
 }
-"""By canonical name. The last is that of `CuTeDSL.jit` and `CuTeDSL.kernel` in older releases."""
+"""By canonical name. The last two are those of `CuTeDSL.jit` and `CuTeDSL.kernel`, by release."""
 USER_OP = "cutlass.dsl_user_op"
 
 

@@ -172,5 +172,10 @@ def compare(program: Program, compiler: Any) -> Comparison:
     return Comparison(counts, faults, missed)
 
 
-_OF_BEHAVIOUR = frozenset(("uninitialized-read",))
+_OF_BEHAVIOUR = frozenset(
+    (
+        "uninitialized-read",
+        "out-of-bounds",
+    )
+)
 """Rules about what a kernel does when it runs. These programs are not meant to be run."""
