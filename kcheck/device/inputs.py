@@ -129,14 +129,14 @@ class Inputs:
                     return False
         return True
 
-    def may_differ(self, value: Value) -> bool:
+    def may_differ(self, value: Value, counters: frozenset[Counter] = PER_THREAD) -> bool:
         """Whether it is computed from the index of the thread."""
         variables = map(self.scalars.variables.get, self._ranging([value]))
-        return any(variable and variable.counts in PER_THREAD for variable in variables)
+        return any(variable and variable.counts in counters for variable in variables)
 
-    def divides(self, path: Path) -> bool:
+    def divides(self, path: Path, counters: frozenset[Counter] = PER_THREAD) -> bool:
         """Whether some guard is seen to tell threads apart."""
-        return any(map(self.may_differ, deciding(path))) or any(
+        return any(self.may_differ(test, counters) for test in deciding(path)) or any(
             guard.test is None and not guard.is_loop for guard in path
         )
 

@@ -86,10 +86,8 @@ def search(
         witness = None
         for sizes in samples:
             blocks = [Execution(inputs, narrowed, sizes, p, assumed_threads) for p in positions]
-            if not _admits(blocks[0], narrowed):
-                return None
             found = next((f for f in map(examine, blocks) if f is not None), None)
-            if found is None:
+            if found is None or not _admits(blocks[0], narrowed):
                 return None
             witness = witness or Witness(narrowed, found, sizes, bool(ragged))
         return witness

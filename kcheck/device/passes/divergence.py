@@ -9,12 +9,15 @@ from kcheck.device import witnesses
 from kcheck.device.executions import Execution
 from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs, deciding
+from kcheck.device.integers.formulas import Counter
 from kcheck.device.paths import Guard, Path, Place
 from kcheck.device.program import Access, Statement
 from kcheck.device.synchronisation import Barrier, Unknown, WarpOperation
 from kcheck.device.threads import WARP, Threads
 from kcheck.device.witnesses import Witness
 from kcheck.logic.bdd import Cond
+
+_WITHIN_A_WARP = frozenset((Counter.THREAD, Counter.LANE))
 
 
 class Split(NamedTuple):
@@ -38,8 +41,10 @@ def check(inputs: Inputs) -> Iterator[Divergence]:
     seen: set[tuple[Path, Cond]] = set()
     for operation in inputs.kernel.all(WarpOperation):
         at = operation.at
-        if not operation.has_mask and (at.path, at.when) not in seen and inputs.divides(at.path):
-            seen.add((at.path, at.when))
+        if operation.has_mask or (at.path, at.when) in seen:
+            continue
+        seen.add((at.path, at.when))
+        if inputs.divides(at.path, _WITHIN_A_WARP):
             examine = partial(_split_warp, operation)
             yield from _first(inputs, witnesses.search(inputs, at.when, deciding(at.path), examine))
     if inputs.kernel.is_whole:
