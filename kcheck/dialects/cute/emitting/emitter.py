@@ -103,7 +103,7 @@ class Emitter(Listener):
                 self._kernels[result.storage] = self.recorder.kernel
                 self.recorder.end_kernel()
             return
-        if self.ev.tracing and (not was_run or function.outline.is_abstract):
+        if self.ev.tracing and (not was_run or _awaits_override(function)):
             self._not_run(function, call)
         self.pipelines.returned(function, call, result)
 
@@ -112,7 +112,7 @@ class Emitter(Listener):
         self.recorder.skipped([function, *call.values], call.node)
         self.recorder.use(call.values)
         is_summarised = function.node in self.ev.entered and call.node not in self.ev.give_ups
-        if not is_summarised or function.outline.is_abstract:
+        if not is_summarised or _awaits_override(function):
             self._unknown([function, *call.values], call.node)
         elif function.node in self._partly_unknown:
             self._unknown((), call.node, self._partly_unknown[function.node])
@@ -227,3 +227,7 @@ class Emitter(Listener):
     def escaped(self, value: Staged, node: ast.AST) -> None:
         self.memory.escaped(value, node)
         self.pipelines.escaped(value, node)
+
+
+def _awaits_override(function: Function) -> bool:
+    return function.owner is not None and function.outline.is_abstract
