@@ -61,7 +61,8 @@ def test_a_confirmed_prediction_is_one_finding(command):
 
 
 def test_an_error_in_tracing_is_at_the_line_that_raised(command):
-    text = PICK.replace(f"x + {OLD}", "cute.make_layout((2, 3), stride=eval('1, 2, 3'))") + BUILD
+    unforeseen = "tuple(__import__('json').loads('[1, 2, 3]'))"
+    text = PICK.replace(f"x + {OLD}", f"cute.make_layout((2, 3), stride={unforeseen})") + BUILD
     (found,) = findings(command(text, "--output-format", "json"))
     assert (found["rule"], found["line"], found["path"]) == ("backend-error", 8, "kern.py")
     assert "congruent" in found["message"] and "\x1b" not in json.dumps(found, ensure_ascii=False)
