@@ -104,7 +104,7 @@ def sets_any_attribute(resolver: Resolver, call: Site) -> bool:
 def is_set_from_outside(project: Project, near: Module, name: str) -> bool:
     """Whether the project sets an attribute of this name on anything but a method's receiver."""
     assigned = r"[ \t\\]*(?:[-+*/|&]?=(?!=)|:|in\b|[,)\]][^\n=]*(?:\s=\s|\sin\s))"
-    as_attribute = rf"(?<=\.{name})(?<!\bself\.{name})\b{assigned}"
+    as_attribute = rf"(?<=\.{name})\b{assigned}"
     pattern = rf"""{name}(?:(?<=["']{name})["']|{as_attribute})"""
     return search.any_module(
         project, near, name, lambda module: name in _set_on_others(module, module.tree), pattern

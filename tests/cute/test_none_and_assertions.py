@@ -113,3 +113,24 @@ def test_a_guard_inside_an_arm_that_is_never_taken_counts(rules, use, expected):
             advance(x, splits)
     """
     assert rules(code) == expected
+
+
+@pytest.mark.parametrize(
+    ("base", "expected"), [("object", ["failing-assertion"]), ("Protocol", [])]
+)
+def test_an_object_may_fit_a_protocol_that_it_does_not_name(rules, base, expected):
+    code = f"""
+        from typing import Protocol, runtime_checkable
+
+        class Scheduler({base}):
+            def advance(self): ...
+
+        class Single:
+            def advance(self): return 1
+
+        @cute.kernel
+        def main():
+            scheduler = Single()
+            assert isinstance(scheduler, Scheduler)
+    """
+    assert rules(code) == expected

@@ -37,6 +37,7 @@ def test_a_sibling_class_is_not_of_the_family(check):
         "from .main import Base\nA = type('A', (Base,), dict(tile=1))",
         "from .main import Base\nclass A:\n tile = 1\n run = Base.run",
         "def prepare(kernel): kernel.tile, other = 1, 2",
+        "def prepare(self): self.tile = 1",
         "from .main import Base\ndef make(k, v): setattr(Base(), k, v)",
     ],
 )

@@ -87,6 +87,8 @@ def _is_instance(ev: Interpreter, value: Value, cls: Value, node: ast.AST) -> Co
             known = False
     elif isinstance(value, Staged):
         known = ev.semantics.is_instance(value, name) if name else None
+    if known is False and type(cls) is Class and "typing.Protocol" in cls.foreign:
+        known = known if type(value) is NoneValue else None  # its methods may be enough
     if known is not None and not value.declared_input:
         return TRUE if known else FALSE
     subject = ev.symbols.symbol(value, node)
