@@ -13,7 +13,7 @@ from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import Callers
 from kcheck.engine.values import Sym
 from kcheck.host.callers.export import Exporter
-from kcheck.logic.atoms import UNTRACKED_INPUT
+from kcheck.logic.atoms import UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.logic.feasibility import Judge, Verdict
 from kcheck.options import Variant
@@ -151,6 +151,9 @@ def _for_callers(
             return variant
         if exporter.needs_unlikely_none(when):
             return variant
+        only_none = all(judge.atoms[index].test is Test.IS_NONE for index, _ in verdict.example)
+        if doubts.NEEDS_NONE in against and only_none and fact.use_reached != fact.frame.entry_pc:
+            return variant  # a call that passes None may also pass what avoids the use
         variant = variant._replace(produced=produced)
     elif variant.diagnostic.severity == "error" and function and not finding.calls:
         if when in (fact.frame.entry_pc, TRUE) and not fact.shows_on_device:
