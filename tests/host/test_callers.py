@@ -512,3 +512,29 @@ def test_a_fault_on_the_device_under_an_option_that_nobody_passes(check):
     )
     assert (unreached.rule, unreached.severity) == ("uninitialized-read", "note")
     assert reached.severity == "error"
+
+
+OPTIONAL = """\
+import cutlass.cute as cute
+from cutlass import Constexpr, const_expr
+
+@cute.jit
+def add(x, bias, config):
+    {}
+
+@cute.jit
+def launch(x: cute.Tensor, bias: cute.Tensor | None, config: Constexpr):
+    if const_expr(bias is not None):
+        bias = cute.make_tensor(bias.iterator, bias.layout)
+    add(x, bias, config)
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "is_reported"),
+    [("x[0] = bias[0]", True), ("if const_expr(config.has_bias): x[0] = bias[0]", False)],
+)
+def test_none_is_passed_with_a_configuration_that_is_not_known(check, use, is_reported):
+    host = "from pkg.ops.kernel import launch\ndef go(x, config): launch(x, None, config)"
+    found = check(kernel=OPTIONAL.format(use), files={"pkg/user.py": host})
+    assert any(one.severity != "note" for one in found) == is_reported
