@@ -514,7 +514,7 @@ def test_a_fault_on_the_device_under_an_option_that_nobody_passes(check):
     assert reached.severity == "error"
 
 
-OPTIONAL = """\
+CONFIGURED = """\
 import cutlass.cute as cute
 from cutlass import Constexpr, const_expr
 
@@ -536,5 +536,5 @@ def launch(x: cute.Tensor, bias: cute.Tensor | None, config: Constexpr):
 )
 def test_none_is_passed_with_a_configuration_that_is_not_known(check, use, is_reported):
     host = "from pkg.ops.kernel import launch\ndef go(x, config): launch(x, None, config)"
-    found = check(kernel=OPTIONAL.format(use), files={"pkg/user.py": host})
+    found = check(kernel=CONFIGURED.format(use), files={"pkg/user.py": host})
     assert any(one.severity != "note" for one in found) == is_reported
