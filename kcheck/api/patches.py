@@ -16,12 +16,14 @@ from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
-from kcheck.source.files import SourceError
-from kcheck.source.skimming import import_lines
+from kcheck.source.files import Source, SourceError
+from kcheck.source.skimming import import_lines, may_assign_attribute
 
 # A file is parsed only if its text may set the name in question, or one that it does not spell.
 _AS_TARGET = r"(?:[\s\\)\]]|#.*\n)*(?:[,:]|=(?!=)|in\b)"
 _SETS_ANY = re.compile(r"setattr|vars\b|__dict__|__getattr__|__path__")
+_SETS_NOTHING = re.compile(r"\n[^\n#]*(?:\bgetattr\([\w.]+, |[\[{]|: )[\"']\Z")
+"""What stands before a string that is not the second argument of something like `setattr`."""
 
 
 class _Patch(NamedTuple):
@@ -56,10 +58,7 @@ class Patches:
     def sets_by_name(self, name: str) -> bool:
         """Whether the project sets an attribute of this name on what may be of the library."""
         ask, package = self._project.ask, self._library.package
-        paths = (path for path in self._paths if ask(_may_assign, path, name))
-        return any(
-            p.name == name for path in paths for p in ask(_changes_in, path, package).patches
-        )
+        return any(ask(_assigns, path, name, package) for path in self._paths)
 
     @cached_property
     def has_own_copy(self) -> bool:
@@ -136,13 +135,23 @@ def _may_set(project: Project, path: str, name: str) -> bool:
     return False
 
 
-def _may_assign(project: Project, path: str, name: str) -> bool:
-    """Whether a file's text has the name as the target of an assignment, or as a string."""
-    spelt = re.compile(rf"\.[\s\\]*{name}{_AS_TARGET}|[\"']{name}[\"']")
+def _assigns(project: Project, path: str, name: str, package: str) -> bool:
+    """Whether a file sets an attribute of this name on what may be of the library."""
+    source = project.sources.read(path)
     with suppress(SourceError):
-        if source := project.sources.read(path):
-            return name in source.text and bool(spelt.search(source.text))
+        if source and name.encode() in source.data and _may_assign(source, name):
+            module = project.module(path)
+            return bool(module and _Finder(module, Resolver(project), package).assigns(name))
     return False
+
+
+def _may_assign(source: Source, name: str) -> bool:
+    """Whether a file has the name as a target, or as a string between two arguments."""
+    argument = re.compile(rf"{name}(?<=[\"']{name})[\"']+(?:[\s\\)]|#.*\n)*,")
+    return may_assign_attribute(source, name) or any(
+        not _SETS_NOTHING.search(source.text, max(found.start() - 120, 0), found.start())
+        for found in argument.finditer(source.text)
+    )
 
 
 def _changes_in(project: Project, path: str, package: str) -> _Changes:
@@ -166,14 +175,23 @@ class _Finder:
                 attributes |= scope.table.locals
             for target, name in self._stores(scope):
                 attributes.update(filter(None, [name]))
-                if owner := self._resolver.reference(target):
-                    patches.add(_Patch(owner, name))
-                elif name and self._imports_library and self._is_unknown(target):
-                    patches.add(_Patch(None, name))
+                patches.update(filter(None, [self._patch(target, name)]))
             for dotted in _registered(scope):
                 patches.add(_Patch(Reference(dotted).owner, Reference(dotted).name))
         own = (p for p in patches if p.owner is None or p.owner.package == self._package)
         return _Changes(frozenset(own), frozenset(attributes))
+
+    def assigns(self, name: str) -> bool:
+        stores = (store for scope in self._scopes for store in self._stores(scope))
+        patches = (self._patch(target, name) for target, stored in stores if stored == name)
+        return any(p and (p.owner is None or p.owner.package == self._package) for p in patches)
+
+    def _patch(self, target: Site, name: str | None) -> _Patch | None:
+        if owner := self._resolver.reference(target):
+            return _Patch(owner, name)
+        if name and self._imports_library and self._is_unknown(target):
+            return _Patch(None, name)
+        return None
 
     def _stores(self, scope: Scope) -> Iterator[tuple[Site, str | None]]:
         """Each object that is given an attribute, with the attribute's name if that is known."""

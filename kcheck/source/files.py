@@ -45,6 +45,8 @@ class Source:
         self.is_notebook = _is_notebook(path)
         self.cell_errors: list[SourceError] = []
         """Why cells are missing from `tree`, once that has been read."""
+        self.notes: dict[object, object] = {}
+        """Answers to questions about the text."""
 
     @classmethod
     def from_text(cls, path: str, text: str) -> "Source":

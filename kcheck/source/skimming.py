@@ -2,10 +2,16 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache, wraps
+from typing import TypeVar, cast
 
 from kcheck.source.files import Source, SourceError
+
+_Answer = TypeVar("_Answer")
+ImportLine = tuple[int, str, tuple[str, ...]]
+"""The leading dots, the module, and the names taken from it."""
 
 
 def _string(quote: str) -> str:
@@ -17,8 +23,21 @@ _NOT_CODE = re.compile("|".join((r"#[^\n]*", _string('"'), _string("'"), r"\\\n"
 _IMPORT = re.compile(r"(?:from\b[^\n;]*?\b)?import\b(?:\([^)]*\)|[^\n;])*")
 _DEFINITION = re.compile(r"\n(?:def|class)\s+(\w+)")
 _STAR_IMPORT = re.compile(r"import\s*\*")
+_LOOP_TARGETS = re.compile(r"\bas\b|\bfor\b(?!.*\bin\b)", re.DOTALL)
+_PUNCTUATION = re.compile(r"[][(){}\n]|[=!<>]=|=|:(?=[ \t]*\S)")
 
 
+def _once(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
+    @wraps(question)
+    def ask(source: Source) -> _Answer:
+        if question not in source.notes:
+            source.notes[question] = question(source)
+        return cast(_Answer, source.notes[question])
+
+    return ask
+
+
+@_once
 def code_of(source: Source) -> str:
     """The text with a space for each comment, string and line continuation. Empty if unreadable."""
     try:
@@ -27,22 +46,64 @@ def code_of(source: Source) -> str:
         return ""
 
 
-def import_lines(source: Source) -> Iterator[tuple[int, str, list[str]]]:
-    """Each import, at any depth, as (leading dots, module, names taken from it)."""
-    code = code_of(source)
+@_once
+def import_lines(source: Source) -> tuple[ImportLine, ...]:
+    """Each import, at any depth."""
+    code, found = code_of(source), list[ImportLine]()
     position = code.find("import")
     while position >= 0:
         before = code[code.rfind("\n", 0, position) + 1 : position]
         lead = before[max(before.rfind(";"), before.rfind(":")) + 1 :].lstrip()
         if match := _IMPORT.match(code, position - len(lead)):
             position = max(position, match.end() - 1)
-            with suppress(SyntaxError, ValueError):
-                match ast.parse(match[0]).body:
-                    case [ast.Import(aliases)]:
-                        yield from ((0, alias.name, []) for alias in aliases)
-                    case [ast.ImportFrom(module, aliases, level)]:
-                        yield level, module or "", [alias.name for alias in aliases]
+            found += _imports_in(match[0])
         position = code.find("import", position + 1)
+    return tuple(found)
+
+
+@lru_cache(maxsize=4096)
+def _imports_in(statement: str) -> tuple[ImportLine, ...]:
+    with suppress(SyntaxError, ValueError):
+        match ast.parse(statement).body:
+            case [ast.Import(aliases)]:
+                return tuple((0, alias.name, ()) for alias in aliases)
+            case [ast.ImportFrom(module, aliases, level)]:
+                return ((level, module or "", tuple(alias.name for alias in aliases)),)
+    return ()
+
+
+def may_assign_attribute(source: Source, name: str) -> bool:
+    """Whether an attribute of this name may be the target of an assignment, a loop or `with`."""
+    code, depth, end = code_of(source), 0, 0
+    for use in re.finditer(rf"\.\s*{name}(?=[\s)\]]*(?:[,:]|=(?!=)|in\b))", code):
+        depth += _opened(code[end : use.end()])
+        start, end = use.start(), use.end()
+        if _is_left_side(code, end, depth) or _LOOP_TARGETS.search(_lead(code, start, depth)):
+            return True
+    return False
+
+
+def _opened(code: str) -> int:
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+
+
+def _is_left_side(code: str, position: int, depth: int) -> bool:
+    """Whether `=` or an annotation follows in the statement, outside all brackets."""
+    for mark in (match[0] for match in _PUNCTUATION.finditer(code, position)):
+        depth += _opened(mark) if mark in "()[]{}" else 0
+        if depth <= 0 and mark in ("\n", "=", ":"):
+            return mark != "\n"
+    return False
+
+
+def _lead(code: str, position: int, depth: int) -> str:
+    """The statement up to a position, at which `depth` brackets are open."""
+    start = position
+    while True:
+        start, end = max(code.rfind("\n", 0, start), 0), start
+        depth -= _opened(code[start:end])
+        if depth <= 0 or not start:
+            return code[start:position]
 
 
 def top_level_definitions(source: Source) -> frozenset[str]:
