@@ -50,6 +50,7 @@ class Execution(Sample):
         self._is_last_block = is_last_block
         self._assumed_threads = assumed_threads
         self._reached: dict[Path, Threads] = {}
+        self._restricted: dict[Cond, Cond] = {}
 
     @cached_property
     def launch(self) -> Launch | None:
@@ -89,12 +90,16 @@ class Execution(Sample):
 
     def restrict(self, cond: Cond) -> Cond:
         """A condition, given the outcome of its tests on sizes and on the indices of loops."""
-        logic, atoms, known = self.inputs.logic, self.inputs.atoms, TRUE
-        for index in members(logic.support[cond]) if self.sizes or self is not self.root else ():
-            test = logic.variable(index)
-            if (outcome := self._outcome(test, atoms[index])) is not None:
-                known = logic.both(known, test if outcome else logic.negate(test))
-        return logic.simplify(cond, known)
+        if not self.sizes and self is self.root:
+            return cond
+        if (found := self._restricted.get(cond)) is None:
+            logic, atoms, known = self.inputs.logic, self.inputs.atoms, TRUE
+            for index in members(logic.support[cond]):
+                test = logic.variable(index)
+                if (outcome := self._outcome(test, atoms[index])) is not None:
+                    known = logic.both(known, test if outcome else logic.negate(test))
+            found = self._restricted[cond] = logic.simplify(cond, known)
+        return found
 
     def _outcome(self, test: Cond, atom: Atom[Sym]) -> bool | None:
         if not any(map(self._binds, self.inputs.leaves(atom.subject))):
@@ -191,7 +196,7 @@ class Execution(Sample):
         if guard.kind is RegionKind.FOR:
             passes = self.passes(guard.region) if guard.region else None
             if passes is not None:
-                return self._where(apply("Lt", [count, passes]), threads)
+                return self.where(apply("Lt", [count, passes]), threads)
             bounds = guard.region.bounds if guard.region else ()
             return threads.at_most() if any(map(self.inputs.may_differ, bounds)) else threads
         if guard.test is None:
@@ -204,7 +209,7 @@ class Execution(Sample):
     def _holds(self, test: Value, wanted: bool, threads: Threads) -> Threads:
         found = self.of(test)
         if isinstance(found, (int, PerThread)):
-            return self._where(found if wanted else apply("Not", [found]), threads)
+            return self.where(found if wanted else apply("Not", [found]), threads)
         test = self.scalars.uncast(test)
         if type(test) is Choice:
             arm = next((arm for cond, arm in test.arms if self.decide(cond)), None)
@@ -220,10 +225,10 @@ class Execution(Sample):
             return either if left.bits == right.bits else either.at_most()
         return threads if self.inputs.is_uniform(test) else threads.at_most()
 
-    def _where(self, outcome: Hashable, threads: Threads) -> Threads:
+    def where(self, outcome: Hashable, threads: Threads) -> Threads:
         if isinstance(outcome, PerThread):
             return threads.both(Threads.where(outcome))
-        return threads if outcome else threads._replace(bits=0)
+        return threads if outcome else threads.nobody()
 
 
 class _Pass(Execution):
@@ -269,6 +274,23 @@ class _Pass(Execution):
                 moved = apply("Mult", [self._count, self._outer.of(operands[1])])
                 return apply(operator, [initial, moved])
         return apply("pass", [value, self._count])
+
+
+def execute(
+    inputs: Inputs,
+    when: Cond,
+    sizes: Mapping[Value, int] | None = None,
+    is_last_block: bool = False,
+    assumed_threads: int = WARP,
+) -> Execution:
+    """All who ask for the same execution of a kernel share what it has computed."""
+    sizes = sizes or {}
+    key = when, frozenset(sizes.items()), is_last_block, assumed_threads
+    if (found := inputs.executions.get(key)) is None:
+        found = Execution(inputs, when, sizes, is_last_block, assumed_threads)
+        inputs.executions[key] = found
+    assert isinstance(found, Execution)
+    return found
 
 
 @cache

@@ -32,8 +32,10 @@ class Flow(Generic[_State]):
         return guard.kind is RegionKind.WITH
 
     def loop(self, body: Sequence[Statement], state: _State, depth: int, is_final: bool) -> _State:
-        state = self.join(state, self.run(body, state, depth, False))
-        return self.join(state, self.run(body, state, depth, is_final))
+        later = self.join(state, self.run(body, state, depth, False))
+        if later == state and not is_final:
+            return later
+        return self.join(later, self.run(body, later, depth, is_final))
 
     def run(
         self, statements: Sequence[Statement], state: _State, depth: int = 0, is_final: bool = True
@@ -64,10 +66,14 @@ class Unclosed(Flow[dict[_Open, Cond]]):
     """
 
     def close(self, state: dict[_Open, Cond], statement: Statement) -> dict[_Open, Cond]:
+        if not any(state.values()):
+            return state
         when = self.program.in_some_pass(statement.at)
         return {key: self.logic.without(cond, when) for key, cond in state.items()}
 
     def join(self, a: dict[_Open, Cond], b: dict[_Open, Cond]) -> dict[_Open, Cond]:
+        if a is b:
+            return a
         return a | {key: self.logic.both(cond, a.get(key, cond)) for key, cond in b.items()}
 
     def loop(

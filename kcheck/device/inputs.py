@@ -1,8 +1,9 @@
 """What the scalars of a kernel depend on: threads, loops, sizes, or something not known."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from kcheck.device.integers.formulas import LOAD, PER_THREAD, Counter
+from kcheck.device.integers.samples import Sample
 from kcheck.device.paths import Path, Repetition
 from kcheck.device.program import Kernel, Program
 from kcheck.engine.regions import Region
@@ -19,7 +20,10 @@ class Inputs:
         self.scalars = program.scalars
         self.logic = program.logic
         self.atoms = program.symbols.atoms
+        self.executions: dict[Hashable, Sample] = {}
+        self._roles: dict[Path, Path] = {}
         self._leaves: dict[Value, frozenset[Value]] = {}
+        self._counters: dict[Value, set[Counter]] = {}
         self._loops: dict[Value, set[Region]] = {}
 
     def leaves(self, value: Value) -> frozenset[Value]:
@@ -131,14 +135,22 @@ class Inputs:
 
     def may_differ(self, value: Value, counters: frozenset[Counter] = PER_THREAD) -> bool:
         """Whether it is computed from the index of the thread."""
-        variables = map(self.scalars.variables.get, self._ranging([value]))
-        return any(variable and variable.counts in counters for variable in variables)
+        if (found := self._counters.get(value)) is None:
+            variables = filter(None, map(self.scalars.variables.get, self._ranging([value])))
+            found = self._counters[value] = {variable.counts for variable in variables}
+        return not found.isdisjoint(counters)
 
     def divides(self, path: Path, counters: frozenset[Counter] = PER_THREAD) -> bool:
         """Whether some guard is seen to tell threads apart."""
         return any(self.may_differ(test, counters) for test in deciding(path)) or any(
             guard.test is None and not guard.is_loop for guard in path
         )
+
+    def role(self, path: Path) -> Path:
+        """The guards that are seen to tell threads apart."""
+        if (found := self._roles.get(path)) is None:
+            found = self._roles[path] = tuple(guard for guard in path if self.divides((guard,)))
+        return found
 
     def _ranging(self, values: list[Value]) -> Iterable[Value]:
         """Like `roots`, but without the launches."""

@@ -63,8 +63,10 @@ class Place(NamedTuple):
 
 def shared_length(a: Path, b: Path) -> int:
     """How many of the outer guards two paths have in common."""
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((i for i, (x, y) in pairs if x != y), min(len(a), len(b)))
+    length = min(len(a), len(b))
+    while a[:length] != b[:length]:
+        length -= 1
+    return length
 
 
 def at_run_time(path: Path) -> Path:

@@ -172,14 +172,18 @@ class Program:
         for guard in path:
             if type(guard.region) is Repetition:
                 sources |= guard.region.sources | UNTRACKED_INPUT
-        tests, atoms = members(self.logic.support[cond]) if sources else (), self.symbols.atoms
+        if not sources:
+            return 0
+        tests, atoms = members(self.logic.support[cond]), self.symbols.atoms
         return sum(1 << test for test in tests if atoms[test].subject.sources & sources)
 
     def in_every_pass(self, at: Place) -> Cond:
-        return self.logic.regardless(at.when, self.tests_of_passes(at.when, at.path))
+        tests = self.tests_of_passes(at.when, at.path)
+        return self.logic.regardless(at.when, tests) if tests else at.when
 
     def in_some_pass(self, at: Place) -> Cond:
-        return self.logic.negate(self.in_every_pass(at._replace(when=self.logic.negate(at.when))))
+        tests = self.tests_of_passes(at.when, at.path)
+        return self.logic.possibly(at.when, tests) if tests else at.when
 
     def __iter__(self) -> Iterator[Statement]:
         for kernel in self.kernels:

@@ -1,6 +1,8 @@
 """Tells whether two statements belong to different groups of warps."""
 
-from kcheck.device.executions import MAX_THREADS, Execution, Undecided
+from functools import cache
+
+from kcheck.device.executions import MAX_THREADS, Undecided, execute
 from kcheck.device.inputs import Inputs
 from kcheck.device.paths import Path, Place, are_exclusive, shared_length
 from kcheck.engine.regions import RegionKind
@@ -12,6 +14,7 @@ _MAX_SPLITS = 4
 class Roles:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
+        self._role = cache(self._find_role)
         self._known: dict[tuple[Path, Path], bool] = {}
 
     def are_apart(self, a: Place, b: Place) -> bool:
@@ -25,7 +28,7 @@ class Roles:
             )
         return self._known[key]
 
-    def _role(self, path: Path) -> Path:
+    def _find_role(self, path: Path) -> Path:
         """The tests on the thread's index that come before the first loop."""
         found = []
         for guard in path:
@@ -36,7 +39,10 @@ class Roles:
         return tuple(found)
 
     def _are_disjoint(self, a: Path, b: Path, when: Cond, splits: int = 0) -> bool:
-        execution, logic = Execution(self._inputs, when, {}, False, MAX_THREADS), self._inputs.logic
+        execution, logic = (
+            execute(self._inputs, when, assumed_threads=MAX_THREADS),
+            self._inputs.logic,
+        )
         try:
             return not execution.reaching(a).warps().bits & execution.reaching(b).warps().bits
         except Undecided as undecided:

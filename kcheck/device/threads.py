@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
 WARP = 32
 WARPGROUP = 4 * WARP
+REMEMBERED = 512
+"""How many results are kept of a function that works on every thread of a block."""
 
 
 class Threads(NamedTuple):
@@ -19,7 +22,8 @@ class Threads(NamedTuple):
     """All of them get here, if any does. Else a test that is not known may keep some out."""
 
     @staticmethod
-    def where(outcomes: Iterable[int]) -> Threads:
+    @lru_cache(REMEMBERED)
+    def where(outcomes: tuple[int, ...]) -> Threads:
         flags = bytes(map(bool, outcomes))
         return Threads(int.from_bytes(flags, "little"), len(flags))
 
@@ -52,19 +56,18 @@ class Threads(NamedTuple):
         return Threads(self.bits | other.bits, self.size, self.is_exact and other.is_exact)
 
     def at_most(self) -> Threads:
-        return self._replace(is_exact=False)
+        return Threads(self.bits, self.size, False)
+
+    def nobody(self) -> Threads:
+        return Threads(0, self.size, self.is_exact)
 
     def leaders(self) -> Threads:
         """The first of each warp."""
-        flags = self.flags
-        firsts = (flags.find(1, start, start + WARP) for start in range(0, self.size, WARP))
-        return self._replace(bits=sum(1 << 8 * first for first in firsts if first >= 0))
+        return _leaders(self)
 
     def warps(self) -> Threads:
         """With all the other lanes of their warps."""
-        flags = self.flags
-        warps = (bytes([1 in flags[s : s + WARP]]) * WARP for s in range(0, self.size, WARP))
-        return self._replace(bits=int.from_bytes(b"".join(warps)[: self.size], "little"))
+        return _warps(self)
 
     def split(self, group: int) -> tuple[int, int] | None:
         """A thread in the set and one outside it, of the same group of so many threads."""
@@ -74,3 +77,17 @@ class Threads(NamedTuple):
             if inside >= 0 and outside >= 0:
                 return inside, outside
         return None
+
+
+@lru_cache(REMEMBERED)
+def _leaders(threads: Threads) -> Threads:
+    flags = threads.flags
+    firsts = (flags.find(1, start, start + WARP) for start in range(0, threads.size, WARP))
+    return threads._replace(bits=sum(1 << 8 * first for first in firsts if first >= 0))
+
+
+@lru_cache(REMEMBERED)
+def _warps(threads: Threads) -> Threads:
+    flags = threads.flags
+    warps = (bytes([1 in flags[s : s + WARP]]) * WARP for s in range(0, threads.size, WARP))
+    return threads._replace(bits=int.from_bytes(b"".join(warps)[: threads.size], "little"))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
-from kcheck.device.executions import Execution, Undecided
+from kcheck.device.executions import Execution, Undecided, execute
 from kcheck.device.inputs import Inputs
 from kcheck.device.integers.formulas import Counter
 from kcheck.device.integers.samples import PerThread
@@ -85,7 +85,7 @@ def search(
     def run(narrowed: Cond) -> Witness[_Found] | None:
         witness = None
         for sizes in samples:
-            blocks = [Execution(inputs, narrowed, sizes, p, assumed_threads) for p in positions]
+            blocks = [execute(inputs, narrowed, sizes, p, assumed_threads) for p in positions]
             found = next((f for f in map(examine, blocks) if f is not None), None)
             if found is None or not _admits(blocks[0], narrowed):
                 return None

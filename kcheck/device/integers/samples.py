@@ -1,10 +1,11 @@
 """What scalars come to for chosen values of their variables."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 from itertools import repeat
 
 from kcheck.device.integers.formulas import CAST, COMPARISONS, FIRST_LANE, OPERATORS, Scalars
-from kcheck.device.threads import WARP
+from kcheck.device.threads import REMEMBERED, WARP
 from kcheck.engine.values import Const, Value
 
 _MAX_BITS = 64
@@ -13,7 +14,14 @@ _MAX_BITS = 64
 class PerThread(tuple[int, ...]):
     """An integer for each thread of a block. They are not all equal."""
 
-    __slots__ = ()
+    def __init__(self, numbers: Sequence[int]) -> None:
+        self._hash = super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+_KNOWN = {int, bool, PerThread}
 
 
 class Term:
@@ -33,6 +41,12 @@ class Term:
 
 
 def per_thread(numbers: Sequence[int]) -> int | PerThread:
+    return _shared(tuple(numbers))
+
+
+@lru_cache(REMEMBERED)
+def _shared(numbers: tuple[int, ...]) -> int | PerThread:
+    """One object for equal results, so that comparing them takes no time."""
     return numbers[0] if numbers.count(numbers[0]) == len(numbers) else PerThread(numbers)
 
 
@@ -45,7 +59,7 @@ class Sample:
 
     def of(self, value: Value) -> Hashable:
         if type(value) is Const:
-            return value.value if isinstance(value.value, int) else value
+            return int(value.value) if isinstance(value.value, int) else value
         found = self._done.get(value)
         if found is None:
             found = self._done[value] = self._compute(value)
@@ -66,30 +80,37 @@ def apply(operator: str, operands: Sequence[Hashable]) -> Hashable:
     if operator == CAST:
         return operands[0]
     if operator == FIRST_LANE and isinstance(lanes := operands[0], (int, PerThread)):
-        return (
-            lanes
-            if isinstance(lanes, int)
-            else per_thread([lanes[t - t % WARP] for t in range(len(lanes))])
-        )
+        return lanes if isinstance(lanes, int) else _of_first_lanes(lanes)
     found: Hashable
-    if operator in OPERATORS and all(isinstance(o, (int, PerThread)) for o in operands):
-        found = _fold(operator, operands)
+    kinds = set(map(type, operands))
+    if operator in OPERATORS and kinds <= _KNOWN:
+        found = (_fold_each if PerThread in kinds else _fold)(operator, *operands)
     else:
         found = _simplify(operator, operands)
     return Term(operator, operands) if found is None else found
 
 
-def _fold(operator: str, operands: Sequence[Hashable]) -> int | PerThread | None:
-    function = OPERATORS[operator]
+@lru_cache(REMEMBERED)
+def _of_first_lanes(lanes: PerThread) -> int | PerThread:
+    return per_thread([lanes[thread - thread % WARP] for thread in range(len(lanes))])
+
+
+def _fold(operator: str, *operands: Hashable) -> int | PerThread | None:
     try:
-        if PerThread not in map(type, operands):
-            result = int(function(*operands))
-            return result if result.bit_length() <= _MAX_BITS else None
-        columns = (o if isinstance(o, PerThread) else repeat(o) for o in operands)
-        results = list(map(function, *columns))
-        return per_thread(results) if abs(max(results)).bit_length() <= _MAX_BITS else None
+        result = int(OPERATORS[operator](*operands))
     except (ArithmeticError, TypeError, ValueError):
         return None
+    return result if result.bit_length() <= _MAX_BITS else None
+
+
+@lru_cache(REMEMBERED)
+def _fold_each(operator: str, *operands: Hashable) -> int | PerThread | None:
+    columns = (o if isinstance(o, PerThread) else repeat(o) for o in operands)
+    try:
+        results = tuple(map(OPERATORS[operator], *columns))
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    return per_thread(results) if abs(max(results)).bit_length() <= _MAX_BITS else None
 
 
 def _simplify(operator: str, operands: Sequence[Hashable]) -> Hashable | None:

@@ -46,7 +46,8 @@ def check(inputs: Inputs) -> Iterator[Unawaited]:
     targets = (
         (i.queue, i.buffer) for i in issues if i.buffer and (i.is_sure or i.queue in committed)
     )
-    for queue, buffer in dict.fromkeys(targets):
+    read = {a.buffer for a in inputs.kernel.all(Access) if a.mode is Mode.READ} if issues else ()
+    for queue, buffer in dict.fromkeys(target for target in targets if target[1] in read):
         own = [issue for issue in issues if issue.queue is queue and issue.buffer is buffer]
         flight = _Flight(program, own)
         relevant = [s for s in statements if _concerns(s, queue, buffer)]

@@ -1,24 +1,25 @@
 """Compares what each barrier waits for with what arrives at it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import auto
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from kcheck.device import witnesses
-from kcheck.device.executions import MAX_THREADS, Execution
+from kcheck.device.executions import MAX_THREADS, Execution, execute
 from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs, deciding
 from kcheck.device.integers.formulas import number
-from kcheck.device.integers.samples import PerThread
-from kcheck.device.paths import Place, are_exclusive, loops_of
+from kcheck.device.integers.samples import PerThread, apply
+from kcheck.device.paths import Path, Place, are_exclusive, loops_of
 from kcheck.device.program import Access, Buffer, Mode
 from kcheck.device.synchronisation import Barrier, Mbarrier, Signal, Synchronisation, Unknown
 from kcheck.device.threads import WARP, Threads
 from kcheck.engine.facts import Fact
+from kcheck.engine.values import Value
 from kcheck.logic.bdd import Cond
 from kcheck.logic.tags import Tag
 
@@ -63,20 +64,30 @@ def _miscount(inputs: Inputs, when: Cond, count: Count, is_sampled: bool = False
     return Miscount(count.at.node, count, is_sampled, site=site)
 
 
+class _Party(NamedTuple):
+    """Statements of one role that arrive at one barrier, or that may arrive at any."""
+
+    role: Path
+    is_known: bool
+    number: Value | None = None
+
+
 def _check_numbered(inputs: Inputs) -> Iterator[Miscount]:
-    barriers = inputs.kernel.all(Barrier)
-    hidden = list({s.at.path: s for s in inputs.kernel.all(Unknown)}.values())
+    counted = [barrier for barrier in inputs.kernel.all(Barrier) if barrier.count]
+    parties: dict[_Party, list[Place]] = defaultdict(list)
+    for barrier in inputs.kernel.all(Barrier) if counted else ():
+        parties[_Party(inputs.role(barrier.at.path), True, barrier.number)].append(barrier.at)
+    for unknown in inputs.kernel.all(Unknown) if counted else ():
+        parties[_Party(inputs.role(unknown.at.path), False)].append(unknown.at)
     seen = set()
-    for barrier in barriers:
+    for barrier in counted:
         at, key = barrier.at, (barrier.number, barrier.count, barrier.at.path[:2], barrier.at.node)
         if barrier.count and key not in seen:
             seen.add(key)
-            own = number(barrier.number)
-            partners = [b for b in barriers if own is None or number(b.number) in (own, None)]
             tests = [test for test in deciding(at.path) if inputs.may_differ(test)]
             sizes = [test for test in tests if not inputs.loops(test)]
             values = [barrier.count, *sizes, *inputs.block_extents()]
-            examine = partial(_count_threads, barrier, partners, hidden)
+            examine = partial(_count_threads, barrier, parties)
             for witness in witnesses.search(
                 inputs, at.when, values, examine, 2, MAX_THREADS, witnesses.WARPS
             ):
@@ -84,15 +95,15 @@ def _check_numbered(inputs: Inputs) -> Iterator[Miscount]:
                 break
 
 
-def _named_by(execution: Execution, barrier: Barrier, wanted: int) -> Threads:
-    """The threads that may arrive at the barrier with that number."""
-    found = execution.of(barrier.number) if barrier.number else 0
+def _named_by(execution: Execution, party: _Party, wanted: int) -> Threads:
+    """The warps that may arrive at the barrier with that number."""
+    found = (execution.of(party.number) if party.number else 0) if party.is_known else None
     if isinstance(found, int) and found != wanted:
-        return execution.everyone._replace(bits=0)
-    threads = execution.reaching(barrier.at.path)
+        return execution.everyone.nobody()
+    threads = execution.reaching(party.role)
     if isinstance(found, PerThread):
-        return threads.both(Threads.where(each == wanted for each in found))
-    return threads if isinstance(found, int) else threads.at_most()
+        return execution.where(apply("Eq", [found, wanted]), threads).warps()
+    return (threads if isinstance(found, int) else threads.at_most()).warps()
 
 
 def _may_take_turns(barrier: Barrier, execution: Execution) -> bool:
@@ -105,40 +116,53 @@ def _may_take_turns(barrier: Barrier, execution: Execution) -> bool:
 
 
 def _count_threads(
-    barrier: Barrier, partners: Sequence[Barrier], hidden: Sequence[Unknown], execution: Execution
+    barrier: Barrier, parties: Mapping[_Party, Sequence[Place]], execution: Execution
 ) -> Count | None:
-    expected, threads = execution.number(barrier.count), execution.reaching(barrier.at.path)
-    numbers = execution.of(barrier.number) if barrier.number else 0
-    if not expected or expected % WARP or not threads.bits:
+    """Guards that let in all threads or none are looked at last, since they split many ways."""
+    at, inputs = barrier.at, execution.inputs
+    own, expected = (
+        _Party(inputs.role(at.path), True, barrier.number),
+        execution.number(barrier.count),
+    )
+    if not expected or expected % WARP or not (threads := execution.reaching(own.role)).bits:
         return None
+    numbers = execution.of(barrier.number) if barrier.number else 0
     wanted = numbers[threads.first] if isinstance(numbers, PerThread) else numbers
     if not isinstance(wanted, int):
         return None
-    threads = _named_by(execution, barrier, wanted).warps()
+    threads = _named_by(execution, own, wanted)
     if threads.total > expected:
-        in_turns = (
-            barrier.waits and not threads.total % expected and _may_take_turns(barrier, execution)
-        )
-        is_sure = threads.is_exact and execution.block and not in_turns
-        return (
-            Count(Unit.THREADS, expected, threads.total, barrier.at, barrier.counted_at)
-            if is_sure
-            else None
-        )
-    logic = execution.inputs.logic
-    for other in (*partners, *hidden):
-        if threads.total < expected and logic.both(execution.when, other.at.when):
-            is_barrier = isinstance(other, Barrier)
-            more = _named_by(execution, other, wanted) if isinstance(other, Barrier) else None
-            more = (more if more and is_barrier else execution.reaching(other.at.path)).warps()
-            if more.bits & ~threads.bits and execution.decide(
-                execution.inputs.program.in_some_pass(other.at)
-            ):
-                threads = threads.either(more)
+        if not threads.is_exact or not execution.block:
+            return None
+        if barrier.waits and not threads.total % expected and _may_take_turns(barrier, execution):
+            return None
+        reached = execution.reaching(at.path)
+        count = Count(Unit.THREADS, expected, threads.total, at, barrier.counted_at)
+        return count if reached.bits and reached.is_exact else None
+    for party, places in parties.items() if barrier.waits else ():
+        if threads.total >= expected:
+            return None
+        threads = _joined(execution, threads, party, places, wanted)
     arriving = -(-threads.total // WARP) * WARP
-    if arriving < expected and barrier.waits:
-        return Count(Unit.THREADS, expected, arriving, barrier.at, barrier.counted_at)
+    if arriving < expected and barrier.waits and execution.reaching(at.path).bits:
+        return Count(Unit.THREADS, expected, arriving, at, barrier.counted_at)
     return None
+
+
+def _joined(
+    execution: Execution, threads: Threads, party: _Party, places: Sequence[Place], wanted: int
+) -> Threads:
+    """With the threads of a party, if the specialisation has it."""
+    if party.is_known and number(party.number) not in (wanted, None):
+        return threads
+    program = execution.inputs.program
+    present = (at for at in places if program.logic.both(execution.when, at.when))
+    if first := next(present, None):
+        more = _named_by(execution, party, wanted)
+        if more.bits & ~threads.bits:
+            if any(execution.decide(program.in_some_pass(at)) for at in chain([first], present)):
+                return threads.either(more)
+    return threads
 
 
 def _check_mbarriers(inputs: Inputs) -> Iterator[Fact]:
@@ -157,7 +181,7 @@ def _check_mbarriers(inputs: Inputs) -> Iterator[Fact]:
         for first, examine in _examinations(operations):
 
             def run(when: Cond, examine: partial[Count | None] = examine) -> Count | None:
-                return examine(Execution(inputs, when, {}, False, MAX_THREADS))
+                return examine(execute(inputs, when, assumed_threads=MAX_THREADS))
 
             for when, count in witnesses.specialisations(inputs, first.at.when, run):
                 yield _miscount(inputs, when, count)

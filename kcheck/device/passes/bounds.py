@@ -63,11 +63,11 @@ def _search(
 def _check_element(inputs: Inputs, access: Access, element: Element) -> Iterator[Witness[Stray]]:
     pairs = list(addresses.modes(element.layout, element.subscript))
     for mode, (index, extent) in enumerate(pairs):
-        if extent is None or _is_inside(inputs, index, extent):
+        if extent is None or not all(map(inputs.is_computable, inputs.leaves(index))):
+            continue
+        if _is_inside(inputs, index, extent):
             continue
         roots = inputs.roots([index])
-        if not all(map(inputs.is_computable, inputs.leaves(index))):
-            continue
         sizes = [factor for factor in extent if isinstance(factor, Value)]
         tied = {*roots, *inputs.roots(deciding(access.at.path))}
         if tied.issuperset(inputs.roots(sizes)):

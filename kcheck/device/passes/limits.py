@@ -8,7 +8,7 @@ from math import prod
 from typing import NamedTuple
 
 from kcheck.device import architectures, witnesses
-from kcheck.device.executions import Execution
+from kcheck.device.executions import Execution, execute
 from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs
 from kcheck.device.program import Allocation, Buffer, Launch
@@ -60,7 +60,7 @@ def check(
         ):
 
             def run(when: Cond, examine: "partial[Excess | None]" = examine) -> Excess | None:
-                return examine(Execution(inputs, when, {}))
+                return examine(execute(inputs, when))
 
             for when, excess in witnesses.specialisations(inputs, launch.at.when, run):
                 yield RefusedLaunch(

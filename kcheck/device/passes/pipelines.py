@@ -72,6 +72,9 @@ def check(inputs: Inputs) -> Iterator[BrokenPipeline]:
     for step in steps:
         sides[step.pipeline, step.side].append(step)
     roles = Roles(inputs)
+    uses: dict[Cursor | None, list[_Event]] = defaultdict(list)
+    for statement in statements:
+        uses[statement.cursor].append(statement)
     for (pipeline, side), own in list(sides.items()):
         opposite = sides[pipeline, Side.CONSUMER if side is Side.PRODUCER else Side.PRODUCER]
         if pipeline.at and kernel.is_whole:
@@ -79,7 +82,7 @@ def check(inputs: Inputs) -> Iterator[BrokenPipeline]:
         # One cursor for both sides is a protocol of the author's own, with each phase shifted.
         shared = {step.cursor for step in opposite if step.step is Step.BEGIN}
         for cursor in dict.fromkeys(s.cursor for s in own if s.cursor and s.cursor not in shared):
-            for fact in _check_cursor(program, roles, cursor, own, statements):
+            for fact in _check_cursor(program, roles, cursor, own, uses[cursor]):
                 yield from _where_it_blocks(program, fact, opposite)
 
 
@@ -191,7 +194,7 @@ def _check_cursor(
     roles: Roles,
     cursor: Cursor,
     side: list[PipelineStep],
-    statements: Sequence[_Event],
+    uses: Sequence[_Event],
 ) -> Iterator[BrokenPipeline]:
     own = [step for step in side if step.cursor is cursor]
     # Another cursor of the same role may run ahead of this one, or behind it.
@@ -202,13 +205,12 @@ def _check_cursor(
     ]
     kinds, other_kinds = {s.step for s in own}, {s.step for s in others}
     if cursor.is_handle:
-        is_lost = any(type(s) is CursorMove and s.cursor is cursor for s in statements)
+        is_lost = CursorMove in map(type, uses)
         unnamed = [s for s in others if not (s.cursor and s.cursor.is_handle) and s.step in _ENDS]
         if kinds == {Step.BEGIN} and not is_lost and not unnamed and Step.END in other_kinds:
             if own[0].side is Side.CONSUMER or own[0].pipeline.commits:
                 yield _broken(Breach.NOT_ENDED, own[0], None, own[0].at.when)
         return
-    uses = [s for s in statements if s.cursor is cursor]
     may_begin = any(
         s.step in _BEGINS if isinstance(s, PipelineStep) else s.move is Move.UNKNOWN for s in uses
     )
@@ -218,16 +220,15 @@ def _check_cursor(
         tails = [s for s in own if s.step is Step.TAIL]
         yield from _never(program, Breach.NEVER_BEGUN, fills, FALSE, tails)
     mine = set(own)
-    relevant = [
-        s for s in statements if s in mine or (type(s) is CursorMove and s.cursor is cursor)
-    ]
+    relevant = [s for s in uses if s in mine or type(s) is CursorMove]
     stages = _Stages(program)
     stages.needs_begin = Step.BEGIN in kinds and other_kinds.isdisjoint(_BEGINS)
     stages.needs_end = Step.END in kinds and other_kinds.isdisjoint(_ENDS)
     stages.needs_end &= own[0].side is Side.CONSUMER or own[0].pipeline.commits
-    stages.run(relevant, _Stage(TRUE, TRUE, FALSE, None))
-    repeats = _Repeats(program, own)
     if Step.UNKNOWN not in other_kinds:
+        if stages.needs_begin or stages.needs_end:
+            stages.run(relevant, _Stage(TRUE, TRUE, FALSE, None))
+        repeats = _Repeats(program, own)
         repeats.run(relevant, {})
         yield from stages.found
         yield from repeats.found.values()

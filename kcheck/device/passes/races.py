@@ -18,7 +18,7 @@ from kcheck.device.flow import Unclosed
 from kcheck.device.inputs import Inputs, deciding
 from kcheck.device.integers.formulas import LOAD, number
 from kcheck.device.integers.samples import PerThread
-from kcheck.device.paths import Guard, shared_length
+from kcheck.device.paths import Guard, Path, shared_length
 from kcheck.device.program import Access, Element, Mode, Statement
 from kcheck.device.synchronisation import (
     Await,
@@ -116,7 +116,7 @@ class _Pairs(Unclosed[Access]):
         self, state: dict[Access, Cond], statement: Statement, is_final: bool
     ) -> dict[Access, Cond]:
         if not isinstance(statement, Access):
-            return self.close(state, statement) if any(state.values()) else state
+            return self.close(state, statement)
         here = self.program.in_some_pass(statement.at)
         state = state | {statement: here}
         for other, unordered in state.items():
@@ -144,15 +144,23 @@ def _may_be_handed_over(
 
 def _between(statements: Sequence[Statement], first: Access, second: Access) -> list[Statement]:
     """The two accesses, and what orders threads in the loops around them, freed of its tests."""
+    path = latest = Path()
+    is_in_loop = False
     found: list[Statement] = []
     for statement in statements:
         if statement is first or statement is second:
             found.append(statement)
         elif not isinstance(statement, Access):
             at = statement.at
-            depth = max(shared_length(at.path, access.at.path) for access in (first, second))
-            if found or any(guard.is_loop for guard in at.path[:depth]):
-                found.append(replace(statement, at=at._replace(path=at.path[:depth])))
+            if at.path != latest:
+                latest = at.path
+                path = latest[: max(shared_length(latest, a.at.path) for a in (first, second))]
+                is_in_loop = any(guard.is_loop for guard in path)
+            if found or is_in_loop:
+                is_kept = len(path) == len(latest)
+                found.append(
+                    statement if is_kept else replace(statement, at=at._replace(path=path))
+                )
     return found
 
 

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from kcheck.device import witnesses
-from kcheck.device.executions import Execution
+from kcheck.device.executions import Execution, execute
 from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs
 from kcheck.device.synchronisation import SetRegisters
@@ -49,7 +49,7 @@ def check(inputs: Inputs) -> Iterator[BadRegisterClaim]:
         return
 
     def run(when: Cond) -> Oversubscribed | Unshared | None:
-        return _examine(statements, Execution(inputs, when, {}))
+        return _examine(statements, execute(inputs, when))
 
     logic = inputs.logic
     faulty: dict[SetRegisters, tuple[Cond, Oversubscribed | Unshared]] = {}
