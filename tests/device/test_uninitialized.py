@@ -215,6 +215,58 @@ CASES = {
         cute.autovec_copy(x, r)
         x[0] = r[0]
     """,
+    "copied in a loop, and stored anew before the next pass": """
+        ahead = cute.make_rmem_tensor(4, Float32)
+        for k in range(n):
+            if k > 0:
+                x[k] = r[0]
+            if const_expr(a):
+                ahead.fill(1.0)
+            for i in range_constexpr(m):
+                r[i] = ahead[i]
+            if const_expr(not a):
+                for i in range_constexpr(m):
+                    r[i] = x[i]
+    """,
+    "copied in a loop, and used by the next pass": """
+        ahead = cute.make_rmem_tensor(4, Float32)
+        for k in range(n):
+            if k > 0:
+                x[k] = r[0]
+            if const_expr(a):
+                ahead.fill(1.0)
+            for i in range_constexpr(m):
+                r[i] = ahead[i]  # <- when `a` is false
+    """,
+    "listed, and taken out only under the flag": """
+        if const_expr(a):
+            r.fill(1.0)
+        listed = [r[i] for i in range(m)]
+        if const_expr(a):
+            x[0] = listed[0]
+    """,
+    "listed, and taken out whatever the flag": """
+        if const_expr(a):
+            r.fill(1.0)
+        listed = [r[0], r[1]]  # <- when `a` is false
+        x[0] = listed[0] + 1.0
+    """,
+    "a count that stands for no write": """
+        count = Int32(-1)
+        if const_expr(a):
+            r.fill(1.0)
+            count = n
+        if count >= Int32(0):
+            x[0] = r[0]
+    """,
+    "a count that lets the read in": """
+        count = Int32(1)
+        if const_expr(a):
+            r.fill(1.0)
+            count = n
+        if count >= Int32(0):
+            x[0] = r[0]  # <- when `a` is false
+    """,
     "one element copied and never used": """
         r[0] = s[tid]
     """,

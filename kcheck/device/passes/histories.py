@@ -1,5 +1,6 @@
 """For each buffer, the writes to it, and the reads that no earlier write plainly covers."""
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -68,6 +69,8 @@ class Histories:
                 self._follow_copies(statement, self._of[statement.buffer])
             elif not statement.buffer and statement.mode is Mode.WRITE:
                 self._store_to_global(at_run_time(statement.at.path))
+        for history in self._of.values():
+            self._carry_copies(history)
 
     def timed(self) -> list[History]:
         return [history for history in self._of.values() if not history.is_untimed]
@@ -97,21 +100,29 @@ class Histories:
         for read, is_held in history.copies.items():
             if access.mode is not Mode.WRITE:
                 read.used = logic.either(read.used, logic.both(is_held, at.when))
-            elif at.node is not read.at.node and not access.value and not access.accumulates:
+            elif at.node is not read.at.node and not access.accumulates:
                 own = at.path[shared_length(at.path, read.at.path) :]
-                if all(guard.kind is RegionKind.FOR for guard in own):
+                is_whole = own or not access.value  # a loop is taken to store every element
+                if is_whole and all(guard.kind is RegionKind.FOR for guard in own):
                     history.copies[read] = logic.without(is_held, at.when)
+
+    def _carry_copies(self, history: History) -> None:
+        """What a loop leaves in a buffer, its next pass may use at an earlier place."""
+        buffer = history.buffer
+        for read, is_held in history.copies.items() if buffer.is_read_early else ():
+            if loops_of(read.path[shared_length(read.path, buffer.at.path) :]):
+                read.used = self._logic.either(read.used, is_held)
 
     def _read(self, access: Access, history: History) -> None:
         read = self._touch(access.at, self._unless(access), reads=True)
         read.accumulates, read.is_copy = access.accumulates, bool(access.copied_to)
         if not self._logic.without(read.when, history.written):
             return
-        used = TRUE if access.used is None else access.used
-        if target := access.copied_to:
-            # The next pass of a loop may use it at an earlier place.
-            loops = loops_of(read.path[shared_length(read.path, target.at.path) :])
-            used = TRUE if loops and target.is_read_early else FALSE
+        used, target = access.used, access.copied_to
+        if target:
+            used = FALSE
+        elif used is None:
+            used = FALSE if _is_listed(access.at) else TRUE
         first = history.reads.setdefault((read.when, read.path, read.is_copy), read)
         if first is read:
             self._recent.append(read)
@@ -169,7 +180,10 @@ class Histories:
         if type(test) is Const or (type(test) is Sym and (reads or test.stage == STATIC)):
             holds = self._program.symbols.truth(test, "the test")
             return holds if outcome else logic.negate(holds)
-        operator, operands = self._program.scalars.formulas.get(test, ("", ()))
+        scalars = self._program.scalars
+        if reads and (constant := iterations.at_first(scalars, test, ())) is not None:
+            return TRUE if bool(constant) == outcome else FALSE
+        operator, operands = scalars.formulas.get(test, ("", ()))
         if operator not in ("And", "Or", "Not", CAST) or depth > _MAX_TERMS:
             return TRUE
         outcome ^= operator == "Not"
@@ -178,3 +192,11 @@ class Histories:
         for operand in operands:
             found = join(found, self._allows(operand, outcome, reads, depth + 1))
         return found
+
+
+def _is_listed(read: Place) -> bool:
+    """Whether what is read goes into a Python list, from which it may never be taken."""
+    function = read.frame.function
+    tables = read.frame.module.binder.tables_within(function.node) if function else ()
+    holders = (table.parents.get(read.node) for table in tables)
+    return any(isinstance(holder, ast.List | ast.ListComp | ast.GeneratorExp) for holder in holders)
