@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
     dialects: tuple[str, ...] = ()
     """The DSLs that the file uses."""
     depends_on: tuple[str, ...] = ()
-    """Every path that was read or looked for. The result holds while they stay as they are."""
+    """What was read or looked for, as keys of `semantic.reads`. The result holds while it stays."""
     faults: tuple[Fault, ...] = ()
     """Each stands for one of the `diagnostics`, which the second phase replaces."""
     searches: tuple[tuple[str, tuple[str, ...]], ...] = ()

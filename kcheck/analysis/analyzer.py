@@ -15,6 +15,7 @@ from kcheck.options import Fault, Options, Outcome, Variant
 from kcheck.releases import Target, ranges
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
+from kcheck.semantic.reads import Reads
 from kcheck.source.files import SourceError, Sources
 from kcheck.source.parsing import RECURSION_LIMIT
 from kcheck.source.skimming import imports
@@ -32,11 +33,17 @@ class Analyzer:
         self._is_running = is_running
         self._parsed: dict[str, Module] = {}
         self._answers: Answers = {}
+        self._reads = Reads()
 
     def project(self, options: Options) -> Project:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
         return Project(
-            self.sources, options.source_roots, self._parsed, self._answers, PACKAGES.values()
+            self.sources,
+            options.source_roots,
+            self._parsed,
+            self._answers,
+            PACKAGES.values(),
+            self._reads,
         )
 
     def analyse(self, path: str, options: Options) -> Outcome:
@@ -88,11 +95,11 @@ class Analyzer:
 
     def trim(self) -> None:
         """Forget the modules that were used longest ago."""
-        size = sum(len(module.source.data) for module in self._parsed.values())
+        size = sum(len(module.unrecorded_source.data) for module in self._parsed.values())
         for path in list(self._parsed):
             if size <= _PARSED_BYTES_KEPT and len(self._parsed) <= _MODULES_KEPT:
                 break
-            size -= len(self._parsed.pop(path).source.data)
+            size -= len(self._parsed.pop(path).unrecorded_source.data)
 
 
 def _unless_dead(found: Diagnostic, runs: list[Run]) -> Diagnostic:

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -16,14 +15,12 @@ from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
-from kcheck.source.files import Source, SourceError
-from kcheck.source.skimming import import_lines, may_assign_attribute
+from kcheck.source.files import SourceError
+from kcheck.source.skimming import Search
 
 # A file is parsed only if its text may set the name in question, or one that it does not spell.
-_AS_TARGET = r"(?:[\s\\)\]]|#.*\n)*(?:[,:]|=(?!=)|in\b)"
-_SETS_ANY = re.compile(r"setattr|vars\b|__dict__|__getattr__|__path__")
-_SETS_NOTHING = re.compile(r"\n[^\n#]*(?:\bgetattr\([\w.]+, |[\[{]|: )[\"']\Z")
-"""What stands before a string that is not the second argument of something like `setattr`."""
+_AS_TARGET = r"(?:[\s\\)\]]|#[^\r\n]*[\r\n])*(?:[,:]|=(?!=)|in\b)"
+_SETS_ANY = r"setattr|vars\b|__dict__|__getattr__|__path__"
 
 
 class _Patch(NamedTuple):
@@ -58,12 +55,13 @@ class Patches:
     def sets_by_name(self, name: str) -> bool:
         """Whether the project sets an attribute of this name on what may be of the library."""
         ask, package = self._project.ask, self._library.package
-        return any(ask(_assigns, path, name, package) for path in self._paths)
+        paths = self._project.passing(Search("attribute", name), self._paths)
+        return any(ask(_assigns, path, name, package) for path in paths)
 
     @cached_property
     def has_own_copy(self) -> bool:
         """Whether the project has a copy of the library, which may differ from every release."""
-        exists, folder, library = self._project.exists, self._module.folder, self._library
+        exists, folder, library = self._project.has_file, self._module.folder, self._library
         marker = os.path.join(library.package, library.own_subpackage, "__init__.py")
         while (parent := os.path.dirname(folder)) != folder:
             if os.path.basename(folder) == library.package and exists(os.path.join(parent, marker)):
@@ -86,7 +84,9 @@ class Patches:
         """Those of the files that may set a name."""
         if name not in self._changes:
             ask, package = self._project.ask, self._library.package
-            paths = [path for path in self._paths if ask(_may_set, path, name)]
+            spelt = rf"{name}(?:{_AS_TARGET}|[\"']|(?<!\.{name})[\s\\]*\()"
+            searches = Search("pattern", name, spelt), Search("pattern", "", _SETS_ANY)
+            paths = [p for search in searches for p in self._project.passing(search, self._paths)]
             self._changes[name] = [ask(_changes_in, path, package) for path in paths]
         return self._changes[name]
 
@@ -113,10 +113,10 @@ class Patches:
 
 
 def _imported_files(project: Project, path: str) -> list[str]:
-    source, folder = project.sources.read(path), os.path.dirname(path)
+    folder = os.path.dirname(path)
     around = (os.path.join(each, "__init__.py") for each in (folder, os.path.dirname(folder)))
-    found = list(filter(project.exists, around))
-    for level, dotted, names in import_lines(source) if source else ():
+    found = list(filter(project.has_file, around))
+    for level, dotted, names in project.imports_of(path):
         package = project.find(folder, dotted, level, names[0] if names else "")
         file = project.file_of(package) if package else None
         if file:
@@ -127,31 +127,12 @@ def _imported_files(project: Project, path: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _may_set(project: Project, path: str, name: str) -> bool:
-    spelt = re.compile(rf"{name}(?:{_AS_TARGET}|[\"']|(?<!\.{name})[\s\\]*\()")
-    with suppress(SourceError):
-        if source := project.sources.read(path):
-            return bool(spelt.search(source.text) or _SETS_ANY.search(source.text))
-    return False
-
-
 def _assigns(project: Project, path: str, name: str, package: str) -> bool:
     """Whether a file sets an attribute of this name on what may be of the library."""
-    source = project.sources.read(path)
     with suppress(SourceError):
-        if source and name.encode() in source.data and _may_assign(source, name):
-            module = project.module(path)
-            return bool(module and _Finder(module, Resolver(project), package).assigns(name))
+        if module := project.module(path):
+            return _Finder(module, Resolver(project), package).assigns(name)
     return False
-
-
-def _may_assign(source: Source, name: str) -> bool:
-    """Whether a file has the name as a target, or as a string between two arguments."""
-    argument = re.compile(rf"{name}(?<=[\"']{name})[\"']+(?:[\s\\)]|#.*\n)*,")
-    return may_assign_attribute(source, name) or any(
-        not _SETS_NOTHING.search(source.text, max(found.start() - 120, 0), found.start())
-        for found in argument.finditer(source.text)
-    )
 
 
 def _changes_in(project: Project, path: str, package: str) -> _Changes:

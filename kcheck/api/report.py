@@ -132,7 +132,7 @@ def word_span(site: Site, word: str) -> Span:
     first = source.line_of(span)
     for step, line in enumerate(source.lines[first - 1 : first + span.end_line - span.line]):
         pattern = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])")
-        if match := pattern.search(line, 0 if step else span.column - 1):
+        if match := pattern.search(line.partition("#")[0], 0 if step else span.column - 1):
             number = span.line + step
             return span._replace(
                 line=number, column=match.start() + 1, end_line=number, end_column=match.end() + 1

@@ -61,11 +61,14 @@ class Entries(Generic[_State]):
         self.module = module or ev.module
         self.collect: Callable[[], None] = lambda: None
         """Called after each entry point, while `ev` still holds its facts."""
-        self.definitions = all_definitions(self.module, self.module.tree)
         self.incomplete: set[ast.AST] = set()
         self.crashes: list[tuple[Definition, Exception]] = []
         self.staged: list[Definition] = []
         """The DSL functions."""
+
+    @property
+    def definitions(self) -> list[Definition]:
+        return all_definitions(self.module, self.module.tree)
 
     def attempt(self, definition: Definition, action: Callable[[], object]) -> None:
         """Run one entry point. A failure is kept from the others."""

@@ -21,6 +21,7 @@ from kcheck.guard import report, snapshots
 from kcheck.options import Options
 from kcheck.releases import Target
 from kcheck.semantic.binder import bind
+from kcheck.semantic.reads import paths_in
 from kcheck.source.files import SourceError, Sources
 
 
@@ -78,7 +79,7 @@ class Files:
             analysed.found.extend(
                 d for d in outcome.diagnostics if not self._texts.is_suppressed(d)
             )
-            for each in outcome.depends_on:
+            for each in sorted(paths_in(outcome.depends_on)):
                 with suppress(SourceError):
                     if each.endswith(".py") and (read := sources.read(each)):
                         analysed.trees[each] = read.tree

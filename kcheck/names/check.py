@@ -15,7 +15,6 @@ from kcheck.names.rules import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNRESOLVED_IMP
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Package, Project
 from kcheck.semantic.resolver import Resolver
-from kcheck.source.skimming import import_lines
 from kcheck.support.spelling import is_slip, suggestions
 
 _MAX_OTHER_USES = 3
@@ -65,9 +64,7 @@ def check_names(
 
 
 def _imports_dsl(project: Project, path: str, packages: frozenset[str], depth: int) -> bool:
-    source = project.sources.read(path)
-    project.touched.add(path)
-    imports = list(import_lines(source)) if source else []
+    imports = project.imports_of(path)
     if any(not level and name.partition(".")[0] in packages for level, name, _ in imports):
         return True
     for level, name, taken in imports if depth else ():

@@ -8,7 +8,7 @@ from kcheck.engine.stack import with_stack_room
 from kcheck.reveal.model import Function, Staging
 from kcheck.reveal.observer import Observer, extent
 from kcheck.reveal.sightings import Sightings, place_of
-from kcheck.runner.examine import Task
+from kcheck.runner.results import Task
 from kcheck.runner.run import Progress, Run
 from kcheck.source.files import SourceError
 

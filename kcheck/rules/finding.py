@@ -58,7 +58,7 @@ class Finding:
 
 def span_of(module: Module, node: ast.AST) -> Span:
     """The narrowest span that stands for a node: a header, a name, an assignment's target."""
-    source = module.source
+    source = module.unrecorded_source
     if isinstance(node, ast.If | ast.While):
         return module.span(node.test)
     if isinstance(node, ast.For):

@@ -1,9 +1,8 @@
 """Results of earlier runs.
 
 One file holds a checksum line and then JSON. The checksum also covers kcheck's own code and
-Python's version. An entry is used only while its options, and the content of every path that
-the analysis read or looked for, are unchanged; and for the second phase, while the words that led
-to the callers are in the same files. Whatever is wrong with the file is a miss.
+Python's version. `results.refreshed` decides whether an entry still holds. Whatever is wrong with
+the file is a miss.
 """
 
 import hashlib
@@ -18,7 +17,8 @@ from typing import Any, TypeVar
 
 from kcheck.options import Outcome
 from kcheck.runner import encoding
-from kcheck.runner.examine import SECOND_PHASE, Result, Stamps, Task, digest
+from kcheck.runner.results import SECOND_PHASE, Basis, Result, Task, refreshed
+from kcheck.runner.versions import Version, Versions
 from kcheck.support.writing import replace_file
 
 T = TypeVar("T")
@@ -34,11 +34,11 @@ _MARKERS = {
 class Cache:
     """With no folder, it remembers nothing."""
 
-    def __init__(self, folder: str | None, stamps: Stamps) -> None:
+    def __init__(self, folder: str | None, versions: Versions) -> None:
         self._file = folder and _results_file(folder)
-        self._stamps = stamps
+        self._versions = versions
         self._changed = False
-        self._paths: list[str] = []
+        self._files: list[Version] = []
         self._outcomes: dict[str, Any] = {}
         self._notes: dict[str, Any] = {}
         if self._file:
@@ -47,57 +47,49 @@ class Cache:
             with suppress(OSError, *_MALFORMED), open(self._file, "rb") as file:
                 checksum, body = file.readline(100), file.read()
                 if checksum == _checksum(body):
-                    paths, outcomes, notes = json.loads(body)
-                    self._paths = list(map(str, paths))
+                    files, outcomes, notes = json.loads(body)
+                    self._files = [Version(str(p), str(d), dict(m)) for p, d, m in files]
                     self._outcomes, self._notes = dict(outcomes), dict(notes)
-        self._numbers = {path: number for number, path in enumerate(self._paths)}
+        self._numbers = {(file.path, file.digest): n for n, file in enumerate(self._files)}
 
-    def outcome(self, task: Task) -> Outcome | None:
+    def result(self, task: Task) -> Result | None:
         with suppress(*_MALFORMED):
-            entry = self._outcomes[task.name]
-            key, stamp, numbers, functions, incomplete, dialects, found, faults, searches = entry
-            paths = tuple([self._paths[number] for number in numbers])
-            if key == _key(task) and task.path in paths and stamp == self._stamps.of(paths):
-                if not task.faults or self._finds_the_same(task, searches):
-                    diagnostics = tuple(map(encoding.decode, found))
-                    counts = int(functions), int(incomplete)
-                    pending = tuple(map(encoding.decode_fault, faults))
-                    return Outcome(diagnostics, *counts, tuple(map(str, dialects)), paths, pending)
+            key, searches, numbers, *counts, dialects, found, faults = self._outcomes[task.name]
+            parts = {part: [self._files[n] for n in each] for part, each in numbers.items()}
+            outcome = Outcome(
+                tuple(map(encoding.decode, found)),
+                int(counts[0]),
+                int(counts[1]),
+                tuple(map(str, dialects)),
+                faults=tuple(map(encoding.decode_fault, faults)),
+            )
+            kept = Result(outcome, Basis(key, parts, searches))
+            result = refreshed(kept, task, self._versions) if parts else None
+            if result and result is not kept:
+                self.remember(task, result)
+            return result
         return None
 
-    def _finds_the_same(self, task: Task, searches: dict[str, str]) -> bool:
-        """Whether each word that led to callers is in the same files. Under the empty word is the
-        stamp of the whole project, which spares the search while nothing has changed."""
-        stamps = self._stamps
-        if searches[""] != (whole := stamps.of_project(task.project)):
-            words = filter(None, searches)
-            if any(searches[word] != stamps.of_search(word, task.project) for word in words):
-                return False
-            searches[""], self._changed = whole, True
-        return True
-
     def remember(self, task: Task, result: Result) -> None:
-        if self._file and result.stamp:
-            outcome = result.outcome
-            searches = {word: digest(files) for word, files in outcome.searches}
+        outcome, basis = result
+        if self._file and basis:
             self._changed = True
             self._outcomes[task.name] = [
-                _key(task),
-                result.stamp,
-                [self._number(path) for path in outcome.depends_on],
+                basis.key,
+                basis.searches,
+                {part: list(map(self._number, files)) for part, files in basis.parts.items()},
                 outcome.functions,
                 outcome.incomplete,
                 outcome.dialects,
                 [encoding.encode(found) for found in outcome.diagnostics],
                 [encoding.encode_fault(fault) for fault in outcome.faults],
-                {**searches, "": self._stamps.of_project(task.project)},
             ]
 
     def derived(self, path: str, compute: Callable[[], T], decode: Callable[[Any], T]) -> T:
         """A JSON value that follows from one file's content, or with no `path`, from kcheck's."""
         if not self._file:
             return compute()
-        stamp = self._stamps.of([path])
+        stamp = self._versions.current(path).digest
         with suppress(*_MALFORMED):
             if self._notes[path][0] == stamp:
                 return decode(self._notes[path][1])
@@ -117,22 +109,27 @@ class Cache:
                 _prepare(folder)
             replace_file(self._file, _checksum(body) + body)
 
-    def _number(self, path: str) -> int:
-        if path not in self._numbers:
-            self._numbers[path] = len(self._paths)
-            self._paths.append(path)
-        return self._numbers[path]
+    def _number(self, file: Version) -> int:
+        number = self._numbers.setdefault((file.path, file.digest), len(self._files))
+        if number == len(self._files):
+            self._files.append(file)
+        elif file.measures:
+            self._files[number].measures.update(file.measures)
+        return number
 
     def _compacted(self) -> list[Any]:
-        """The contents, without files that are gone and paths that no entry depends on."""
-        renumbered: dict[int, int] = {}
+        """The contents, without files that are gone and versions that no entry depends on."""
+        used: dict[int, int] = {}
         outcomes = {}
-        for path, (key, stamp, numbers, *rest) in self._outcomes.items():
+        for path, (key, searches, parts, *rest) in self._outcomes.items():
             if os.path.exists(path.removesuffix(SECOND_PHASE)):
-                numbers = [renumbered.setdefault(number, len(renumbered)) for number in numbers]
-                outcomes[path] = [key, stamp, numbers, *rest]
+                parts = {
+                    p: [used.setdefault(n, len(used)) for n in each] for p, each in parts.items()
+                }
+                outcomes[path] = [key, searches, parts, *rest]
+        files = [(f.path, f.digest, f.measures) for f in map(self._files.__getitem__, used)]
         notes = {path: note for path, note in self._notes.items() if os.path.exists(path or ".")}
-        return [[self._paths[number] for number in renumbered], outcomes, notes]
+        return [files, outcomes, notes]
 
 
 def _results_file(folder: str) -> str | None:
@@ -162,10 +159,6 @@ def _prepare(folder: str) -> None:
     except OSError:
         os.rmdir(folder)
         raise
-
-
-def _key(task: Task) -> str:
-    return digest((task.options, task.faults))
 
 
 def _checksum(body: bytes) -> bytes:

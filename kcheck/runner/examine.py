@@ -1,79 +1,26 @@
 """The work on one file, in whichever process does it."""
 
-import hashlib
 import os
-from collections.abc import Iterable
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kcheck.diagnostics.model import Diagnostic, Span
-from kcheck.options import Fault, Options, Outcome
+from kcheck.options import Outcome
 from kcheck.runner.memory import Collector
-from kcheck.semantic.reach import mentioning
+from kcheck.runner.results import Result, Task, basis_of
+from kcheck.runner.versions import Versions
+from kcheck.semantic.reads import BYTES, key
 from kcheck.source.files import SourceError, Sources
 
 if TYPE_CHECKING:
     from kcheck.analysis.analyzer import Analyzer
 
-SECOND_PHASE = "\0callers"
-
-
-class Task(NamedTuple):
-    path: str
-    options: Options | None
-    """None for a file that cannot hold a kernel, which is only parsed."""
-    size: int
-    faults: tuple[Fault, ...] = ()
-    """If there are any, this is the file's second phase: to judge them against their callers."""
-    project: tuple[str, ...] = ()
-    """The files in which to look for those."""
-
-    @property
-    def name(self) -> str:
-        """What its result is kept under."""
-        return self.path + SECOND_PHASE * bool(self.faults)
-
-
-class Result(NamedTuple):
-    outcome: Outcome
-    stamp: str | None
-    """`Stamps.of(outcome.depends_on)` as the analysis saw them; None if it must not be cached."""
-
-
-class Stamps:
-    """Digests of files' contents. Sizes and times are never trusted."""
-
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        self._digests: dict[str, bytes] = {}
-        self.of_project = cache(self._of_project)
-        self.of_search = cache(self._of_search)
-
-    def of(self, paths: Iterable[str]) -> str:
-        known = self._digests
-        digests = [known.get(path) or self._digest(path) for path in paths]
-        return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
-
-    def _of_project(self, files: tuple[str, ...]) -> str:
-        return digest(files) + self.of(files)
-
-    def _of_search(self, word: str, files: tuple[str, ...]) -> str:
-        return digest(mentioning(word, files, self._sources))
-
-    def _digest(self, path: str) -> bytes:
-        data = self._sources.data(path)
-        self._digests[path] = b"-" if data is None else b"+" + hashlib.sha256(data).digest()
-        return self._digests[path]
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
 
 class Examiner:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, keeps_results: bool = True) -> None:
         self.sources = sources
-        self.stamps = Stamps(sources)
+        self.versions = Versions(sources)
+        self.keeps_results = keeps_results
 
     @cached_property
     def collector(self) -> Collector:
@@ -89,15 +36,16 @@ class Examiner:
         try:
             outcome = self._outcome(task)
         except SourceError as error:
-            outcome = Outcome((_refusal(error),))
+            outcome = Outcome((_refusal(error),), depends_on=(key(task.path, BYTES),))
         except Exception as error:
             vars(self).pop("analyzer", None)  # Its state can no longer be trusted.
             unjudged = (fault.reported for fault in task.faults)
             outcome = Outcome((*unjudged, _crash(task.path, error)))
-        self.tidy()
-        outcome = outcome._replace(depends_on=tuple(sorted({task.path, *outcome.depends_on})))
         crashed = any(found.rule == "internal-error" for found in outcome.diagnostics)
-        return Result(outcome, None if crashed else self.stamps.of(outcome.depends_on))
+        is_kept = self.keeps_results and not crashed
+        basis = basis_of(task, outcome, self.versions) if is_kept else None
+        self.tidy()
+        return Result(outcome._replace(depends_on=(), searches=()), basis)
 
     def _outcome(self, task: Task) -> Outcome:
         if task.faults and task.options:
@@ -108,7 +56,11 @@ class Examiner:
         self.collector.spare_existing()
         outcome = self.analyzer.analyse(task.path, task.options) if task.options else Outcome()
         broken_cells = map(_refusal, source.cell_errors)
-        return outcome._replace(diagnostics=(*outcome.diagnostics, *broken_cells))
+        whole = task.path if task.options else key(task.path, BYTES)
+        return outcome._replace(
+            diagnostics=(*outcome.diagnostics, *broken_cells),
+            depends_on=(*outcome.depends_on, whole),
+        )
 
     def tidy(self) -> None:
         if "analyzer" in vars(self):

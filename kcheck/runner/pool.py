@@ -13,8 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from kcheck.runner.examine import Examiner, Result, Task
+from kcheck.runner.examine import Examiner
 from kcheck.runner.memory import SMALL_RUN_BYTES, tuned_interpreter
+from kcheck.runner.results import Result, Task
 from kcheck.source.files import Sources
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def _in_workers(
     own_run: dict[Connection, deque[Task]] = {}
     busy: dict[Any, Task] = {}
     processes = []
+    for_spawned = examiner.sources.overlays, examiner.keeps_results
 
     def hand_out(pipe: "Connection") -> None:
         run = own_run[pipe]
@@ -79,7 +81,7 @@ def _in_workers(
         for run in runs:
             try:
                 ours, theirs = context.Pipe()
-                state = (examiner, [*own_run, ours]) if _FORKS else (examiner.sources.overlays, [])
+                state = (examiner, [*own_run, ours]) if _FORKS else (for_spawned, [])
                 process = context.Process(target=_serve, args=(theirs, *state), daemon=True)
                 process.start()
             except OSError:
@@ -109,13 +111,13 @@ def _in_workers(
 
 def _serve(
     pipe: "Connection",
-    state: Examiner | Mapping[str, bytes | str],
+    state: Examiner | tuple[Mapping[str, bytes | str], bool],
     inherited: list["Connection"],
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for parent_end in inherited:
         parent_end.close()  # Or this worker would not notice the parent's end.
-    examiner = state if isinstance(state, Examiner) else Examiner(Sources(state))
+    examiner = state if isinstance(state, Examiner) else Examiner(Sources(state[0]), state[1])
     with tuned_interpreter(), suppress(EOFError, OSError):
         while True:
             pipe.send(examiner.examine(pipe.recv()))

@@ -11,12 +11,13 @@ from kcheck.dialects.registry import telltales
 from kcheck.options import Options, Outcome
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
-from kcheck.runner.examine import Examiner, Task, unreadable
+from kcheck.runner.examine import Examiner, unreadable
 from kcheck.runner.findings import Coverage, merge, rule_severities, sift
 from kcheck.runner.frontends import Frontends
 from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
 from kcheck.runner.projects import Projects
+from kcheck.runner.results import Task
 from kcheck.runner.summary import summarise
 from kcheck.semantic.reach import may_hold_kernels, users
 from kcheck.settings.resolver import Flags, Resolver
@@ -64,9 +65,9 @@ def run(request: Request, progress: Progress | None = None) -> Report:
 class Run:
     def __init__(self, request: Request, examiner: Examiner | None = None) -> None:
         self.request = request
-        self.examiner = examiner or Examiner(Sources(request.overlays))
+        self.examiner = examiner or Examiner(Sources(request.overlays), bool(request.cache_folder))
         self.sources = self.examiner.sources
-        self.cache = Cache(request.cache_folder, self.examiner.stamps)
+        self.cache = Cache(request.cache_folder, self.examiner.versions)
         self.settings = Resolver(request.flags, cache(lambda: rule_severities(self.cache)))
         self.discovery = Discovery(self.settings, request.overlays)
         self._frontends = Frontends(self.discovery, self.sources)
@@ -128,12 +129,12 @@ class Run:
             yield from outcome.diagnostics
 
     def outcomes(self, tasks: list[Task], progress: Progress | None) -> dict[str, Outcome]:
-        known = {task.path: hit for task in tasks if (hit := self.cache.outcome(task)) is not None}
+        known = {task.path: hit.outcome for task in tasks if (hit := self.cache.result(task))}
         missing = [task for task in tasks if task.path not in known]
         done, total = 0, sum(task.size for task in missing)
         for task, result in examine_all(missing, self.examiner, self.request.jobs):
             self.cache.remember(task, result)
-            known[task.path] = result.outcome._replace(depends_on=(), searches=())
+            known[task.path] = result.outcome
             done += task.size
             if progress:
                 progress(done, total)

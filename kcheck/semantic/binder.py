@@ -17,12 +17,14 @@ from kcheck.semantic.nodes import (
     NestedScope,
     Try,
     blocks,
+    declarations,
     inner_parts,
     outer_parts,
     parameters,
     position,
     target_names,
 )
+from kcheck.semantic.reads import Body
 from kcheck.source.parsing import children
 
 
@@ -56,6 +58,8 @@ class SymbolTable:
 
     def __init__(self, node: ast.Module | NestedScope) -> None:
         self.node = node
+        self.body = body if type(body := getattr(node, "body", None)) is Body else None
+        """To use the table is to depend on this."""
         self.bindings: dict[str, list[Binding]] = {}
         """In the order of their statements. Star imports are listed under `*`."""
         self.outer_bindings: dict[str, list[Binding]] = {}
@@ -106,6 +110,8 @@ class Binder:
     def table(self, node: ast.Module | NestedScope) -> SymbolTable:
         if (table := self._tables.get(node)) is None:
             table = self._tables[node] = bind(node)
+        elif (body := table.body) is not None:
+            body.reads.keys.add(body.key)
         return table
 
     def tables_within(self, node: ast.Module | NestedScope) -> Iterator[SymbolTable]:
@@ -116,8 +122,9 @@ class Binder:
 
     def free_names(self, node: NestedScope) -> dict[str, ast.Name]:
         """The names that a scope takes from those around it, each with its first use, in order."""
-        if node not in self._free:
-            table = self.table(node)
+        table = self.table(node)
+        # What a class takes depends on its methods, and so asks for their tables each time.
+        if node not in self._free or type(node) is ast.ClassDef:
             own = table.locals | table.type_parameters
             uses = [read for read in table.reads if read.id not in own]
             written = (b.node for bindings in table.outer_bindings.values() for b in bindings)
@@ -143,18 +150,7 @@ class Binder:
 
     @cached_property
     def _declarations(self) -> list[ast.Global | ast.Nonlocal]:
-        """Found from the statements alone, so that no function need be bound."""
-        found = []
-        for node in (pending := list(self._tree.body)):
-            if type(node) is ast.Assign or type(node) is ast.Expr:
-                continue
-            if isinstance(node, (ast.Global, ast.Nonlocal)):
-                found.append(node)
-            elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-                pending += node.body
-            for block in blocks(node):
-                pending += block
-        return found
+        return declarations(self._tree)
 
 
 def import_bindings(node: ast.Import | ast.ImportFrom) -> Iterable[tuple[str, Import]]:

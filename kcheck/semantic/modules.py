@@ -2,24 +2,60 @@
 
 import ast
 import os
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar
 
 from kcheck.diagnostics.model import Span
 from kcheck.semantic.binder import Binder, Binding
+from kcheck.semantic.reads import BODY, BYTES, OUTLINE, WORD, Body, Reads, key, unrecorded
+from kcheck.semantic.shapes import bodies
 from kcheck.source.files import Source
+
+_Node = TypeVar("_Node", bound=ast.AST)
+_Answer = TypeVar("_Answer")
 
 
 class Module:
     """A parsed file. Creating one raises `SourceError` if the file does not parse."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, reads: Reads | None = None) -> None:
+        self._source = source
+        self.reads = reads or Reads()
         self.path = source.path
         self.folder = os.path.dirname(source.path)
         self.tree = source.tree
         self.binder = Binder(self.tree)
         self.notes: dict[tuple[object, ast.AST], object] = {}
         """Answers to syntactic questions about nodes, kept for as long as the tree is."""
+        self.answers: dict[tuple[object, ast.AST], tuple[Any, set[str] | None]] = {}
+        """Likewise, each with what was read for it."""
+        self.key = key(self.path, BYTES if source.is_notebook else OUTLINE)
+        """What whoever holds the module depends on. Other parts are recorded when read."""
+        for name, node in bodies(source):
+            body = node.body = Body(unrecorded(node.body))
+            body.key, body.reads = key(self.path, BODY, name), self.reads
+
+    @property
+    def source(self) -> Source:
+        """To look at the text is to depend on all the code."""
+        self.reads.keys.add(self.path)
+        return self._source
+
+    @property
+    def unrecorded_source(self) -> Source:
+        """For those that keep modules, and for one line of a node that is at hand."""
+        return self._source
+
+    def has_word(self, word: str) -> bool:
+        """Whether the text has a word, if only in a comment: a reason to search the tree for it."""
+        self.reads.keys.add(key(self.path, WORD, word))
+        return word in self._source.text
+
+    def work_out(self, question: Callable[["Module", _Node], _Answer], node: _Node) -> _Answer:
+        answer, read = self.reads.of(question, self, node)
+        self.answers[question, node] = answer, read or None
+        return answer
 
     @property
     def name(self) -> str:
@@ -41,18 +77,8 @@ class Module:
         """Whether a star import of this module would take a name, if the module has it."""
         if "__all__" not in self.bindings:
             return not name.startswith("_")
-        return self._listed is None or name in self._listed
-
-    @cached_property
-    def _listed(self) -> set[object] | None:
-        """The names in `__all__`, if it is one literal that nothing else touches."""
-        tables = self.binder.tables_within(self.tree)
-        match self.bindings["__all__"]:
-            case [Binding(value=ast.List(items) | ast.Tuple(items))]:
-                literals = [item.value for item in items if isinstance(item, ast.Constant)]
-                is_read = any(read.id == "__all__" for table in tables for read in table.reads)
-                return set(literals) if len(literals) == len(items) and not is_read else None
-        return None
+        listed = _listed(self, self.tree)
+        return listed is None or name in listed
 
     @cached_property
     def postponed(self) -> ast.stmt | None:
@@ -65,10 +91,39 @@ class Module:
     def span(self, node: ast.AST) -> Span:
         placed: ast.expr = node  # type: ignore[assignment]
         line, offset = placed.lineno, placed.col_offset
-        return self.source.locate(
+        return self._source.locate(
             line, offset, placed.end_lineno or line, placed.end_col_offset or offset
         )
 
     def text_of(self, node: ast.stmt | ast.expr) -> str:
         """The whole lines that a node covers."""
         return "\n".join(self.source.lines[node.lineno - 1 : node.end_lineno])
+
+
+def remembered(
+    question: Callable[[Module, _Node], _Answer],
+) -> Callable[[Module, _Node], _Answer]:
+    """Keeps the answer with the module."""
+
+    def ask(module: Module, node: _Node) -> _Answer:
+        known = module.answers.get((question, node))
+        if known is None:
+            return module.work_out(question, node)
+        answer: _Answer = known[0]
+        if known[1]:
+            module.reads.keys |= known[1]
+        return answer
+
+    return ask
+
+
+@remembered
+def _listed(module: Module, tree: ast.Module) -> set[object] | None:
+    """The names in `__all__`, if it is one literal that nothing else touches."""
+    tables = module.binder.tables_within(tree)
+    match module.bindings["__all__"]:
+        case [Binding(value=ast.List(items) | ast.Tuple(items))]:
+            literals = [item.value for item in items if isinstance(item, ast.Constant)]
+            is_read = any(read.id == "__all__" for table in tables for read in table.reads)
+            return set(literals) if len(literals) == len(items) and not is_read else None
+    return None

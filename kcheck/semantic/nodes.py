@@ -4,6 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator
 
+from kcheck.semantic.reads import unrecorded
 from kcheck.source.parsing import children
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -43,6 +44,21 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
         yield node
         for block in blocks(node)[::-1]:
             pending += block[::-1]
+
+
+def declarations(tree: ast.Module) -> list[ast.Global | ast.Nonlocal]:
+    """Found from the statements alone. They count as part of the module's outline."""
+    found = []
+    for node in (pending := list(tree.body)):
+        if type(node) is ast.Assign or type(node) is ast.Expr:
+            continue
+        if isinstance(node, (ast.Global, ast.Nonlocal)):
+            found.append(node)
+        elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            pending += unrecorded(node.body)
+        for block in blocks(node):
+            pending += block
+    return found
 
 
 def parameters(node: Function | ast.Lambda) -> list[ast.arg]:

@@ -2,14 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar, cast
 
 from kcheck.semantic.binder import Binding, Import, SymbolTable
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import position
+from kcheck.semantic.reads import BYTES, IMPORTS, MATCH, NO_OTHER_MATCH, PRESENCE, Reads, key
 from kcheck.semantic.references import Reference
 from kcheck.source.files import SourceError, Sources
+from kcheck.source.skimming import ImportLine, Search, import_lines
 
 _NEVER_READ = frozenset({"torch", "numpy", *sys.stdlib_module_names})
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
@@ -34,12 +36,12 @@ Symbol = Package | Defined | str
 Seen = set[tuple[str, str]]
 """The files and names that one look-up has passed."""
 Answers = dict[Hashable, tuple[object, set[str]]]
-"""What has been worked out from the files, with the paths that it took."""
+"""What has been worked out from the files, with what was read for it."""
 _Answer = TypeVar("_Answer")
 
 
 class Project:
-    """The project as seen from one checked file. `touched` is every path that was tried."""
+    """The project as seen from one checked file."""
 
     def __init__(
         self,
@@ -48,45 +50,80 @@ class Project:
         parsed: dict[str, Module] | None = None,
         answers: Answers | None = None,
         modelled: Collection[str] = (),
+        reads: Reads | None = None,
     ) -> None:
-        """`modelled` are the packages that are not read, even where their source is at hand."""
+        """`modelled` are the packages that are not read, even where their source is at hand.
+        `reads` is that of the modules in `parsed`, which from now on record for this project."""
         self.sources = sources
         self.roots = tuple(roots)
-        self.touched: set[str] = set()
+        self._reads = reads or Reads()
+        self._reads.keys = set()
         self.denoted: dict[tuple[SymbolTable, str], Reference | Package | None] = {}
         """What a `Resolver` has found a name in a scope to stand for."""
         self._modelled = modelled
         self._parsed = {} if parsed is None else parsed
         self._answers = {} if answers is None else answers
 
+    @property
+    def touched(self) -> set[str]:
+        """The keys of all that has been read or looked for. A user of `sources` adds the path."""
+        return self._reads.keys
+
     def ask(self, question: Callable[..., _Answer], *arguments: Hashable) -> _Answer:
         """`question(self, *arguments)`, worked out once for all the files of a run."""
-        key = question, arguments, self.roots
-        if (known := self._answers.get(key)) is None:
-            outer, self.touched = self.touched, set()
+        asked = question, arguments, self.roots
+        if (known := self._answers.get(asked)) is None:
+            denoted, self.denoted = self.denoted, {}  # What was read for these would be missed.
             try:
-                known = self._answers[key] = question(self, *arguments), self.touched
+                known = self._answers[asked] = self._reads.of(question, self, *arguments)
             finally:
-                outer |= self.touched
-                self.touched = outer
+                self.denoted = denoted
         else:
-            self.touched |= known[1]
+            self._reads.keys |= known[1]
         return cast(_Answer, known[0])
 
     def exists(self, path: str) -> bool:
+        """`has_file`, for a file that is about to be read."""
         self.touched.add(path)
-        return self.sources.read(path) is not None
+        return self.sources.data(path) is not None
+
+    def has_file(self, path: str) -> bool:
+        self.touched.add(key(path, PRESENCE))
+        return self.sources.data(path) is not None
+
+    def imports_of(self, path: str) -> tuple[ImportLine, ...]:
+        self.touched.add(key(path, IMPORTS))
+        source = self.sources.read(path)
+        return import_lines(source) if source else ()
+
+    def passing(self, search: Search, paths: Iterable[str]) -> Iterator[str]:
+        """Those of some files that pass a search. The result must depend on their presence."""
+        answers = self._answers.setdefault(search, ({}, set()))
+        known, word = cast(dict[str, bool], answers[0]), search.word.encode()
+        for path in paths:
+            if (passes := known.get(path)) is None:
+                source = word in (self.sources.data(path) or b"") and self.sources.read(path)
+                passes = known[path] = bool(source and search.passes(source))
+            if passes:
+                self.touched.add(key(path, MATCH, search.dumps()))
+                yield path
+        self.touched.add(key("", NO_OTHER_MATCH, search.dumps()))
 
     def module(self, path: str) -> Module | None:
         """The module in a file, or None if there is none. Raises `SourceError`."""
-        self.touched.add(path)
         source = self.sources.read(path)
         if source is None:
+            self.touched.add(key(path, PRESENCE))
             return None
         module = self._parsed.pop(path, None)
-        if module is None or module.source.data != source.data:
-            module = Module(source)
+        if module is None or module.unrecorded_source.data != source.data:
+            try:
+                module = Module(source, self._reads)
+            except SourceError:
+                self.touched.add(key(path, BYTES))
+                raise
         self._parsed[path] = module  # most recently used last
+        self.touched.add(module.key)
         return module
 
     def file_of(self, package: Package) -> str | None:
@@ -94,7 +131,7 @@ class Project:
 
     def _file_of(self, package: Package) -> str | None:
         for path in (os.path.join(package.stem, "__init__.py"), package.stem + ".py"):
-            if self.exists(path):
+            if self.has_file(path):
                 return path
         return None
 
@@ -133,7 +170,7 @@ class Project:
 
     def is_in_package(self, folder: str) -> bool:
         """Whether a folder, or one above it, has an `__init__.py`."""
-        return any(self.exists(os.path.join(above, "__init__.py")) for above in _upward(folder))
+        return any(self.has_file(os.path.join(above, "__init__.py")) for above in _upward(folder))
 
     def _roots_for(self, folder: str, first: str) -> list[str]:
         enclosing = [os.path.dirname(f) for f in _upward(folder) if os.path.basename(f) == first]
@@ -144,12 +181,12 @@ class Project:
         """The folder above the package, the script's own, and those up to the project's root."""
         above = folder
         for above in _upward(folder):
-            if not self.exists(os.path.join(above, "__init__.py")):
+            if not self.has_file(os.path.join(above, "__init__.py")):
                 break
         between = []
         for parent in _upward(above):
             between.append(parent)
-            if any(self.exists(os.path.join(parent, marker)) for marker in PROJECT_MARKERS):
+            if any(self.has_file(os.path.join(parent, marker)) for marker in PROJECT_MARKERS):
                 return [above, folder, *between, os.path.join(parent, "src")]
         return [above, folder]
 

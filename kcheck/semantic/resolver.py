@@ -11,6 +11,7 @@ from kcheck.semantic.binder import Import
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import Function, statements
 from kcheck.semantic.project import Defined, Package, Project, Symbol
+from kcheck.semantic.reads import DEFINITIONS, key
 from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
@@ -306,5 +307,8 @@ class Resolver:
 
 def _definitions_in(project: Project, package: Package) -> frozenset[str]:
     path = project.file_of(package)
-    source = project.sources.read(path) if path else None
+    if path is None:
+        return frozenset()
+    project.touched.add(key(path, DEFINITIONS))
+    source = project.sources.read(path)
     return top_level_definitions(source) if source else frozenset()

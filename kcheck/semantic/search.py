@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import PROJECT_MARKERS, Project
+from kcheck.semantic.reads import PRESENCE, key
 from kcheck.source.files import SourceError
+from kcheck.source.skimming import Search
 
 _MAX_FILES = 20_000
 _INSTALLED = ("site-packages", "dist-packages", "node_modules")
@@ -22,18 +24,15 @@ def any_module(
     true whatever else changes, so only a no makes the result depend on every file.
     """
     files, looked_at = project.ask(_files_around, near.folder)
-    wanted = word.encode()
-    expression = re.compile(pattern.encode() or re.escape(wanted) + rb"\b")
-    for path in (near.path, *files):
-        data = project.sources.data(path) or b""
-        if wanted in data and expression.search(data):
-            try:
-                module = project.module(path)
-            except SourceError:
-                return True  # it may hold anything
-            if module and test(module):
-                return True
-    project.touched |= looked_at
+    search = Search("pattern", word, pattern or re.escape(word) + r"\b")
+    for path in project.passing(search, (near.path, *files)):
+        try:
+            module = project.module(path)
+        except SourceError:
+            return True  # it may hold anything
+        if module and test(module):
+            return True
+    project.touched.update(looked_at)
     return len(files) > _MAX_FILES
 
 
@@ -47,19 +46,21 @@ def root_of(project: Project, folder: str) -> str | None:
     """The nearest folder that marks a project, or else the outermost package."""
     outermost = None
     while os.path.basename(folder) not in ("", *_INSTALLED):
-        if any(project.exists(os.path.join(folder, marker)) for marker in PROJECT_MARKERS):
+        if any(project.has_file(os.path.join(folder, marker)) for marker in PROJECT_MARKERS):
             return folder
-        if project.exists(os.path.join(folder, "__init__.py")):
+        if project.has_file(os.path.join(folder, "__init__.py")):
             outermost = folder
         folder = os.path.dirname(folder)
     return outermost
 
 
 def _files_around(project: Project, folder: str) -> tuple[list[str], frozenset[str]]:
-    """The modules of the project, nearest first, and the paths that this list depends on."""
+    """The modules of the project, nearest first, and what this list depends on."""
     root = root_of(project, folder)
     files, looked_at = project.ask(_files_below, root or folder, root is not None)
-    return sorted(files, key=lambda path: -len(os.path.commonpath([path, folder]))), looked_at
+    folders = set(map(os.path.dirname, files))
+    nearness = {each: len(os.path.commonpath([each, folder])) for each in folders}
+    return sorted(files, key=lambda path: -nearness[os.path.dirname(path)]), looked_at
 
 
 def _files_below(project: Project, root: str, deep: bool) -> tuple[list[str], frozenset[str]]:
@@ -69,7 +70,7 @@ def _files_below(project: Project, root: str, deep: bool) -> tuple[list[str], fr
         files.append(path)
         if len(files) > _MAX_FILES:
             break
-    return files, frozenset({*files, *unrecorded.touched})
+    return files, frozenset({*(key(path, PRESENCE) for path in files), *unrecorded.touched})
 
 
 def _walk(project: Project, root: str, deep: bool) -> Iterator[str]:

@@ -1,30 +1,14 @@
 """What the interpreter asks about a function or a block. Answers are kept with the module."""
 
 import ast
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
 
 from kcheck.semantic.binder import bind
 from kcheck.semantic.modules import Module
+from kcheck.semantic.modules import remembered as remembered
 from kcheck.semantic.nodes import parameters as parameters
 from kcheck.semantic.nodes import position
 from kcheck.semantic.nodes import statements as statements
-
-_Node = TypeVar("_Node", bound=ast.AST)
-_Answer = TypeVar("_Answer")
-
-
-def remembered(
-    question: Callable[[Module, _Node], _Answer],
-) -> Callable[[Module, _Node], _Answer]:
-    def ask(module: Module, node: _Node) -> _Answer:
-        answer = module.notes.get((question, node), ask)
-        if answer is ask:
-            answer = module.notes[question, node] = question(module, node)
-        return cast(_Answer, answer)
-
-    return ask
 
 
 def binds_above(site: ast.AST, use: ast.AST) -> bool:

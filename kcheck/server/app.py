@@ -13,11 +13,12 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
 from kcheck.runner.memory import tuned_interpreter
+from kcheck.runner.moving import spans_of
 from kcheck.server.actions import FIX_ALL, QUICK_FIX, Actions
 from kcheck.server.lifecycle import LifecycleProtocol
 from kcheck.server.protocol import Translator
 from kcheck.server.scheduler import Document, Scheduler
-from kcheck.server.session import Session, spans_of
+from kcheck.server.session import Session
 from kcheck.server.text import Text
 from kcheck.server.watching import Watchers
 from kcheck.settings.errors import UsageError

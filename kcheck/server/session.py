@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcheck.analysis.analyzer import Analyzer
-from kcheck.diagnostics.model import Diagnostic, Span
+from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.registry import PACKAGES
 from kcheck.options import Options, Outcome
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
-from kcheck.runner.examine import Examiner, Result, Task
+from kcheck.runner.examine import Examiner
 from kcheck.runner.memory import Collector
+from kcheck.runner.moving import spans_of
+from kcheck.runner.results import Result, Task, refreshed
 from kcheck.runner.run import Progress, Request, Run, default_cache_folder
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project, Seen, Symbol
+from kcheck.semantic.reads import Reads, paths_in
 from kcheck.server.text import Text
 from kcheck.source.files import Source, SourceError, Sources, read_bytes
 
@@ -62,7 +65,8 @@ class Session:
         self._workspace = workspace
         self.interrupt = threading.Event()
         self.modules: dict[str, Module] = {}
-        self.results: dict[str, tuple[Task, Result]] = {}
+        self.reads = Reads()
+        self.results: dict[str, Result] = {}
         self.collector = Collector()
         self._earlier: Module | None = None
         self._surveys: dict[str, _Survey] = {}
@@ -72,6 +76,11 @@ class Session:
     def checkpoint(self) -> None:
         if self.interrupt.is_set():
             raise Interrupted
+
+    def kept_source(self, path: str, sources: Sources) -> Source | None:
+        """The file with the tree that it had, if it has not changed."""
+        source = self.modules[path].unrecorded_source if path in self.modules else None
+        return source if source and source.data == sources.data(path) else None
 
     def findings(self, path: str, buffers: Mapping[str, Text], with_callers: bool) -> Findings:
         """What `kcheck check` reports for the file. Raises `UsageError`."""
@@ -86,7 +95,7 @@ class Session:
         finally:
             self.settings_files |= run.settings.files_read
         for name in buffers.keys() - self._sound.keys():  # imported before its own turn came
-            if name in self.modules and self.modules[name].source.data == run.sources.data(name):
+            if self.kept_source(name, run.sources):
                 self._sound[name] = buffers[name].content
         texts = {path: buffers[path]}
         for other in {span.path for one in found for span in spans_of(one)} - {path}:
@@ -103,17 +112,17 @@ class Session:
             run = self._run(path, buffers, content, with_callers)
         if not self._parses(run, path) or run.settings.excludes(path):
             return Revealed(Staging(path), Text(content), True)
-        stamps, own = run.examiner.stamps, run.options(path)
+        stamp, own = run.examiner.versions.stamp, run.options(path)
         run.with_callers = True
         callers = run.callers(frozenset([path]))
         kept = self._surveys.get(path)
-        if not (kept and kept.asked == (own, callers) and kept.stamp == stamps.of(kept.read)):
+        if not (kept and kept.asked == (own, callers) and kept.stamp == stamp(kept.read)):
             complete = with_callers or not callers
             staging = survey(run, path, callers if complete else [])
             if not complete:
                 return Revealed(staging, Text(content), False)
-            read = sorted({name for project in run.analyzer.projects for name in project.touched})
-            kept = self._surveys[path] = _Survey(staging, (own, callers), read, stamps.of(read))
+            read = sorted(paths_in(key for keys in run.analyzer.touched for key in keys))
+            kept = self._surveys[path] = _Survey(staging, (own, callers), read, stamp(read))
         return Revealed(kept.staging, Text(content), True)
 
     def _run(
@@ -144,11 +153,6 @@ class Session:
             return False
 
 
-def spans_of(found: Diagnostic) -> list[Span]:
-    edits = found.fix.edits if found.fix else ()
-    return [found.span, *(label.span for label in found.labels), *(edit.span for edit in edits)]
-
-
 def _on_disk(run: Run, path: str) -> str:
     source = run.sources.read(path)
     try:
@@ -167,8 +171,7 @@ class _KeptSources(Sources):
 
     def read(self, path: str) -> Source | None:
         self._session.checkpoint()
-        kept = self._session.modules.get(path)
-        return kept.source if kept and kept.source.data == self.data(path) else super().read(path)
+        return self._session.kept_source(path, self) or super().read(path)
 
 
 class _StoppableProject(Project):
@@ -184,15 +187,20 @@ class _StoppableProject(Project):
 class _KeptAnalyzer(Analyzer):
     def __init__(self, session: Session, sources: Sources) -> None:
         super().__init__(sources)
-        self._session, self._parsed = session, session.modules
-        self.projects: list[Project] = []
+        self._session, self._parsed, self._reads = session, session.modules, session.reads
+        self.touched: list[set[str]] = []
 
     def project(self, options: Options) -> Project:
         project = _StoppableProject(
-            self.sources, options.source_roots, self._parsed, self._answers, PACKAGES.values()
+            self.sources,
+            options.source_roots,
+            self._parsed,
+            self._answers,
+            PACKAGES.values(),
+            self._reads,
         )
         project.session = self._session
-        self.projects.append(project)
+        self.touched.append(project.touched)
         return project
 
 
@@ -230,17 +238,12 @@ class _Round(Run):
         return {task.path: self._outcome(task) for task in tasks}
 
     def _outcome(self, task: Task) -> Outcome:
-        stamps, results = self.examiner.stamps, self.session.results
-        if task.faults:  # A new caller may be in any file, which only the cache looks out for.
-            results = {}
-        asked, result = results.get(task.path, (None, None))
-        if not (result and asked == task and result.stamp == stamps.of(result.outcome.depends_on)):
-            if hit := self.cache.outcome(task):
-                result = Result(hit, stamps.of(hit.depends_on))
-            else:
-                result = self.examiner.examine(task)
-                self.cache.remember(task, result)
-            results[task.path] = task, result
+        kept = self.session.results.get(task.name)
+        result = kept and refreshed(kept, task, self.examiner.versions)
+        if not (result := result or self.cache.result(task)):
+            result = self.examiner.examine(task)
+            self.cache.remember(task, result)
+        self.session.results[task.name] = result
         return result.outcome
 
 

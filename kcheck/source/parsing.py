@@ -93,7 +93,7 @@ def children(node: ast.AST) -> list[ast.AST]:
     found = []
     for name in node._fields:
         value = getattr(node, name, None)
-        if type(value) is list:
+        if isinstance(value, list):
             for item in value:
                 if isinstance(item, ast.AST):
                     found.append(item)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, wraps
-from typing import TypeVar, cast
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from kcheck.source.files import Source, SourceError
 
@@ -19,15 +19,49 @@ def _string(quote: str) -> str:
     return rf"{long}|{quote}[^{quote}\\\n]*(?:\\.[^{quote}\\\n]*)*{quote}"
 
 
-_NOT_CODE = re.compile("|".join((r"#[^\n]*", _string('"'), _string("'"), r"\\\n")), re.DOTALL)
+COMMENT_OR_STRING = re.compile(
+    "|".join((r"#[^\n]*", _string('"'), _string("'"), r"\\\n")), re.DOTALL
+)
 _IMPORT = re.compile(r"(?:from\b[^\n;]*?\b)?import\b(?:\([^)]*\)|[^\n;])*")
 _DEFINITION = re.compile(r"\n(?:def|class)\s+(\w+)")
 _STAR_IMPORT = re.compile(r"import\s*\*")
 _LOOP_TARGETS = re.compile(r"\bas\b|\bfor\b(?!.*\bin\b)", re.DOTALL)
 _PUNCTUATION = re.compile(r"[][(){}\n]|[=!<>]=|=|:(?=[ \t]*\S)")
 
+_SETS_NOTHING = re.compile(r"\n[^\n#]*(?:\bgetattr\([\w.]+, |[\[{]|: )[\"']\Z")
+"""What stands before a string that is not the second argument of something like `setattr`."""
 
-def _once(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
+
+class Search(NamedTuple):
+    """A test of a file's text, which picks the files that are worth parsing."""
+
+    kind: Literal["pattern", "attribute"]
+    """Whether the text has a match for the `pattern`; or may set the attribute `word`."""
+    word: str
+    """No file passes without it. It may be empty."""
+    pattern: str = ""
+
+    def passes(self, source: Source) -> bool:
+        if self.word.encode() not in source.data:
+            return False
+        if self.kind == "pattern":
+            return bool(re.search(self.pattern.encode(), source.data))
+        with suppress(SourceError):
+            return may_assign_attribute(source, self.word) or _may_pass_name(source, self.word)
+        return False
+
+    def dumps(self) -> str:
+        return " ".join(self)
+
+    @classmethod
+    def loads(cls, text: str) -> "Search":
+        kind, word, pattern = text.split(" ", 2)
+        return cls("pattern" if kind == "pattern" else "attribute", word, pattern)
+
+
+def once(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
+    """Keeps the answer for as long as the source is kept."""
+
     @wraps(question)
     def ask(source: Source) -> _Answer:
         if question not in source.notes:
@@ -37,16 +71,16 @@ def _once(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
     return ask
 
 
-@_once
+@once
 def code_of(source: Source) -> str:
     """The text with a space for each comment, string and line continuation. Empty if unreadable."""
     try:
-        return _NOT_CODE.sub(" ", source.text)
+        return COMMENT_OR_STRING.sub(" ", source.text)
     except SourceError:
         return ""
 
 
-@_once
+@once
 def import_lines(source: Source) -> tuple[ImportLine, ...]:
     """Each import, at any depth."""
     code, found = code_of(source), list[ImportLine]()
@@ -81,6 +115,15 @@ def may_assign_attribute(source: Source, name: str) -> bool:
         if _is_left_side(code, end, depth) or _LOOP_TARGETS.search(_lead(code, start, depth)):
             return True
     return False
+
+
+def _may_pass_name(source: Source, name: str) -> bool:
+    """Whether the name may be a string between two arguments."""
+    argument = re.compile(rf"{name}(?<=[\"']{name})[\"']+(?:[\s\\)]|#.*\n)*,")
+    return any(
+        not _SETS_NOTHING.search(source.text, max(found.start() - 120, 0), found.start())
+        for found in argument.finditer(source.text)
+    )
 
 
 def _opened(code: str) -> int:

@@ -1,9 +1,11 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+from kcheck.analysis.analyzer import Analyzer
 from kcheck.cli.app import app
 
 
@@ -56,3 +58,21 @@ def project(tmp_path, monkeypatch):
     for name in ("KCHECK_CACHE_DIR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     return Project(root)
+
+
+@pytest.fixture
+def analysed(monkeypatch):
+    """The names of the files analysed since the last call."""
+    names = []
+    analyse = Analyzer.analyse
+
+    def recording(self, path, options):
+        names.append(os.path.basename(path))
+        return analyse(self, path, options)
+
+    def take():
+        taken, names[:] = sorted(names), []
+        return taken
+
+    monkeypatch.setattr(Analyzer, "analyse", recording)
+    return take

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from kcheck.analysis.analyzer import Analyzer
 from kcheck.runner import cache
 from tests.cli.samples import CALLEE, CALLER, CLEAN, COMMAND, EARLY_EXIT, RECEIVER, spawn
 
@@ -54,24 +53,6 @@ VERSIONS = {
 }
 
 
-@pytest.fixture
-def analysed(monkeypatch):
-    """The names of the files analysed since the last call."""
-    names = []
-    analyse = Analyzer.analyse
-
-    def recording(self, path, options):
-        names.append(os.path.basename(path))
-        return analyse(self, path, options)
-
-    def take():
-        taken, names[:] = sorted(names), []
-        return taken
-
-    monkeypatch.setattr(Analyzer, "analyse", recording)
-    return take
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_cached_run_equals_a_cold_one_after_any_edits(project, seed):
     chance = random.Random(seed)
@@ -98,7 +79,7 @@ def test_only_what_an_edit_can_affect_is_analysed_again(project, analysed):
     assert analysed() == ["callee.py", "caller.py", "own.py"]
     assert project.report() == first
     assert analysed() == []
-    project.write({"callee.py": CALLEE + "\n"})
+    project.write({"callee.py": CALLEE.replace("1.0", "2.0")})
     project.check()
     assert analysed() == ["callee.py", "caller.py"]
 

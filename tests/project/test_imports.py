@@ -3,6 +3,7 @@
 import pytest
 
 from kcheck.semantic.project import Project
+from kcheck.semantic.reads import paths_in
 from kcheck.source.files import Sources
 
 F = "def f(): ...\n"
@@ -168,7 +169,7 @@ def test_every_path_that_could_change_the_answer_is_recorded(tree):
     tree.write({"a.py": "from b import f", "b.py": "from c import f", "other.py": ""})
     project = tree.project()
     assert tree.resolve("a.py", "f", project) == "c.f"
-    touched = set(map(tree.name, project.touched))
+    touched = set(map(tree.name, paths_in(project.touched)))
     assert touched >= {"a.py", "b.py", "b/__init__.py", "c.py", "c/__init__.py"}
     assert "other.py" not in touched
 
@@ -190,4 +191,4 @@ def test_an_answer_from_another_file_s_analysis_brings_the_paths_that_it_took(tr
     assert tree.resolve("a.py", "f", second) == "b.py:f"
     assert all(answers[key] is known[key] for key in answers)
     assert second.touched == first.touched
-    assert tree.path("b/__init__.py") in second.touched
+    assert tree.path("b/__init__.py") in paths_in(second.touched)

@@ -210,7 +210,7 @@ class Launches(Listener):
 @syntax.remembered
 def _defined_beside_a_wait(module: Module, tree: ast.Module) -> set[str]:
     """The names of a module's functions, if its code has the instruction."""
-    nodes = list(ast.walk(tree)) if _INSTRUCTION in module.source.text else []
+    nodes = list(ast.walk(tree)) if module.has_word(_INSTRUCTION) else []
     inert = {node.value for node in nodes if type(node) is ast.Expr}
     strings = (str(n.value) for n in nodes if type(n) is ast.Constant and n not in inert)
     if not any(_INSTRUCTION in (word or "") for word in (*strings, *map(syntax.last_name, nodes))):

@@ -12,10 +12,11 @@ from kcheck.engine.closures import Frame
 from kcheck.engine.give_ups import Reason
 from kcheck.semantic.project import Package, Project
 from kcheck.source.files import SourceError
-from kcheck.source.skimming import import_lines
+from kcheck.source.skimming import Search
 
 _CAPABILITY = "folds-const-expr-operands"
 _REWRITER_METHOD = "visit_If"
+_NAMES_METHOD = Search("pattern", _REWRITER_METHOD)
 _FOLDING_PACKAGE = "quack"
 """Importing it patches the rewriter for the whole process. Where its source is part of the
 project, that is read like any other."""
@@ -63,7 +64,7 @@ def is_patched(ev: CuteInterpreter, name: str) -> bool:
 def _imported_by(project: Project, path: str, limit: int) -> _Import:
     """The effects of a file and all that it imports. `files` are those that were left unread."""
     pending, folder = [path], os.path.dirname(path)
-    while os.path.dirname(folder) != folder and project.exists(
+    while os.path.dirname(folder) != folder and project.has_file(
         init := os.path.join(folder, "__init__.py")
     ):
         pending.append(init)
@@ -82,14 +83,12 @@ def _imported_by(project: Project, path: str, limit: int) -> _Import:
 
 
 def _effects_of_import(project: Project, path: str) -> _Import:
-    source = project.sources.read(path) if project.exists(path) else None
-    if source is None:
-        return _Import(False)
-    if _REWRITER_METHOD.encode() in source.data and _assigns_method(project, path):
+    imports = project.imports_of(path)
+    if path in project.passing(_NAMES_METHOD, [path]) and _assigns_method(project, path):
         return _Import(True)
     stems: list[str] = []
     brings_quack = False
-    for level, dotted, names in import_lines(source):
+    for level, dotted, names in imports:
         if package := project.find(os.path.dirname(path), dotted, level):
             stems += package.stem, *(os.path.join(package.stem, name) for name in names)
             top = project.find(os.path.dirname(path), dotted.partition(".")[0], level)

@@ -114,7 +114,7 @@ def _may_gain_protocol(cls: Class) -> bool:
 @syntax.remembered
 def _adds_protocol(module: Module, tree: ast.Module) -> bool:
     """Whether code in a module gives the protocol to classes after they are made."""
-    for node in ast.walk(tree) if _PROTOCOL in module.source.text else ():
+    for node in ast.walk(tree) if module.has_word(_PROTOCOL) else ():
         match node:
             case ast.Attribute(_, name, ast.Store()) | ast.keyword(name) if name == _PROTOCOL:
                 return True
