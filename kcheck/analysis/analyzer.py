@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from kcheck.analysis.run import Run, revise, run_driver
+from kcheck.analysis.run import Run, gravest, revise, run_driver
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.dialects.dialect import Dialect
@@ -65,8 +65,8 @@ class Analyzer:
                     diagnostics.append(fault.reported)
                     if any(variant.condition or variant.breaks for variant in fault.variants):
                         faults.append(fault)
-            of_api = [_unless_dead(found, [run for _, run in runs]) for found in of_api]
-            newest = runs[0][1] if runs else None
+            of_api = [_unless_dead(found, runs) for found in of_api]
+            newest = runs[0] if runs else None
             if newest:
                 functions, incomplete = functions + newest.functions, incomplete + newest.incomplete
             if (newest and newest.functions) or imports(module.source, dialect.package):
@@ -110,28 +110,28 @@ def _unless_dead(found: Diagnostic, runs: list[Run]) -> Diagnostic:
     return replace(found, severity="note", notes=(*found.notes, note))
 
 
-def _runs(
-    dialect: Dialect, project: Project, module: Module, options: Options
-) -> list[tuple[list[str], Run]]:
-    """Run once for each group of releases that treat this module alike, newest first."""
-    runs: list[tuple[list[str], Run]] = []
-    for version in reversed(dialect.target(options).releases):
-        if group := next((group for group, run in runs if run.stands_for(version)), None):
-            group.append(version)
-        elif driver := dialect.driver(project, module, options, version):
-            runs.append(([version], run_driver(driver)))
+def _runs(dialect: Dialect, project: Project, module: Module, options: Options) -> list[Run]:
+    """One run for the newest release and all that it can stand for, and so on for the rest."""
+    runs, left = [], dialect.target(options).releases[::-1]
+    while left and (driver := dialect.driver(project, module, options, left[0])):
+        driver.release.cover(left[1:], driver.ev.symbols)
+        runs.append(run := run_driver(driver))
+        covered = {version for versions, _ in run.releases for version in versions}
+        left = tuple(version for version in left if version not in covered)
     return runs
 
 
-def _combine(target: Target, runs: list[tuple[list[str], Run]]) -> Iterable[Fault]:
+def _combine(target: Target, runs: list[Run]) -> Iterable[Fault]:
     """One fault for each rule and place, whichever releases have it."""
     found: dict[tuple[str, Span], tuple[Diagnostic, set[str], dict[Variant, None]]] = {}
-    for releases, run in runs:
-        for cause, diagnostic in run.diagnostics.items():
+    groups = (group for run in runs for group in run.releases)
+    for releases, reports in sorted(groups, key=lambda group: -target.releases.index(group[0][0])):
+        for of_cause in reports.values():
+            diagnostic = gravest(of_cause)
             key = diagnostic.rule, diagnostic.span
             _, affected, variants = found.setdefault(key, (diagnostic, set(), {}))
             affected.update(releases)
-            variants.update(run.variants.get(cause, {}))
+            variants.update(of_cause)
     for diagnostic, affected, variants in found.values():
         notes = []
         if len(affected) < len(target.releases):

@@ -1,4 +1,4 @@
-"""The analysis of one module, for one release of one DSL."""
+"""The analysis of one module, for one DSL."""
 
 import ast
 from abc import ABC, abstractmethod
@@ -103,8 +103,8 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         """The kernel that a call of `factory` returns compiled, and what that then takes."""
         return None
 
-    def revised(self, diagnostic: Diagnostic) -> Diagnostic:
-        """A diagnostic, in the light of all the module's entry points."""
+    def revised(self, diagnostic: Diagnostic, version: str) -> Diagnostic:
+        """A diagnostic for one release, in the light of all the module's entry points."""
         return diagnostic
 
     @abstractmethod

@@ -1,41 +1,32 @@
-"""One release of a DSL, as an analysis sees it."""
+"""The releases of a DSL that one run stands for, and what the analysis may ask of them."""
 
-import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cache, reduce
 from typing import TypeVar, cast
 
-from kcheck.api.table import Entry, Table, table
+from kcheck.api.table import Table, table
 from kcheck.dialects.capability import Capability
+from kcheck.dialects.descriptions import Descriptions, Lookup
+from kcheck.engine.symbols import Symbols
+from kcheck.engine.values import STATIC, Sym
+from kcheck.logic.atoms import Test
+from kcheck.logic.bdd import FALSE, TRUE, Cond, members
 
 _Answer = TypeVar("_Answer")
 _Subject = TypeVar("_Subject", bound=Hashable)
-
-
-class _Watched(Entry):
-    """An entry that notes which of its fields are read, and what is looked for in them."""
-
-    plain: Entry
-    read: set[str]
-    sought: set[tuple[Callable[[Entry, str], bool], str]]
-
-    def has(self, trait: str) -> bool:
-        self.sought.add((Entry.has, trait))
-        return self.plain.has(trait)
-
-    def derives_from(self, base: str) -> bool:
-        self.sought.add((Entry.derives_from, base))
-        return self.plain.derives_from(base)
-
-    def __getattribute__(self, name: str) -> object:
-        if name in Entry._fields:
-            super().__getattribute__("read").add(name)
-        return super().__getattribute__(name)
+Consultation = Callable[[Table, str, str], bool]
+"""A question to the library's table, about a release and a word."""
 
 
 class Release:
-    """Records every question put to it. Another release that answers them all alike would lead
-    to the same findings, and needs no run of its own."""
+    """One release, and perhaps older ones that the same run is to cover.
+
+    Where they differ, `when`, `cases` and `where` answer with a condition: the release is then one
+    more variable of the specialisation. The other questions get the newest one's answer, and a
+    release that would give another is left to a run of its own.
+
+    A set of releases is an integer with a bit for each, the newest lowest.
+    """
 
     def __init__(
         self,
@@ -45,88 +36,140 @@ class Release:
         overrides: Mapping[str, bool],
     ) -> None:
         self._dialect = dialect
-        self._version = version
         self._capabilities = capabilities
         self.overrides = overrides
         """The capabilities that the configuration, or the running program, decides."""
-        self._had: dict[str, bool] = {}
-        self._entries: dict[str, _Watched | None] = {}
-        self._consulted: dict[tuple[Callable[[Table, str, str], bool], str], bool] = {}
-        self._answers: dict[tuple[Callable[..., object], Hashable], object] = {}
+        self._symbols: Symbols | None = None
+        self._variables: dict[int, Cond] = {}
+        """For a set of releases, the test of being one of them."""
+        self._begin((version,))
+
+    def _begin(self, versions: tuple[str, ...]) -> None:
+        self._versions = versions
+        self.is_a_range = len(versions) > 1
+        self._all = self._alike = (1 << len(versions)) - 1
+        self._library = Descriptions(self._dialect, versions)
+        self.entry = self._library.entry
+        """What any of them has under a dotted name."""
+        self._having: dict[str, int] = {}
+        self._answers: dict[tuple[Callable[..., object], Hashable, bool], object] = {}
+
+    def cover(self, older: Sequence[str], symbols: Symbols) -> None:
+        """Stand for these releases too, newest first. Nothing may have been asked yet."""
+        self._symbols = symbols
+        self._begin((self._versions[0], *older))
+
+    def covered(self) -> list[str]:
+        """The releases that have answered every question alike so far."""
+        return self._named(self._alike & ~self._library.contradicted())
 
     def has(self, capability: str) -> bool:
-        if capability in self.overrides:
-            return self.overrides[capability]
-        if capability not in self._had:
-            self._had[capability] = self._capabilities[capability].is_in(self._version)
-        return self._had[capability]
+        return self._decide(self._with(capability))
 
-    def entry(self, name: str) -> Entry | None:
-        """What the library has under a dotted name. Only the fields that are read count."""
-        if name not in self._entries:
-            found = _lookup(self._dialect, self._version, name)
-            self._entries[name] = watched = found and _Watched(*found)
-            if found and watched:
-                watched.plain, watched.read, watched.sought = found, set(), set()
-        return self._entries[name]
+    def when(self, capability: str, is_had: bool = True) -> Cond:
+        having = self._with(capability)
+        return self._among(having if is_had else ~having)
 
-    def ask(
-        self,
-        question: Callable[[Callable[[str], Entry | None], _Subject], _Answer],
-        subject: _Subject,
-    ) -> _Answer:
-        """`question` gets a way to look names up in the library. Only its answer is recorded, so
-        it must depend on nothing but its arguments."""
-        key = question, subject
+    def differs_in(self, capability: str) -> bool:
+        return self._with(capability) & self._alike not in (0, self._alike)
+
+    def is_had_by(self, version: str, capability: str) -> bool:
+        return bool(self._with(capability) >> self._versions.index(version) & 1)
+
+    def ask(self, question: Callable[[Lookup, _Subject], _Answer], subject: _Subject) -> _Answer:
+        """`question` gets a way to look names up, and must depend on nothing but its arguments.
+        A release that lacks a name is taken to have it as the others do."""
+        key = question, subject, True
         if key not in self._answers:
-            self._answers[key] = _answer(self._dialect, self._version, question, subject)
+            answers = list(self._library.answers(question, subject, fills_gaps=True))
+            self._answers[key] = newest = answers[0][0]
+            self._alike &= sum(releases for answer, releases in answers if answer == newest)
         return cast(_Answer, self._answers[key])
 
-    def consult(self, question: Callable[[Table, str, str], bool], word: str) -> bool:
-        """Like `ask`, for a question that needs more of the table. It gets the release too."""
-        if (question, word) not in self._consulted:
-            self._consulted[question, word] = question(table(self._dialect), self._version, word)
-        return self._consulted[question, word]
+    def cases(
+        self, question: Callable[[Lookup, _Subject], _Answer | None], subject: _Subject
+    ) -> list[tuple[_Answer, Cond]]:
+        """Each answer but None, with the releases that give it from their own library."""
+        key = question, subject, False
+        if key not in self._answers:
+            found: dict[_Answer, int] = {}
+            for answer, releases in self._library.answers(question, subject, fills_gaps=False):
+                if answer is not None:
+                    found[answer] = found.get(answer, 0) | releases
+            self._answers[key] = [(answer, self._among(some)) for answer, some in found.items()]
+        return cast(list[tuple[_Answer, Cond]], self._answers[key])
 
-    def answers_like(self, version: str, or_less: bool = False) -> bool:
-        """With `or_less`, it may also know nothing where this one knows something. That leads to
-        no finding, so it is enough unless this one has some whose releases must be named."""
-        return not any(True for _ in self._differences(version, or_less))
+    def consult(self, question: Consultation, word: str) -> bool:
+        return self._decide(_consult(self._dialect, self._versions, question, word))
 
-    def _differences(self, version: str, or_less: bool) -> Iterator[Hashable]:
-        for name, had in self._had.items():
-            if self._capabilities[name].is_in(version) != had:
-                yield name
-        for name, own in self._entries.items():
-            other = _lookup(self._dialect, version, name)
-            if own is None or other is None:
-                if (own is None) != (other is None) and not (or_less and other is None):
-                    yield name
-                continue
-            if any(test(other, word) != test(own.plain, word) for test, word in own.sought):
-                yield name
-            for field in own.read:
-                told = getattr(other, field)
-                if told != getattr(own.plain, field) and not (or_less and told is None):
-                    yield name, field
-        for (question, subject), answer in self._answers.items():
-            told = _answer(self._dialect, version, question, subject)
-            if told != answer and not (or_less and not told):
-                yield question, subject
-        for (consulted, word), was in self._consulted.items():
-            if consulted(table(self._dialect), version, word) != was:
-                yield consulted, word
+    def where(self, question: Consultation, name: str) -> Cond:
+        """The releases that say yes of a dotted name, under any spelling that the code has used."""
+        found = 0
+        for spelling in self._library.spellings(name):
+            found |= _consult(self._dialect, self._versions, question, spelling)
+        return self._among(found)
+
+    @property
+    def tests(self) -> int:
+        """The variables of the conditions that stand for the release, as a bit set."""
+        return sum(self._bound.logic.support[test] for test in self._variables.values())
+
+    def settings(self, tests: int) -> Iterator[tuple[list[str], Cond]]:
+        """The groups of releases that some of `tests` tell apart, each with their outcomes."""
+        logic, groups = self._bound.logic, [(self._alike, TRUE)]
+        for releases, test in self._variables.items():
+            if logic.support[test] & tests:
+                groups = [
+                    (group & part, logic.both(setting, outcome))
+                    for group, setting in groups
+                    for part, outcome in ((releases, test), (~releases, logic.negate(test)))
+                    if group & part
+                ]
+        return ((self._named(group), setting) for group, setting in groups)
+
+    def newest_setting(self) -> Cond:
+        return reduce(self._bound.logic.both, self._variables.values(), TRUE)
+
+    @property
+    def _bound(self) -> Symbols:
+        assert self._symbols, "one release needs no variables"
+        return self._symbols
+
+    def _named(self, releases: int) -> list[str]:
+        return [self._versions[position] for position in members(releases)]
+
+    def _with(self, capability: str) -> int:
+        found = self._having.get(capability)
+        if found is None:
+            if capability in self.overrides:
+                found = self._all * self.overrides[capability]
+            else:
+                found = _having(self._capabilities[capability], self._versions)
+            self._having[capability] = found
+        return found
+
+    def _decide(self, releases: int) -> bool:
+        self._alike &= releases if releases & 1 else ~releases
+        return bool(releases & 1)
+
+    def _among(self, releases: int) -> Cond:
+        if releases & self._alike in (0, self._alike):
+            return TRUE if releases & 1 else FALSE
+        if not releases & 1:
+            return self._bound.logic.negate(self._among(~releases))
+        releases &= self._all
+        if releases not in self._variables:
+            subject = Sym(STATIC, 0, "")
+            self._variables[releases] = self._bound.atom(subject, Test.TRUE)
+        return self._variables[releases]
 
 
 @cache
-def _lookup(dialect: str, version: str, name: str) -> Entry | None:
-    """The table also describes the standard classes that the library's own derive from."""
-    is_standard = name.partition(".")[0] in sys.stdlib_module_names
-    return None if is_standard else table(dialect).lookup(name, version)
+def _having(capability: Capability, versions: tuple[str, ...]) -> int:
+    return sum(capability.is_in(version) << place for place, version in enumerate(versions))
 
 
 @cache
-def _answer(
-    dialect: str, version: str, question: Callable[..., object], subject: Hashable
-) -> object:
-    return question(partial(_lookup, dialect, version), subject)
+def _consult(dialect: str, versions: tuple[str, ...], question: Consultation, word: str) -> int:
+    known = table(dialect)
+    return sum(question(known, version, word) << place for place, version in enumerate(versions))

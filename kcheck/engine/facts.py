@@ -27,6 +27,8 @@ class Site(NamedTuple):
     regions: tuple[Region, ...]
     loops_entered: Cond = TRUE
     """When the Python loops around it, whose lengths are not known, have any pass."""
+    entered: Cond | None = None
+    """When its function is called, if that is not the frame's `entry_pc`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,10 @@ class Fact:
     @property
     def cause_reached(self) -> Cond:
         return self.placed.cause_reached
+
+    @property
+    def entered(self) -> Cond:
+        return self.placed.entered or self.frame.entry_pc
 
     @property
     def regions(self) -> tuple[Region, ...]:

@@ -1,7 +1,7 @@
 """From facts to diagnostics: each rule's check, then the judgement of the specialisation."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from textwrap import dedent
 from typing import Any, TypeVar
@@ -59,13 +59,17 @@ class Checks:
 
         return register
 
-    def run(self, ev: Interpreter) -> Iterator[tuple[Hashable, Variant]]:
-        """Judge the entry point that has just been run.
+    def run(
+        self, ev: Interpreter, facts: Iterable[Fact], assumptions: Sequence[Cond]
+    ) -> Iterator[tuple[Hashable, Variant]]:
+        """Judge facts of the entry point that has just been run.
 
         Gives each way in which a fault comes about, with a key that is equal for one cause.
         """
-        found = list(self._findings(ev.conclude()))
-        judge = Judge(ev.symbols.atoms, ev.assumptions)
+        found = list(self._findings(facts))
+        if not found:
+            return
+        judge = Judge(ev.symbols.atoms, assumptions)
         exporter = Exporter(ev, judge)
         settled: set[Hashable] = set()
         variants = Counter[Hashable]()
@@ -152,11 +156,11 @@ def _for_callers(
         if exporter.needs_unlikely_none(when):
             return variant
         only_none = all(judge.atoms[index].test is Test.IS_NONE for index, _ in verdict.example)
-        if doubts.NEEDS_NONE in against and only_none and fact.use_reached != fact.frame.entry_pc:
+        if doubts.NEEDS_NONE in against and only_none and fact.use_reached != fact.entered:
             return variant  # a call that passes None may also pass what avoids the use
         variant = variant._replace(produced=produced)
     elif variant.diagnostic.severity == "error" and function and not finding.calls:
-        if when in (fact.frame.entry_pc, TRUE) and not fact.shows_on_device:
+        if when in (fact.entered, TRUE) and not fact.shows_on_device:
             variant = variant._replace(breaks=function.position)
     if isinstance(fact, Demand) and fact.may_hold_elsewhere:
         return variant._replace(produced=None)

@@ -29,6 +29,7 @@ from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Phase
 from kcheck.engine.values import RUNTIME, Staged, Value
+from kcheck.logic.bdd import TRUE
 from kcheck.options import Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
@@ -104,12 +105,16 @@ class CuteDriver(Driver[CuteState]):
         is_jit = function.role is Role.JIT
         return boundaries.for_the_function(self.ev, call, is_compiled=False) if is_jit else call
 
-    def revised(self, diagnostic: Diagnostic) -> Diagnostic:
+    def revised(self, diagnostic: Diagnostic, version: str) -> Diagnostic:
         if diagnostic.fix and not holds_for_all_callers(
             diagnostic.fix, self.ev.dsl.unsettled_tests
         ):
             diagnostic = replace(diagnostic, fix=None)
-        if diagnostic.code and diagnostic.code.isupper() and not self.release.has("error-codes"):
+        if (
+            diagnostic.code
+            and diagnostic.code.isupper()
+            and not self.release.is_had_by(version, "error-codes")
+        ):
             diagnostic = replace(diagnostic, code=None)
         return diagnostic
 
@@ -221,11 +226,11 @@ class CuteDriver(Driver[CuteState]):
         node = decorator.node
         if node is not function.decorators[-1]:
             is_descriptor = function.binding is not MethodKind.INSTANCE
-            if is_descriptor or not self.release.has("inner-decorator-allowed"):
-                self.ev.record(BadDecorator(node, function, is_bare_name=False))
+            when = TRUE if is_descriptor else self.release.when("inner-decorator-allowed", False)
+            self.ev.record(BadDecorator(node, function, is_bare_name=False), when)
         elif type(node.func if type(node) is ast.Call else node) is ast.Name:
-            if not self.release.has("bare-jit-name"):
-                self.ev.record(BadDecorator(node, function, is_bare_name=True))
+            when = self.release.when("bare-jit-name", False)
+            self.ev.record(BadDecorator(node, function, is_bare_name=True), when)
 
 
 def _may_compile(module: Module, node: ast.FunctionDef) -> bool:

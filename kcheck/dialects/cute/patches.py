@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kcheck.api.patches import Patches
 from kcheck.dialects.cute.api import LIBRARY
+from kcheck.dialects.cute.rewriter.plans import FOLDS, Folding
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.closures import Frame
 from kcheck.engine.give_ups import Reason
@@ -31,20 +32,25 @@ class _Import(NamedTuple):
     files: tuple[str, ...] = ()
 
 
-def folds(ev: CuteInterpreter, frame: Frame) -> bool:
+def folds(ev: CuteInterpreter, frame: Frame, must_decide: bool) -> Folding:
     """Whether the rewriter has been taught to fold `if const_expr(a) and b` in a function."""
     release = ev.dsl.release
     if _CAPABILITY in release.overrides:
-        return release.has(_CAPABILITY)
+        return Folding.ALWAYS if release.has(_CAPABILITY) else Folding.NEVER
     limit = ev.limits.imported_files
     paths = dict.fromkeys((frame.module.path, ev.module.path))
     found = [ev.project.ask(_imported_by, path, limit) for path in paths]
-    if any(one.patches or (one.brings_quack and release.has("quack-folds")) for one in found):
-        return True
+    if any(one.patches for one in found):
+        return Folding.ALWAYS
+    if any(one.brings_quack for one in found):
+        if release.differs_in(FOLDS) and not must_decide:
+            return Folding.BY_RELEASE
+        if release.has(FOLDS):
+            return Folding.ALWAYS
     if frame.function and any(one.files for one in found):
         with ev.inside(frame):
             ev.give_up(Reason.IMPORTED_FILES, frame.function.node)
-    return False
+    return Folding.NEVER
 
 
 def is_patched(ev: CuteInterpreter, name: str) -> bool:

@@ -36,7 +36,7 @@ from kcheck.dialects.cute.regions import captures, control, uncarried
 from kcheck.dialects.cute.regions.uncarried import CuteRegion
 from kcheck.dialects.cute.rewriter import scan
 from kcheck.dialects.cute.rewriter.plans import Construct, Plan
-from kcheck.dialects.cute.state import ROLES, USER_OP, CuteInterpreter, Decorator, Role
+from kcheck.dialects.cute.state import ROLES, USER_OP, CuteInterpreter, Decorator, Role, on_releases
 from kcheck.engine.annotations import Declared
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function, Instance, Scope
@@ -207,8 +207,8 @@ class CuteSemantics(Semantics):
             self._refused.add(node)
             with self.ev.inside(frame):
                 for refusal in self._plans[node].refusals:
-                    if self.ev.dsl.meets(refusal.needs):
-                        self.ev.record(Refused(refusal.node, refusal.what, refusal.region))
+                    if when := on_releases(self.ev, refusal.needs):
+                        self.ev.record(Refused(refusal.node, refusal.what, refusal.region), when)
 
     def call_library(self, callee: Value, call: Call) -> Value | None:
         made = self._emitter.pipelines.made_by(call) if type(callee) is Sym else None
@@ -304,15 +304,12 @@ class CuteSemantics(Semantics):
                 and self.ev.frame.function.role is Role.KERNEL
             ):
                 self.ev.record(Refused(node, Construct.TENSOR_LOOP), cause_reached=TRUE)
-        elif (
-            value.maker != "builtins.range"
-            and self.ev.tracing
-            and not (
-                value.maker == "cutlass.range_constexpr"
-                and (self.ev.frame.rewritten or self.ev.dsl.release.has("plain-range-constexpr"))
-            )
-        ):
-            self.ev.record(PythonRange(node, value.maker))
+        elif value.maker != "builtins.range" and self.ev.tracing:
+            if value.maker != "cutlass.range_constexpr":
+                self.ev.record(PythonRange(node, value.maker))
+            elif not self.ev.frame.rewritten:
+                when = self.ev.dsl.release.when("plain-range-constexpr", False)
+                self.ev.record(PythonRange(node, value.maker), when)
         return True
 
     def mutate(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:

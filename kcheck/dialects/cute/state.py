@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 from kcheck.api.table import Entry
@@ -15,7 +16,7 @@ from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.types import Tensor
 from kcheck.engine.values import Mutable, Storage, Value
-from kcheck.logic.bdd import Cond
+from kcheck.logic.bdd import TRUE, Cond
 from kcheck.logic.tags import Tag
 from kcheck.options import Options
 from kcheck.semantic.modules import Module
@@ -108,7 +109,7 @@ class CuteState:
         """Those whose `Constexpr` is a string, which the release does not evaluate."""
 
     def meets(self, needs: Needs) -> bool:
-        return needs is None or self.release.has(needs[0]) == needs[1]
+        return all(self.release.has(capability) == is_had for capability, is_had in needs)
 
     def role_of(self, decorator: str) -> Role | None:
         if role := ROLES.get(decorator):
@@ -123,7 +124,8 @@ class CuteState:
         return None
 
     def is_math(self, name: str) -> bool:
-        return self.release.ask(_is_math, name)
+        entry = self.release.entry(f"cutlass.cute.math.{numeric.short(name)}")
+        return entry is not None and entry.name == name
 
     def plain_library_class(self, name: str) -> Uncarried | None:
         """What an instance of the class is, if a region cannot carry it."""
@@ -133,9 +135,8 @@ class CuteState:
 CuteInterpreter = Interpreter[CuteState]
 
 
-def _is_math(lookup: Callable[[str], Entry | None], name: str) -> bool:
-    entry = lookup(f"cutlass.cute.math.{numeric.short(name)}")
-    return entry is not None and entry.name == name
+def on_releases(ev: CuteInterpreter, needs: Needs) -> Cond:
+    return reduce(ev.logic.both, (ev.dsl.release.when(*need) for need in needs), TRUE)
 
 
 def _plain_class(lookup: Callable[[str], Entry | None], name: str) -> Uncarried | None:

@@ -59,7 +59,7 @@ class TritonDriver(Driver[TritonState]):
     def dead_arms(self) -> list[list[ast.stmt]]:
         return [block for block, is_taken in self.ev.dsl.arms.values() if not is_taken]
 
-    def revised(self, diagnostic: Diagnostic) -> Diagnostic:
+    def revised(self, diagnostic: Diagnostic, version: str) -> Diagnostic:
         if diagnostic.severity == "note" or not forks.targets_fork(self.module, self.ev.project):
             return diagnostic
         return replace(diagnostic, severity="note", notes=(*diagnostic.notes, _FORK), fix=None)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
-from kcheck.analysis.run import Run
+from kcheck.analysis.run import Collector, gravest
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import boundaries
 from kcheck.dialects.cute.driver import CuteDriver
@@ -141,11 +141,12 @@ def _check(
             if reflector.code.variables_written.isdisjoint(reflector.variables_read):
                 break
             volatile |= reflector.code.variables_written
-        run = Run(driver.release)
-        run.collect(driver)
+        collector = Collector(driver)
+        collector.collect()
     finally:
         sys.setrecursionlimit(limit)
-    found = map(driver.revised, run.diagnostics.values())
+    [(_, reports)] = collector.reports()
+    found = map(gravest, reports.values())
     return sorted(found, key=lambda d: (d.path, d.line, d.column, d.rule))
 
 

@@ -338,7 +338,7 @@ def _method(ev: CuteInterpreter, receiver: Value, name: str, call: Call) -> Valu
     elif name == "element_type" and isinstance(receiver.type, Tensor):
         return call_library(ev, tensors.element_of(ev, receiver), call)
     entry = member(ev, receiver, name)
-    if entry is None:
+    if entry is None or ev.dsl.release.is_a_range:
         signatures.check_attribute(ev, receiver, name, call.callee_node)
     if entry is None or entry.kind != "function":
         return None
@@ -380,7 +380,7 @@ def attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST) -> Va
     if type(owner) is Seq and (owner, name) in ev.dsl.properties:
         return ev.dsl.properties[owner, name]
     entry = member(ev, owner, name)
-    if entry is None:
+    if entry is None or ev.dsl.release.is_a_range:
         signatures.check_attribute(ev, owner, name, node)
     if (
         entry

@@ -89,9 +89,8 @@ def operate(
         return made
     if has_text or operator in _BITWISE:
         _check_operands(ev, operator, operands, types, node)
-    if operator == "abs" and operands[0].stage == RUNTIME and not ev.dsl.release.has("runtime-abs"):
-        if types[0] == numeric.INT32:
-            ev.record(Refused(node, Construct.ABS))
+    if operator == "abs" and operands[0].stage == RUNTIME and types[0] == numeric.INT32:
+        ev.record(Refused(node, Construct.ABS), ev.dsl.release.when("runtime-abs", False))
     if operator == "Pow" and type(operands[0]) is Const and operands[1].stage == RUNTIME:
         if numeric.is_scalar(types[1]):
             ev.demand(operands[1], getattr(node, "right", node), Need.POWER)
@@ -139,8 +138,9 @@ def run_boolean(ev: CuteInterpreter, node: ast.BoolOp) -> Value:
         and getattr(node.values[-1], "value", 0) is None
         and ev.frame.rewritten
     ):
-        if not ev.dsl.release.has("static-and-none"):
-            ev.record(Refused(node, Construct.AND_NONE), ev.symbols.is_none(value))
+        if lacks := ev.dsl.release.when("static-and-none", False):
+            when = ev.logic.both(lacks, ev.symbols.is_none(value))
+            ev.record(Refused(node, Construct.AND_NONE), when)
     return value
 
 
@@ -153,8 +153,8 @@ def _membership(ev: CuteInterpreter, operands: list[Value], node: ast.AST) -> Va
             ev.demand(item, node, Need.TRUTH)
     elif type(container) is Map:
         ev.record(Refused(node, Construct.IN_DICT, test=item))
-    elif type(container) is Seq and container.kind is SET and not ev.dsl.release.has("in-set"):
-        ev.record(Refused(node, Construct.IN_SET, test=item))
+    elif type(container) is Seq and container.kind is SET:
+        ev.record(Refused(node, Construct.IN_SET, test=item), ev.dsl.release.when("in-set", False))
     return derived(ev, BOOLEAN, [item])
 
 
@@ -171,8 +171,10 @@ def _select(ev: CuteInterpreter, operands: list[Value], node: ast.AST) -> Value 
                 ev.record(fact, logic.both(when_a, when_b))
     if not agreed:
         return None
-    if type(then) is Seq and not ev.dsl.release.has("tuple-ternary"):
-        ev.record(Refused(node, Construct.TUPLE_TERNARY))
+    if type(then) is Seq:
+        ev.record(
+            Refused(node, Construct.TUPLE_TERNARY), ev.dsl.release.when("tuple-ternary", False)
+        )
     then, otherwise = summarise(ev, then, node), summarise(ev, otherwise, node)
     for value in (then, otherwise):
         if isinstance(value, Staged) and value.storage:

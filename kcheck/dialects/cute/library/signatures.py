@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import reduce
 
 from kcheck.api.table import Entry, Table
 from kcheck.dialects.cute import numeric, patches, tensors
@@ -18,6 +19,7 @@ from kcheck.engine.python import choices
 from kcheck.engine.state import Phase
 from kcheck.engine.types import Atom
 from kcheck.engine.values import RUNTIME, Choice, Seq, Staged, Value
+from kcheck.logic.bdd import FALSE, TRUE
 
 _SHAPES = {Sort.TUPLE, Sort.INTEGER}
 _NUMBERS = {Sort.INTEGER, Sort.FLOAT}
@@ -196,10 +198,11 @@ def _has_only_extents(ev: CuteInterpreter, given: Operand, due: Due, operation: 
 
 
 def _check_binding(ev: CuteInterpreter, name: str, call: Call, is_bound: bool) -> None:
-    mismatch = ev.dsl.release.ask(_mismatch, (name, len(call.args), tuple(call.kwargs), is_bound))
-    if mismatch and not patches.is_patched(ev, numeric.short(name)):
-        callee = Operand(call.callee_node, ev.symbols.const(name))
-        report(ev, call.node, Problem.BAD_ARGUMENTS, name, [callee], mismatch)
+    shape = name, len(call.args), tuple(call.kwargs), is_bound
+    for mismatch, when in ev.dsl.release.cases(_mismatch, shape):
+        if not patches.is_patched(ev, numeric.short(name)):
+            callee = Operand(call.callee_node, ev.symbols.const(name))
+            report(ev, call.node, Problem.BAD_ARGUMENTS, name, [callee], mismatch, when=when)
 
 
 def _mismatch(
@@ -265,19 +268,20 @@ def check_attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST)
     if not isinstance(node, ast.Attribute) or node.attr != name:
         return  # it is asked for by `getattr` or the like, which may allow for its absence
     if sort is Sort.TUPLE:
-        lacks = not hasattr((), name) and not owner.declared_input
+        lacks = FALSE if hasattr((), name) or owner.declared_input else TRUE
     else:
         is_python = sort in _NUMBERS and (
             owner.stage != RUNTIME or hasattr(0, name) or hasattr(0.0, name)
         )
         classes = () if is_python or sort is Sort.INSTRUCTION else real_classes(owner)
-        lacks = bool(classes) and all(
-            ev.dsl.release.consult(_lacks, f"{cls}.{name}") for cls in classes
-        )
+        each = (ev.dsl.release.where(_lacks, f"{cls}.{name}") for cls in classes)
+        lacks = reduce(ev.logic.both, each) if classes else FALSE
     if not lacks or patches.is_patched(ev, name):
         return
     subject = [Operand(node.value, owner)]
     if sort is Sort.TENSOR and name in ("to", "reduce", "reshape", "broadcast_to", "bitcast"):
-        report(ev, node.value, Problem.NOT_LOADED, name, subject)
+        report(ev, node.value, Problem.NOT_LOADED, name, subject, when=lacks)
     else:
-        report(ev, node, Problem.NO_ATTRIBUTE, name, subject, owner.type.name or "tuple")
+        report(
+            ev, node, Problem.NO_ATTRIBUTE, name, subject, owner.type.name or "tuple", when=lacks
+        )

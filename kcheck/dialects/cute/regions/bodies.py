@@ -17,7 +17,7 @@ from kcheck.dialects.cute.regions.uncarried import (
     RegionLocal,
 )
 from kcheck.dialects.cute.rewriter.plans import Construct, How, RegionPlan, Touch
-from kcheck.dialects.cute.state import CuteInterpreter
+from kcheck.dialects.cute.state import CuteInterpreter, on_releases
 from kcheck.engine.closures import Function, Instance, MethodKind
 from kcheck.engine.python import choices, containers, names, objects
 from kcheck.engine.python.poison import Poison
@@ -49,13 +49,10 @@ def _current(ev: CuteInterpreter, name: str, node: ast.AST) -> Value:
         and (scope := names.defining_scope(frame.scope, name))
     ):
         value = scope.env.get(name) or ev.symbols.unknown(name)
-        carriable = not any(carrying.obstacles(ev, value, False))
-        if (
-            carriable
-            and name not in frame.nonlocals
-            and not ev.dsl.release.has("nested-def-carries-captures")
-        ):
-            ev.record(Refused(node, Construct.CAPTURED))
+        carriable = all(found.is_of_some_releases for found in carrying.obstacles(ev, value, False))
+        if carriable and name not in frame.nonlocals:
+            when = ev.dsl.release.when("nested-def-carries-captures", False)
+            ev.record(Refused(node, Construct.CAPTURED), when)
     if value is not None and not value.lazy:
         return value
     found: Arms = []
@@ -77,6 +74,10 @@ def begin(ev: CuteInterpreter, kind: RegionKind, node: ast.stmt, plan: RegionPla
         touches = [touch for touch in touches if not touch.needs] or [
             t for t in touches if ev.dsl.meets(t.needs)
         ]
+        if touches and needs and _is_unbound_here(ev, name):
+            if (releases := on_releases(ev, needs)) > TRUE:
+                region.enter_as_none[name] = releases
+                continue
         if not touches or not ev.dsl.meets(needs):
             continue
         value = _current(ev, name, node)
@@ -105,6 +106,12 @@ def begin(ev: CuteInterpreter, kind: RegionKind, node: ast.stmt, plan: RegionPla
     return region
 
 
+def _is_unbound_here(ev: CuteInterpreter, name: str) -> bool:
+    frame = ev.frame
+    is_captured = name not in frame.locals and names.defining_scope(frame.scope, name)
+    return not is_captured and _is_unbound(ev, frame.env.get(name, names.UNBOUND))
+
+
 def _renewed(value: Value) -> Value:
     """Values compare by identity, and what a region has assigned is no longer the same one."""
     return value.but() if isinstance(value, Staged) else value
@@ -122,7 +129,7 @@ def _carry(
     touch = write or touches[0]
     blocked = False
     for obstacle in carrying.obstacles(ev, value, write is not None):
-        blocked = True
+        blocked |= not obstacle.is_of_some_releases
         if not any(name in outer.blocked for outer in ev.regions if outer.frame is frame):  # type: ignore[attr-defined]
             bound_at = frame.sites.get(name) or _parameter(ev, name)
             fact = Uncarriable(
@@ -218,11 +225,18 @@ def trace(
     ev.regions.pop()
     ev.pc = region.pc
     _compare(ev, region)
+    _compare_with_none(ev, region)
     uncarried.seal(ev, region)
     if frame.returns:  # refused, and reported; what is returned is anyone's guess
         saved[2].append((FALSE, ev.symbols.unknown()))
     frame.base, frame.loops, frame.returns, ev.repeating = saved
     frame.env, frame.sites = region.outer, region.sites
+
+
+def _changed_at(region: CuteRegion, name: str, is_rebound: bool) -> ast.AST:
+    site = region.frame.sites.get(name) if is_rebound else None
+    is_own = site is not None and site is not region.sites.get(name)
+    return site if site and is_own else region.plan.carried[name][1][0].node
 
 
 def _compare(ev: CuteInterpreter, region: CuteRegion) -> None:
@@ -232,9 +246,7 @@ def _compare(ev: CuteInterpreter, region: CuteRegion) -> None:
         entered, left = region.entering[name], frame.env[name]
         if (left is entered and expected is entered) or name in region.blocked:
             continue
-        site = frame.sites.get(name) if name in region.rebinds else None
-        if site is None or site is region.sites.get(name):
-            site = region.plan.carried[name][1][0].node
+        site = _changed_at(region, name, is_rebound=name in region.rebinds)
         bound_at = region.sites.get(name) or _parameter(ev, name)
         arms = [(cond, arm) for cond, arm in ev.arms(left) if not arm.lazy]
         for when_before, before in ev.arms(expected):
@@ -282,6 +294,30 @@ def _compare(ev: CuteInterpreter, region: CuteRegion) -> None:
                 region.leaving[name] = carrying.settle(ev, region.leaving.get(name, entered), after)
 
 
+def _compare_with_none(ev: CuteInterpreter, region: CuteRegion) -> None:
+    frame = ev.frame
+    for name, releases in region.enter_as_none.items():
+        if name in region.blocked:
+            continue
+        before = ev.none(region.node, NoneOrigin.UNBOUND_NAME)
+        for when, after in ev.arms(frame.env.get(name, names.UNBOUND)):
+            if not after.lazy and (found := differences.difference(ev, before, after)):
+                fact = JoinMismatch(
+                    _changed_at(region, name, is_rebound=True),
+                    name,
+                    region,
+                    name,
+                    found.before,
+                    found.after,
+                    region.sites.get(name),
+                    found.after_type,
+                    unbound=True,
+                    starts_as_none=True,
+                )
+                ev.record(fact, ev.logic.both(releases, when), frame.entry_pc)
+                region.blocked.add(name)
+
+
 def _resized(before: Value, after: Value) -> Cond:
     """When a list has a new length."""
     if type(before) is not Seq or type(after) is not Seq or not after.resized:
@@ -320,3 +356,6 @@ def end(ev: CuteInterpreter, region: CuteRegion) -> None:
         else:
             poison = LostAssignment(name, region, site, frame.sites.get(name), old, old)
         frame.env[name] = poison if ev.pc == frame.base else names.updated(ev.pc, poison, old)
+        if name in region.blocked:  # the releases that carry it have had their finding
+            failed = ev.logic.both(ev.pc, region.enter_as_none[name])
+            frame.env[name] = names.updated(failed, ev.symbols.unknown(name), frame.env[name])

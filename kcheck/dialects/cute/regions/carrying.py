@@ -32,7 +32,7 @@ from kcheck.engine.values import (
     Sym,
     Value,
 )
-from kcheck.logic.bdd import Cond
+from kcheck.logic.bdd import TRUE, Cond
 from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
@@ -63,6 +63,8 @@ class Obstacle(NamedTuple):
     when: Cond
     what: Uncarried
     path: str = ""
+    is_of_some_releases: bool = False
+    """Others of those at hand carry the value, and the trace goes on as it does for them."""
 
 
 def treatment(ev: CuteInterpreter, instance: Instance) -> Treatment:
@@ -175,9 +177,12 @@ def obstacles(
         elif (
             how is Treatment.FIELDS
             and "typing.NamedTuple" in value.cls.foreign
-            and not ev.dsl.release.has("namedtuple-carried")
+            and (refused := ev.dsl.release.when("namedtuple-carried", False))
         ):
-            what = Uncarried(Kind.NAMED_TUPLE)
+            when = ev.logic.without(refused, ev.symbols.tested_for_none(value))
+            yield Obstacle(when, Uncarried(Kind.NAMED_TUPLE), is_of_some_releases=refused != TRUE)
+            if refused != TRUE:
+                members = [(f".{name}", field) for name, field in carried_fields(ev, value)]
         elif how is Treatment.FIELDS or (
             how is Treatment.FROZEN and written and not value.cls.foreign
         ):
@@ -193,7 +198,8 @@ def obstacles(
     for path, member in members if depth < MAX_DEPTH else ():
         for found in obstacles(ev, member, True, depth + 1):
             yield found._replace(path=path + found.path)
-            return
+            if not found.is_of_some_releases:
+                return
 
 
 def key_path(key: Value) -> str:

@@ -8,7 +8,7 @@ from kcheck.dialects.cute import numeric, tensors
 from kcheck.dialects.cute.facts import Refused, RuntimeExit
 from kcheck.dialects.cute.regions import bodies, uncarried
 from kcheck.dialects.cute.regions.uncarried import CuteRegion, Escaped
-from kcheck.dialects.cute.rewriter.plans import Construct, Flow, is_const_expr, loop_kind
+from kcheck.dialects.cute.rewriter.plans import FOLDS, Construct, Flow, is_const_expr, loop_kind
 from kcheck.dialects.cute.state import CuteInterpreter
 from kcheck.engine.facts import TypeFault, Use, WrongType
 from kcheck.engine.python import loops, names, statements, unpacking
@@ -34,6 +34,26 @@ def run_if(ev: CuteInterpreter, node: ast.If) -> bool:
     node = ev.dsl.plan.folded.get(node, node)
     if is_const_expr(node.test):
         return statements.run_if(ev, node)
+    if static := ev.dsl.plan.may_fold.get(node):
+        return _run_maybe_folded(ev, node, static)
+    return _run_plain_if(ev, node)
+
+
+def _run_maybe_folded(ev: CuteInterpreter, node: ast.If, static: ast.expr) -> bool:
+    """The releases that fold leave out the region where the static part decides the test."""
+    holds, folds = ev.truth(ev.eval(static), static), ev.dsl.release.when(FOLDS)
+    region: list[ast.stmt] = [node]
+
+    def run(block: list[ast.stmt]) -> bool:
+        return _run_plain_if(ev, node) if block is region else ev.run(block)
+
+    if isinstance(node.test, ast.BoolOp) and type(node.test.op) is ast.Or:
+        return statements.branch(ev, ev.logic.both(folds, holds), node.body, region, run)
+    skips = ev.logic.without(folds, holds)
+    return statements.branch(ev, ev.logic.negate(skips), region, node.orelse, run)
+
+
+def _run_plain_if(ev: CuteInterpreter, node: ast.If) -> bool:
     test = ev.eval(node.test)
     ev.dsl.tests[node] = test
     plan = ev.dsl.plan.regions.get(node)
@@ -79,8 +99,9 @@ def run_for(ev: CuteInterpreter, node: ast.For) -> bool:
             if name == numeric.FLOAT or (name in numeric.TYPES and numeric.TYPES[name].is_float):
                 ev.record_since_entry(WrongType(node.iter, TypeFault.FLOAT_LOOP_BOUND), cond)
     types = {numeric.type_of(bound) for bound in bounds}
-    if numeric.INT64 in types and not ev.dsl.release.has("wide-loop-bounds"):
-        ev.record(Refused(node.iter, Construct.WIDE_LOOP))
+    if numeric.INT64 in types:
+        when = ev.dsl.release.when("wide-loop-bounds", False)
+        ev.record(Refused(node.iter, Construct.WIDE_LOOP), when)
     region = bodies.begin(ev, RegionKind.FOR, node, plan)
     message = "this loop runs on the device, so its index is a runtime value"
     origin = Origin(ev.frame.module, node, message, Turn.INDEX, None, region)

@@ -52,6 +52,8 @@ class CuteRegion(Region):
         super().__init__(kind, node, frame, pc, epoch)
         self.entering: dict[str, Value] = {}
         """The carried names, with their values at the start of a body."""
+        self.enter_as_none: dict[str, Cond] = {}
+        """Unbound names that only these releases carry. They are traced as the others do."""
         self.expected: dict[str, Value] = {}
         self.leaving: dict[str, Value] = {}
         self.rebinds: dict[str, ast.AST] = {}

@@ -10,8 +10,26 @@ from typing import NamedTuple
 from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
 
-Needs = tuple[str, bool] | None
-"""A capability and whether the release must have it; None for any release."""
+Needs = tuple[tuple[str, bool], ...]
+"""Capabilities, each with whether the release must have it. Empty for any release."""
+FOLDS = "quack-folds"
+
+
+def having(capability: str) -> Needs:
+    return ((capability, True),)
+
+
+def lacking(capability: str) -> Needs:
+    return ((capability, False),)
+
+
+class Folding(Tag):
+    """Whether the rewriter makes `if const_expr(a) and b` into nested statements."""
+
+    NEVER = auto()
+    ALWAYS = auto()
+    BY_RELEASE = auto()
+    """On those of the releases at hand that have `FOLDS`."""
 
 
 class Construct(Tag):
@@ -61,7 +79,7 @@ class Touch(NamedTuple):
     name: str
     how: How
     node: ast.AST
-    needs: Needs = None
+    needs: Needs = ()
 
 
 class RegionPlan(NamedTuple):
@@ -82,7 +100,7 @@ class Refusal(NamedTuple):
     what: Construct
     node: ast.AST
     region: ast.AST | None = None
-    needs: Needs = None
+    needs: Needs = ()
 
 
 class Plan:
@@ -91,6 +109,8 @@ class Plan:
         self.python_ifs: dict[ast.AST, ast.stmt] = {}
         """Plain `if`s that are no regions, because this statement in them leaves a Python loop."""
         self.folded: dict[ast.AST, ast.If] = {}
+        self.may_fold: dict[ast.AST, ast.expr] = {}
+        """For an `if` that only some releases fold, the static part of its test."""
         self.locals: dict[ast.AST, frozenset[str]] = {}
         """For the function and each nested one, the names that it binds outside regions."""
         self.bound: dict[ast.AST, dict[str, ast.AST]] = {}
@@ -98,13 +118,14 @@ class Plan:
         self.tested: dict[ast.AST, set[str]] = {}
         """Likewise those that alone decide a runtime `if` or `while`."""
         self.refusals: list[Refusal] = []
-        self.folds: bool | None = None
+        self.folds: Folding | None = None
         """The answer that it was made with, if the question of folding came up."""
 
     def include(self, other: "Plan") -> None:
         self.regions.update(other.regions)
         self.python_ifs.update(other.python_ifs)
         self.folded.update(other.folded)
+        self.may_fold.update(other.may_fold)
         self.locals.update(other.locals)
         self.bound.update(other.bound)
         self.tested.update(other.tested)

@@ -2,18 +2,24 @@
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from kcheck.dialects.cute.rewriter.forms import exit_within, fold, only_name
 from kcheck.dialects.cute.rewriter.plans import (
+    FOLDS,
     Construct,
     Flow,
+    Folding,
     How,
     Needs,
     Plan,
     Refusal,
     RegionPlan,
     Touch,
+    having,
     is_const_expr,
+    lacking,
     loop_kind,
 )
 from kcheck.semantic import syntax
@@ -22,67 +28,35 @@ from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import blocks, target_names
 from kcheck.source.parsing import children
 
-_UNLESS_HIDDEN: Needs = ("python-loop-hides-names", False)
+_UNLESS_HIDDEN: Needs = lacking("python-loop-hides-names")
 _MAX_FOLDS = 6
+_EXITS = (ast.Break, ast.Continue, ast.Return, ast.Raise)
 _LEAVES = {ast.Constant, ast.Load, ast.Store, ast.Del, type(None)}
 
 
-def plan_of(module: Module, node: ast.FunctionDef, folds: Callable[[], bool]) -> Plan:
+class _UndecidedError(Exception):
+    """One plan cannot serve both the releases that fold and those that do not."""
+
+
+def plan_of(module: Module, node: ast.FunctionDef, folds: Callable[[bool], Folding]) -> Plan:
+    """`folds` is told whether it has to answer for one release."""
+    try:
+        return _plan_of(module, node, partial(folds, False))
+    except _UndecidedError:
+        return _plan_of(module, node, partial(folds, True))
+
+
+def _plan_of(module: Module, node: ast.FunctionDef, folds: Callable[[], Folding]) -> Plan:
     plan = module.notes.get((Plan, node))
-    if not isinstance(plan, Plan) or (plan.folds is not None and plan.folds != folds()):
+    if not isinstance(plan, Plan) or (plan.folds is not None and plan.folds is not folds()):
         scanner = _Scanner(folds)
         scanner.function(node)
         plan = module.notes[Plan, node] = scanner.plan
     return plan
 
 
-def _fold(node: ast.If, keep_region: bool) -> ast.If | None:
-    """`if const_expr(a) and b` as nested statements, of which the outer is static."""
-    test = node.test
-    assert isinstance(test, ast.BoolOp)
-    count = next((i for i, v in enumerate(test.values) if not is_const_expr(v)), len(test.values))
-    if not count:
-        return None
-
-    def joined(values: list[ast.expr]) -> ast.expr:
-        return (
-            values[0] if len(values) == 1 else ast.copy_location(ast.BoolOp(test.op, values), test)
-        )
-
-    first = test.values[0]
-    assert isinstance(first, ast.Call)
-    static = ast.copy_location(ast.Call(first.func, [joined(test.values[:count])], []), test)
-    body, orelse = node.body, node.orelse
-    if count < len(test.values) and keep_region:
-        inner: ast.stmt = ast.copy_location(ast.If(joined(test.values[count:]), body, orelse), node)
-        body, orelse = ([inner], orelse) if type(test.op) is ast.And else (body, [inner])
-    return ast.copy_location(ast.If(static, body, orelse), node)
-
-
-def _only_name(test: ast.expr) -> str | None:
-    """The name in a test such as `a`, `not a` or `0 < a`."""
-    if type(test) is ast.UnaryOp:
-        return _only_name(test.operand)
-    if type(test) is ast.Compare and not isinstance(test.ops[0], (ast.Is, ast.IsNot)):
-        sides = [side for side in (test.left, *test.comparators) if type(side) is not ast.Constant]
-        return _only_name(sides[0]) if len(sides) == 1 else None
-    return test.id if type(test) is ast.Name else None
-
-
-def _exit_within(body: list[ast.stmt], kinds: tuple[type, ...]) -> ast.stmt | None:
-    """A statement of one of the kinds that is in no inner loop."""
-    for node in body:
-        if isinstance(node, kinds):
-            return node
-        if not isinstance(node, (ast.For, ast.While)):
-            for block in blocks(node):
-                if found := _exit_within(block, kinds):
-                    return found
-    return None
-
-
 class _Scanner:
-    def __init__(self, folds: Callable[[], bool]) -> None:
+    def __init__(self, folds: Callable[[], Folding]) -> None:
         self.plan = Plan()
         self._folds = folds
         self._folding = 0
@@ -102,7 +76,7 @@ class _Scanner:
         outer = self._known, self._locals, self._around, self._bindings
         own = {arg.arg: arg for arg in syntax.parameters(node)}
         starred = {arg.arg for arg in (node.args.vararg, node.args.kwarg) if arg}
-        self._known = self._known | dict.fromkeys(own.keys() - starred)
+        self._known = self._known | dict.fromkeys(own.keys() - starred, ())
         # The compiler takes a `return` in a nested function for an exit of a tuple loop around it.
         loop = [entry for entry in self._around[-1:] if entry[0] is Flow.PYTHON_LOOP]
         self._locals, self._around, self._bindings = dict(own), loop, []
@@ -130,13 +104,13 @@ class _Scanner:
                 self._expression(node.value)
                 for target in node.targets:
                     self._target(target, node)
-                    self._make_known(target, None)
+                    self._make_known(target, ())
             elif type(node) is ast.Expr:
                 self._expression(node.value)
             else:
                 getattr(self, f"_{type(node).__name__.lower()}", self._other)(node)
 
-    def _expression(self, root: ast.AST | None, needs: Needs = None) -> None:
+    def _expression(self, root: ast.AST | None, needs: Needs = ()) -> None:
         pending: list[Any] = [root]
         while pending:
             node = pending.pop()
@@ -179,15 +153,15 @@ class _Scanner:
             return
         if type(node.func) is ast.Name:
             if root in self._closures and not needs:
-                seen = _UNLESS_HIDDEN if root in self._hidden_closures else None
+                seen = _UNLESS_HIDDEN if root in self._hidden_closures else ()
                 self._touches.append(Touch(root, How.CALLED, node, seen))
             elif root in ("eval", "exec") and root not in self._known:
                 self.plan.refusals.append(
-                    Refusal(Construct.EVAL, node, None, ("eval-allowed", False))
+                    Refusal(Construct.EVAL, node, None, lacking("eval-allowed"))
                 )
         elif root in self._known and root != "self":
             if root in "self":
-                needs = needs or ("self-substring-exempt", False)
+                needs = needs or lacking("self-substring-exempt")
             self._touches.append(Touch(root, How.INVOKED, node, needs))
 
     def _target(self, target: ast.AST, statement: ast.AST) -> None:
@@ -213,7 +187,7 @@ class _Scanner:
     def _make_known(self, target: ast.AST, needs: Needs) -> None:
         for element in target.elts if type(target) is ast.Tuple else [target]:
             if type(element) is ast.Name and element.id != "_":
-                if needs is None or element.id not in self._known:
+                if not needs or element.id not in self._known:
                     self._known[element.id] = needs
 
     def _other(self, node: ast.stmt) -> None:
@@ -232,20 +206,20 @@ class _Scanner:
     def _augassign(self, node: ast.AugAssign) -> None:
         self._expression(node.value)
         self._target(node.target, node)
-        self._make_known(node.target, None)
+        self._make_known(node.target, ())
 
     def _annassign(self, node: ast.AnnAssign) -> None:
         self._expression(node.value)
         if node.value and type(node.target) is ast.Name:
             self._target(node.target, node)
-            self._make_known(node.target, ("annotated-target-known", True))
+            self._make_known(node.target, having("annotated-target-known"))
 
     def _with(self, node: ast.With) -> None:
         for item in node.items:
             self._expression(item.context_expr)
             if item.optional_vars:
                 self._target(item.optional_vars, node)
-                self._make_known(item.optional_vars, ("with-target-known", True))
+                self._make_known(item.optional_vars, having("with-target-known"))
         self._block(node.body)
 
     def _functiondef(self, node: ast.FunctionDef) -> None:
@@ -257,7 +231,7 @@ class _Scanner:
         self._hidden_closures.discard(node.name)
 
     def _global(self, node: ast.Global) -> None:
-        self.plan.refusals.append(Refusal(Construct.GLOBAL, node, None, ("global-allowed", False)))
+        self.plan.refusals.append(Refusal(Construct.GLOBAL, node, None, lacking("global-allowed")))
 
     def _nonlocal(self, node: ast.Nonlocal) -> None:
         inside = {
@@ -269,7 +243,7 @@ class _Scanner:
             )
         }
         if not inside.issuperset(node.names):
-            needs = ("outer-nonlocal-allowed", False)
+            needs = lacking("outer-nonlocal-allowed")
             self.plan.refusals.append(Refusal(Construct.NONLOCAL, node, None, needs))
 
     def _return(self, node: ast.Return | ast.Raise) -> None:
@@ -295,9 +269,13 @@ class _Scanner:
         test = node.test
         if type(test) is ast.BoolOp and is_const_expr(test.values[0]):
             self.plan.folds = self._folds()
-            if self.plan.folds and (folded := _fold(node, self._folding < _MAX_FOLDS)):
+            if self.plan.folds is not Folding.NEVER:
                 self._folding += 1
-                self._if(self.plan.folded.setdefault(node, folded))
+                folded = fold(node, keep_region=self._folding <= _MAX_FOLDS)
+                if self.plan.folds is Folding.ALWAYS:
+                    self._if(self.plan.folded.setdefault(node, folded))
+                else:
+                    self._if_maybe_folded(node, folded)
                 self._folding -= 1
                 return
         if not is_const_expr(test) and not self._leaves_python_loop(node):
@@ -308,23 +286,44 @@ class _Scanner:
         self._block(node.body)
         if node.orelse:
             after = self._known
-            self._known = dict.fromkeys(after, ("separate-static-arms", False)) | before
+            self._known = dict.fromkeys(after, lacking("separate-static-arms")) | before
             self._block(node.orelse)
             for name, needs in after.items():
-                if self._known[name] is not None:
+                if self._known[name]:
                     self._known[name] = needs
+
+    def _if_maybe_folded(self, node: ast.If, folded: ast.If) -> None:
+        """Where the static part decides the test, the releases that fold run one arm as it is. In
+        every other case they make the same region as the rest do."""
+        test = node.test
+        assert isinstance(test, ast.BoolOp)
+        has_region = self._folding <= _MAX_FOLDS and not all(map(is_const_expr, test.values))
+        if not has_region or exit_within(node.body + node.orelse, _EXITS):
+            raise _UndecidedError
+        self.plan.may_fold[node] = folded.test
+        before, bodies = self._known, [node.body, node.orelse]
+        if type(test.op) is ast.And:
+            self._region(Flow.RUNTIME_IF, node, test, bodies)
+        self._known = dict(before)
+        self._block(node.orelse if type(test.op) is ast.And else node.body)
+        bound = {name: (*having(FOLDS), *needs) for name, needs in self._known.items()}
+        if type(test.op) is ast.Or:
+            joined = (*lacking("separate-static-arms"), *having(FOLDS))
+            self._known = dict.fromkeys(bound, joined) | before
+            self._region(Flow.RUNTIME_IF, node, test, bodies)
+        self._known = bound | before
 
     def _leaves_python_loop(self, node: ast.If) -> bool:
         kind = self._around[-1][0] if self._around else None
         if kind not in (Flow.STATIC_LOOP, Flow.PYTHON_LOOP):
             return False
         body = node.body + node.orelse
-        found, capability = _exit_within(body, (ast.Break, ast.Continue)), "static-loop-exit"
+        found, capability = exit_within(body, (ast.Break, ast.Continue)), "static-loop-exit"
         if not found and kind is Flow.PYTHON_LOOP:
-            found, capability = _exit_within(body, (ast.Return, ast.Raise)), "python-loop-return"
+            found, capability = exit_within(body, (ast.Return, ast.Raise)), "python-loop-return"
         if found:
             self.plan.python_ifs[node] = found
-            self.plan.refusals.append(Refusal(Construct.EXIT, found, node, (capability, False)))
+            self.plan.refusals.append(Refusal(Construct.EXIT, found, node, lacking(capability)))
         return bool(found)
 
     def _for(self, node: ast.For | ast.While) -> None:
@@ -334,7 +333,7 @@ class _Scanner:
             kind = Flow.STATIC_LOOP
         if kind is Flow.RUNTIME_LOOP:
             if node.orelse:
-                needs = None if isinstance(node, ast.For) else ("while-else-allowed", False)
+                needs = () if isinstance(node, ast.For) else lacking("while-else-allowed")
                 self.plan.refusals.append(Refusal(Construct.LOOP_ELSE, node.orelse[0], node, needs))
             self._region(kind, node, head, [node.body])
             return
@@ -360,11 +359,10 @@ class _Scanner:
         outer = next(
             (kind for kind, _ in reversed(self._around) if kind is not Flow.STATIC_LOOP), None
         )
-        exits = (ast.Break, ast.Continue, ast.Return, ast.Raise)
-        if outer is not Flow.PYTHON_LOOP or not (found := _exit_within(node.body, exits)):
+        if outer is not Flow.PYTHON_LOOP or not (found := exit_within(node.body, _EXITS)):
             return False
         self.plan.refusals.append(
-            Refusal(Construct.EXIT, found, node, ("python-loop-inner-exit", False))
+            Refusal(Construct.EXIT, found, node, lacking("python-loop-inner-exit"))
         )
         return True
 
@@ -373,17 +371,17 @@ class _Scanner:
     ) -> None:
         known, closures, outer_locals = self._known, self._closures, self._locals
         marks = len(self._touches), len(self._bindings), len(self._exits)
-        outside = None if isinstance(node, ast.While) else ("test-outside-region", False)
+        outside = () if isinstance(node, ast.While) else lacking("test-outside-region")
         self._expression(head, outside)
         after_head = len(self._touches)
-        if not isinstance(node, ast.For) and (name := _only_name(head)):
+        if not isinstance(node, ast.For) and (name := only_name(head)):
             self.plan.tested[self._functions[-1]].add(name)
         if outside:
             marks = marks[0], len(self._bindings), marks[2]
         for name, site in self._bindings[marks[1] :]:
             if name not in known:
                 self.plan.refusals.append(
-                    Refusal(Construct.WALRUS, site, None, ("test-outside-region", True))
+                    Refusal(Construct.WALRUS, site, None, having("test-outside-region"))
                 )
         self._around.append((kind, node))
         each_locals = []
@@ -391,7 +389,7 @@ class _Scanner:
             self._known, self._closures, self._locals = dict(known), set(closures), {}
             if isinstance(node, ast.For):
                 self._target(node.target, node)
-                self._make_known(node.target, None)
+                self._make_known(node.target, ())
             self._block(body)
             each_locals.append(self._locals)
         self._around.pop()
