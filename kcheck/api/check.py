@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from kcheck.api.deprecated import deprecated
-from kcheck.api.guards import Cover, Evaluation, cover, evaluation
+from kcheck.api.guards import Cover, Evaluation, Guards, evaluation
 from kcheck.api.library import Fault, Found, Library, Query, Use
 from kcheck.api.patches import Patches
-from kcheck.api.probes import Probes
 from kcheck.api.queries import NameQuery, faults_of
 from kcheck.api.report import Verdict, as_one, report
 from kcheck.api.uses import gather
@@ -62,7 +61,7 @@ class _Checker:
         self._library = library
         self._target = target
         self._patches = Patches(module, resolver.project, library)
-        self._probes: dict[tuple[str, bool], Probes] = {}
+        self._guards = [Guards(resolver, library, guessing) for guessing in (False, True)]
 
     def diagnose(self, use: Use, faults: dict[str, Fault]) -> Diagnostic | None:
         """`faults` is one fault, in each release of the target that has it."""
@@ -107,11 +106,7 @@ class _Checker:
         return deprecated(use, self._library, self._target, is_guarded)
 
     def _cover(self, use: Use, error: str | None, release: str, guessing: bool) -> Cover:
-        if (release, guessing) not in self._probes:
-            self._probes[release, guessing] = Probes(
-                self._resolver, self._library, release, guessing
-            )
-        return cover(use.site, self._probes[release, guessing], error)
+        return self._guards[guessing].cover(use.site, error, release)
 
     def _is_namesake(self, fault: Fault) -> bool:
         """Whether the module may mean another library that has the same package name."""

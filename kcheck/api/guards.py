@@ -3,9 +3,11 @@
 import ast
 import enum
 from collections.abc import Iterator
+from functools import cache, partial
 
+from kcheck.api.exits import Exit, catches, exit_of
 from kcheck.api.library import Library
-from kcheck.api.probes import Exit, Probes, Test, catches, exit_of
+from kcheck.api.probes import Probes, Test
 from kcheck.semantic.nodes import Function, Try
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Scope, Site
@@ -30,26 +32,50 @@ class Evaluation(enum.Enum):
     NEVER = enum.auto()
 
 
-def cover(site: Site, probes: Probes, error: str | None, depth: int = 0) -> Cover:
-    """How far a place that would raise `error` is guarded, there or wherever it is called."""
-    found = max(
-        [
-            _caught(site, probes.resolver, error, depth > 0) if error else Cover.NONE,
-            *(_of_test(test, depth > 0) for test in probes.on_the_way(site)),
-        ]
-    )
-    if found is Cover.FULL or depth == _MAX_CALLERS:
+class Guards:
+    """Those of one module. Releases that its tests do not tell apart share the work."""
+
+    def __init__(self, resolver: Resolver, library: Library, guessing: bool) -> None:
+        self._make_probes = partial(Probes, resolver, library, guessing=guessing)
+        self._probes: list[Probes] = []
+        self._covers: dict[tuple[Probes, ast.AST, str | None, int], Cover] = {}
+        self._mentions = cache(lambda around, definition: list(_mentions(around, definition)))
+
+    def cover(self, site: Site, error: str | None, release: str) -> Cover:
+        """How far a place that would raise `error` is guarded, there or wherever it is called."""
+        for probes in self._probes:
+            if probes.stands_for(release):
+                found = self._cover(site, probes, error, 0)
+                if probes.stands_for(release):
+                    return found
+        self._probes.append(probes := self._make_probes(release))
+        return self._cover(site, probes, error, 0)
+
+    def _cover(self, site: Site, probes: Probes, error: str | None, depth: int) -> Cover:
+        key = probes, site.node, error, depth
+        if key not in self._covers:
+            self._covers[key] = self._find_cover(site, probes, error, depth)
+        return self._covers[key]
+
+    def _find_cover(self, site: Site, probes: Probes, error: str | None, depth: int) -> Cover:
+        found = max(
+            [
+                _caught(site, probes.resolver, error, depth > 0) if error else Cover.NONE,
+                *(_of_test(test, depth > 0) for test in probes.on_the_way(site)),
+            ]
+        )
+        if found is Cover.FULL or depth == _MAX_CALLERS:
+            return found
+        for outer, _ in site.steps():
+            if isinstance(outer.node, Function | ast.ClassDef):
+                least = None
+                for mention in self._mentions(outer.scope, outer.node):
+                    there = self._cover(mention, probes, error, depth + 1)
+                    least = there if least is None else min(least, there)
+                    if least <= found:
+                        break
+                found = max(found, least or Cover.NONE)
         return found
-    for outer, _ in site.steps():
-        if isinstance(outer.node, Function | ast.ClassDef):
-            least = None
-            for mention in _mentions(outer.scope, outer.node):
-                there = cover(mention, probes, error, depth + 1)
-                least = there if least is None else min(least, there)
-                if least <= found:
-                    break
-            found = max(found, least or Cover.NONE)
-    return found
 
 
 def _of_test(test: Test, in_caller: bool) -> Cover:

@@ -1,26 +1,23 @@
 """Evaluates, for one release, the tests by which code tells releases apart."""
 
 import ast
-import builtins
-import enum
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from kcheck.api import conventions
+from kcheck.api.exits import Exit, catches, exit_of
 from kcheck.api.library import Absent, Found, Library
 from kcheck.api.uses import imported_names
 from kcheck.semantic.nodes import Comprehension, Function, Try, blocks, position
 from kcheck.semantic.references import Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Site
-from kcheck.semantic.syntax import last_name
 
 _INSPECTORS = {"hasattr", "getattr", "dir", "vars", "signature", "getfullargspec", "fields"}
 _INSPECTED = {"__dict__", "__all__", "__code__", "__members__", "__dataclass_fields__"}
 _PROBED_ERRORS = ("AttributeError", "ModuleNotFoundError", "TypeError", "ValueError")
-_ABORTS = {"exit", "skip", "skipTest", "fail"}
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -36,13 +33,6 @@ _MAX_DEPTH = 40
 
 UNKNOWN = object()
 _PRESENT = object()
-
-
-class Exit(enum.Enum):
-    ABORT = enum.auto()
-    """The program, or the test, stops."""
-    LEAVE = enum.auto()
-    """It goes on elsewhere."""
 
 
 class Value(NamedTuple):
@@ -73,6 +63,16 @@ class Probes:
         self._values: dict[ast.AST, Value] = {}
         self._after: dict[ast.AST, list[Test]] = {}
         self._depth = 0
+        self._followed: dict[Reference, object] = {}
+        self._knows_version = False
+
+    def stands_for(self, release: str) -> bool:
+        """Whether another release would have given all the same answers so far."""
+        follow = self._library.follow
+        return release == self._release or (
+            not self._knows_version
+            and all(_gist(follow(name, release)) == was for name, was in self._followed.items())
+        )
 
     def on_the_way(self, site: Site, local: bool = False, exited: bool = True) -> Iterator[Test]:
         """The tests around a place and the exits before it; if `local`, only in its function."""
@@ -225,7 +225,13 @@ class Probes:
         return self._guessing and conventions.tells_release(name, self._library)
 
     def _follow(self, reference: Reference) -> Found | Absent | None:
-        return self._library.follow(reference, self._release)
+        end = self._library.follow(reference, self._release)
+        self._followed[reference] = _gist(end)
+        return end
+
+    def _version(self) -> Value:
+        self._knows_version = True
+        return Value(self._release, True)
 
     def _evaluate(self, site: Site) -> Value:
         node = site.node
@@ -267,7 +273,7 @@ class Probes:
         referents = self.resolver.referents(site)
         if reference := self._own_reference(site):
             if reference.dotted == f"{reference.package}.__version__":
-                return Value(self._release, True)
+                return self._version()
             if any(part in _INSPECTED or _is_version(part) for part in reference.segments):
                 return Value(UNKNOWN, True)
             is_alias = len(referents) == 1 and not reference.passes_instance
@@ -343,7 +349,7 @@ class Probes:
                 first.value if first.value is UNKNOWN else bool(first.value), first.by_release
             )
         if name == "version" and first.value == library.distribution:
-            return Value(self._release, True)
+            return self._version()
         text = first.value if isinstance(first.value, str) else ""
         if name in ("Version", "parse", "parse_version") and re.fullmatch(r"\d+(\.\d+){0,2}", text):
             return Value((*map(int, text.split(".")), 0, 0)[:3], first.by_release)
@@ -373,6 +379,11 @@ class Probes:
         return Value(rest[1] if len(rest) > 1 else UNKNOWN, True)
 
 
+def _gist(end: Found | Absent | None) -> object:
+    """As much of a name's fate as a probe can tell."""
+    return end.entry.kind if isinstance(end, Found) else type(end)
+
+
 def _is_version(name: str) -> bool:
     """Whether a name of the library's own gives a version."""
     return "version" in name.lower().split("_")
@@ -391,31 +402,9 @@ def _block_of(statement: ast.stmt, parent: ast.AST) -> list[ast.stmt]:
     return next(block for block in blocks(parent) if statement in block)
 
 
-def catches(caught: ast.expr | None, error: str) -> bool:
-    """Whether `except` with this type, or none, handles the error of that name."""
-    if isinstance(caught, ast.Tuple):
-        return any(catches(item, error) for item in caught.elts)
-    name = (last_name(caught) if caught else None) or ""
-    if error == "ModuleNotFoundError" and name == "ImportError":
-        return True
-    # A name that is not a built-in error's may be a tuple of them, or the DSL's wrapper for one.
-    return name in (error, "Exception", "BaseException") or not hasattr(builtins, name)
-
-
 def _comes_later(bound: BindingSite, read: Site) -> bool:
     if bound.scope != read.scope or not isinstance(read.scope.node, Function):
         return False
     return isinstance(read.node, ast.expr) and position(bound.binding.statement) > position(
         read.node
     )
-
-
-def exit_of(block: Sequence[ast.stmt]) -> Exit | None:
-    match block[-1:]:
-        case [ast.Raise()]:
-            return Exit.ABORT
-        case [ast.Expr(ast.Call(callee))] if last_name(callee) in _ABORTS:
-            return Exit.ABORT
-        case [ast.Return() | ast.Continue() | ast.Break()]:
-            return Exit.LEAVE
-    return None

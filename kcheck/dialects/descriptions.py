@@ -19,6 +19,7 @@ _Forms = dict[Entry | None, int]
 """What a name stands for, newest first, each with a bit for the releases in which it does."""
 _Answer = TypeVar("_Answer")
 _Subject = TypeVar("_Subject", bound=Hashable)
+_Returned = str | tuple[str | None, ...] | None
 _Test = Callable[[Entry, str], bool]
 
 
@@ -58,6 +59,11 @@ class Descriptions:
         if name not in self._entries:
             self._entries[name] = self._described(name)
         return self._entries[name]
+
+    def glance(self, name: str) -> Entry | None:
+        """The entry, for a use that stays right for a release that declares otherwise."""
+        found = self.entry(name)
+        return found.plain if type(found) is _Watched else found
 
     def _described(self, name: str) -> Entry | None:
         known = [entry for entry in self._forms(name) if entry]
@@ -106,7 +112,11 @@ class Descriptions:
         forms, newest = self._forms(name), group[0] & -group[0]
         found = next(entry for entry, releases in forms.items() if releases & newest)
         group[0] &= forms[found]
-        return next(filter(None, forms), None) if fills_gaps and not found else found
+        if fills_gaps and (found is None or found.parameters is None):
+            known = [entry for entry in forms if entry]
+            parameters = next((e.parameters for e in known if e.parameters is not None), None)
+            return (found or known[0])._replace(parameters=parameters) if known else None
+        return found
 
     def contradicted(self) -> int:
         """The releases that declare otherwise than what was read. The newest never does."""
@@ -126,21 +136,25 @@ class Descriptions:
                 return True
         for field in used.read:
             told, taken = getattr(own, field), getattr(used.plain, field)
-            if field == "returns" and told and isinstance(told, type(taken)):
-                pairs = [(told, taken)] if isinstance(told, str) else zip(told, taken, strict=False)
-                if all(self._are_one_class(version, *pair) for pair in pairs):
-                    if isinstance(told, str) or len(told) == len(taken):
-                        continue
             if told is not None and told != taken:
-                return True
+                if field != "returns" or not self._agree(version, told, taken):
+                    return True
         return False
 
-    def _are_one_class(self, version: str, own: str | None, taken: str | None) -> bool:
-        if own is None or taken is None:
+    def _agree(self, version: str, own: _Returned, taken: _Returned) -> bool:
+        """Whether two declared results are one class, or a class and its base, item by item."""
+        if isinstance(own, tuple) and isinstance(taken, tuple) and len(own) == len(taken):
+            return all(map(partial(self._agree, version), own, taken))
+        if not (isinstance(own, str) and isinstance(taken, str)):
             return own is None
-        return own == self._called_in(version, taken) or taken == self._called_in(
-            self._versions[0], own
+        older, newer = self._called_in(version, taken), self._called_in(self._versions[0], own)
+        return older in self._lineage(version, own) or newer in self._lineage(
+            self._versions[0], taken
         )
+
+    def _lineage(self, version: str, cls: str) -> tuple[str, ...]:
+        entry = _lookup(self._dialect, version, cls)
+        return (cls, *entry.bases) if entry else (cls,)
 
     def _called_in(self, version: str, name: str) -> str:
         entries = (_lookup(self._dialect, version, spelling) for spelling in self.spellings(name))

@@ -51,6 +51,7 @@ class Release:
         self._library = Descriptions(self._dialect, versions)
         self.entry = self._library.entry
         """What any of them has under a dotted name."""
+        self.glance = self._library.glance
         self._having: dict[str, int] = {}
         self._answers: dict[tuple[Callable[..., object], Hashable, bool], object] = {}
 

@@ -3,7 +3,7 @@
 import ast
 import enum
 
-from kcheck.api.probes import catches
+from kcheck.api.exits import catches
 from kcheck.semantic.nodes import Comprehension, Function, Try
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Site

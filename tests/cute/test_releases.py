@@ -11,6 +11,8 @@ from kcheck.dialects.cute.library.dispatch import ATOM_MODELS, CHECKS, MODELS
 from kcheck.dialects.release import Release
 from kcheck.dialects.tilelang import library, memory, operations
 from kcheck.dialects.tilelang.spelling import short_name
+from kcheck.engine.symbols import Symbols
+from kcheck.logic.bdd import FALSE, TRUE, Logic
 from kcheck.options import Options
 from kcheck.releases import Target
 from kcheck.source.files import Sources
@@ -91,21 +93,35 @@ def test_a_project_with_its_own_quack_is_read(text, expected):
     assert findings("import quack\n" + FOLDED, "4.9.0", files=files) == expected
 
 
-def test_a_release_records_what_it_is_asked_of_its_library():
-    newest = Release("cute", "4.9.0", CAPABILITIES, {})
-    assert newest.answers_like("4.5.0")
-    assert newest.entry("cutlass.cute.make_fragment") is None
-    assert newest.answers_like("4.6.0")
-    assert not newest.answers_like("4.5.0")
+def covering(*versions):
+    release = Release("cute", versions[0], CAPABILITIES, {})
+    release.cover(versions[1:], Symbols(Logic()))
+    return release
 
 
-def test_only_the_fields_that_were_read_tell_releases_apart():
-    newest = Release("cute", "4.9.0", CAPABILITIES, {})
-    entry = newest.entry("cutlass.cute.arch.cvt_f32x2_bf16x2")
-    assert entry.kind == "function"
-    assert newest.answers_like("4.5.0")
-    assert entry.returns == "cutlass.Vector"
-    assert not newest.answers_like("4.5.0")
+def test_a_name_is_described_by_the_newest_release_that_has_it():
+    assert covering("4.9.0").entry("cutlass.cute.make_fragment") is None
+    release = covering("4.9.0", "4.5.0")
+    assert release.entry("cutlass.cute.make_fragment").kind == "function"
+    assert release.covered() == ["4.9.0", "4.5.0"]
+
+
+def test_a_yes_or_no_leaves_out_the_releases_that_would_answer_otherwise():
+    release = covering("4.9.0", "4.6.0", "4.5.0")
+    assert release.when("wide-loop-bounds") not in (FALSE, TRUE)
+    assert release.covered() == ["4.9.0", "4.6.0", "4.5.0"]
+    assert release.has("wide-loop-bounds")
+    assert release.covered() == ["4.9.0", "4.6.0"]
+    assert release.when("wide-loop-bounds") == TRUE
+
+
+def test_only_what_was_read_tells_releases_apart():
+    release = covering("4.9.0", "4.4.2")
+    entry = release.entry("cutlass.cute.nvgpu.cpasync.CopyBulkTensorTileS2GOp")
+    assert entry.kind == "class"
+    assert release.covered() == ["4.9.0", "4.4.2"]
+    entry.has("protocol")
+    assert release.covered() == ["4.9.0"]
 
 
 def test_a_range_reports_what_each_of_its_releases_does():

@@ -226,7 +226,8 @@ def _check_arguments(ev: CuteInterpreter, entry: Entry, call: Call) -> None:
                 ev.demand(part, call.node_of(value), name)
     if any(region.holds is not None for region in ev.regions):
         nullable = tuple(slot for slot, value in given.items() if _may_be_none(ev, value))
-        for value in (given[slot] for slot in ask(_required_among, (entry.name, nullable))):
+        for slot in ask(_required_among, (entry.name, nullable)) if nullable else ():
+            value = given[slot]
             ev.require_not_none_in_dead_arm(value, call.node_of(value), Use.ARGUMENT, name)
 
 
@@ -288,7 +289,7 @@ def typed(
         made.stage = max(made.stage, UNKNOWN)
         return made
     made = Staged(tensors.of_class(entry.name), UNKNOWN, None, UNTRACKED_INPUT, ev.epoch)
-    if entry.has("protocol"):
+    if (described := ev.dsl.release.glance(entry.name)) and described.has("protocol"):
         made.identity = object()
     return made
 
