@@ -48,7 +48,7 @@ def unused():
     <return 1|return 2|global LIMIT; LIMIT = 3|import pkg.extras|return '''
 # not a comment
 
-'''|return (>
+'''>
 
 
 def <spare|pick|later>(): return <1|2>
@@ -123,6 +123,7 @@ def main(x):
 }
 _SLOT = re.compile(r"<([^<>]*\|[^<>]*)>")
 _NOISE = ("", "   ", "# note", "    # launch Attention, x.tint = 1", "# 'shade', \"")
+_SLIPS = ("(", "\n# \0", "\npass\n    x = 1")
 
 
 class Sketch:
@@ -144,7 +145,8 @@ class Sketch:
         if chance.random() < 0.8:
             options = _SLOT.findall(TEMPLATES[name])[index].count("|") + 1
             self.choices[name][index] = chance.randrange(options) if chance.random() < 0.7 else 0
-        self.project.write({name: with_noise(self.text(name), chance)})
+        slip = chance.choice(["", *_SLIPS]) if chance.random() < 0.05 else ""
+        self.project.write({name: with_noise(self.text(name), chance) + slip})
         return name
 
 
@@ -221,7 +223,7 @@ def test_what_is_kept_from_another_file_brings_its_reads(project, seed):
     chance, sketch = random.Random(seed), Sketch(project)
     for _ in range(5):
         sketch.edit(chance)
-    project.write({"pkg/helpers.py": project.read("pkg/helpers.py").replace("return (", "pass")})
+    project.write({name: sketch.text(name) for name in TEMPLATES})
     paths, shared = sorted(map(str, project.root.glob("pkg/*.py"))), Analyzer(Sources())
     for path in paths * 2:
         alone = Analyzer(Sources()).analyse(path, Options())
