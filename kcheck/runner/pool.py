@@ -2,6 +2,7 @@
 
 Files that lie together import the same modules, so each worker takes a run of neighbours and
 parses those modules once. One that finishes early takes over half of the longest run left.
+A file's second phase follows its first in the same worker, which still has the modules.
 `concurrent.futures` can do neither that nor carry on when a worker is killed.
 """
 
@@ -9,7 +10,7 @@ import os
 import signal
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,9 @@ from kcheck.source.files import Sources
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
+
+Sequel = Callable[[Task, Result], Task | None]
+"""What is left to do for a file, once a task is done."""
 
 _FORKS = sys.platform == "linux"
 _BYTES_PER_WORKER = 150_000
@@ -34,30 +38,39 @@ def default_jobs() -> int:
 
 
 def examine_all(
-    tasks: Sequence[Task], examiner: Examiner, jobs: int
+    tasks: Sequence[Task], examiner: Examiner, jobs: int, sequel: Sequel
 ) -> Iterator[tuple[Task, Result]]:
-    """Yield each task's result once, in any order."""
-    left = dict.fromkeys(tasks)
+    """Yield the result of each task and of each sequel once, in any order."""
+    left = {task.name: task for task in tasks}
     size = sum(task.size for task in tasks)
     examiner.collector.expect(size)
     workers = min(jobs, len(tasks), size // _BYTES_PER_WORKER)
+
+    def finish(task: Task, result: Result) -> Task | None:
+        del left[task.name]
+        if following := sequel(task, result):
+            left[following.name] = following
+        return following
+
     if workers > 1:
-        for task, result in _in_workers(tasks, examiner, workers):
-            del left[task]
-            yield task, result
+        yield from _in_workers(tasks, examiner, workers, finish)
     # Everything in a small run; otherwise what was lost with a worker.
-    for task in left:
-        yield task, examiner.examine(task)
+    for first in list(left.values()):
+        task: Task | None = first
+        while task:
+            yield task, (result := examiner.examine(task))
+            task = finish(task, result)
 
 
 def _in_workers(
-    tasks: Sequence[Task], examiner: Examiner, count: int
+    tasks: Sequence[Task], examiner: Examiner, count: int, sequel: Sequel
 ) -> Iterator[tuple[Task, Result]]:
     import multiprocessing
     from multiprocessing.connection import wait
 
     context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
     if _FORKS:
+        examiner.sources.release()
         _ = examiner.analyzer  # Imported once, and shared.
         examiner.collector.spare_existing()
     runs = _split(tasks, count)
@@ -98,6 +111,8 @@ def _in_workers(
                     result = pipe.recv()
                 except (EOFError, OSError):
                     continue
+                if following := sequel(task, result):
+                    own_run[pipe].appendleft(following)
                 hand_out(pipe)
                 yield task, result
     finally:
@@ -129,15 +144,16 @@ def _size(run: Sequence[Task]) -> int:
 
 def _split(tasks: Sequence[Task], count: int) -> list[deque[Task]]:
     """Runs of neighbours with about the same number of bytes."""
-    runs = [deque[Task]() for _ in range(count)]
     total, before = _size(tasks), 0
+    if total <= SMALL_RUN_BYTES:
+        # Few modules are parsed twice in any order, so all draw on one run, and small files fill
+        # the time at the end.
+        return [deque(sorted(tasks, key=lambda task: -task.size))] * count
+    runs = [deque[Task]() for _ in range(count)]
     for task in tasks:
         runs[(before + task.size // 2) * count // total].append(task)
         before += task.size + 1
-    if total > SMALL_RUN_BYTES:
-        return runs
-    # Few modules are parsed twice in any order, so small files fill the time at the end.
-    return [deque(sorted(run, key=lambda task: -task.size)) for run in runs]
+    return runs
 
 
 def _take_half(victim: deque[Task], thief: deque[Task]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from kcheck.runner.frontends import Frontends
 from kcheck.runner.memory import tuned_interpreter
 from kcheck.runner.pool import examine_all
 from kcheck.runner.projects import Projects
-from kcheck.runner.results import Task
+from kcheck.runner.results import SECOND_PHASE, Result, Task
 from kcheck.runner.summary import summarise
 from kcheck.semantic.reach import may_hold_kernels, users
 from kcheck.settings.resolver import Flags, Resolver
@@ -78,9 +78,8 @@ class Run:
         lost = [unreadable(path) for path in checked if self.sources.data(path) is None]
         tasks = self.tasks(files)
         try:
-            first = sorted([*tasks, *self.callers(checked)])
-            outcomes = self.outcomes(first, progress)
-            found = merge([*lost, *self.judged(first, outcomes, checked)])
+            outcomes = self.outcomes(sorted([*tasks, *self.callers(checked)]), checked, progress)
+            found = merge([*lost, *(one for each in outcomes.values() for one in each.diagnostics)])
             shown = sift(found, checked, self.settings, self.sources, self.cache)
         finally:
             self.cache.save()
@@ -107,38 +106,42 @@ class Run:
         """A fault in a checked file may show only from a kernel that was not asked for."""
         modules = [path for path in checked if path.endswith(".py")]
         others = self.discovery.neighbours(modules, self.request.paths)
-        tasks = {task.path: task for task in self.tasks(File(path, False) for path in others)}
-        if not tasks:
-            return []
-        return [tasks[path] for path in users(modules, list(tasks), self.sources)]
+        return self.tasks(File(path, False) for path in users(modules, others, self.sources))
 
-    def judged(
-        self, tasks: list[Task], outcomes: Mapping[str, Outcome], checked: frozenset[str]
-    ) -> Iterator[Diagnostic]:
-        """The findings of the tasks, once those that depend on callers have been put to them."""
-        projects = Projects(self.discovery, checked)
-        second = []
-        for task in tasks:
-            outcome = outcomes[task.path]
+    def outcomes(
+        self, tasks: list[Task], checked: frozenset[str], progress: Progress | None
+    ) -> dict[str, Outcome]:
+        """By the names of the tasks. The findings that depend on callers are in second phases,
+        which come last."""
+        projects, known = Projects(self.discovery, checked), dict[str, Outcome]()
+
+        def sequel(task: Task, result: Result) -> Task | None:
+            outcome = result.outcome
             pending = {fault.reported for fault in outcome.faults}
-            yield from (one for one in outcome.diagnostics if one not in pending)
-            if pending and task.options:
-                project = projects.around(task.path, task.options.source_roots)
-                second.append(task._replace(faults=outcome.faults, project=project))
-        for outcome in self.outcomes(second, None).values() if second else ():
-            yield from outcome.diagnostics
+            settled = tuple(one for one in outcome.diagnostics if one not in pending)
+            known[task.name] = outcome._replace(diagnostics=settled, faults=())
+            if not (pending and task.options):
+                return None
+            project = projects.around(task.path, task.options.source_roots)
+            return to_do(task._replace(faults=outcome.faults, project=project))
 
-    def outcomes(self, tasks: list[Task], progress: Progress | None) -> dict[str, Outcome]:
-        known = {task.path: hit.outcome for task in tasks if (hit := self.cache.result(task))}
-        missing = [task for task in tasks if task.path not in known]
-        done, total = 0, sum(task.size for task in missing)
-        for task, result in examine_all(missing, self.examiner, self.request.jobs):
-            self.cache.remember(task, result)
-            known[task.path] = result.outcome
-            done += task.size
-            if progress:
-                progress(done, total)
-        return {task.path: known[task.path] for task in tasks}
+        def to_do(task: Task) -> Task | None:
+            return sequel(task, result) if (result := self.recall(task)) else task
+
+        missing = list(filter(None, map(to_do, tasks)))
+        done, total = 0, sum(task.size for task in missing if not task.faults)
+        for task, result in examine_all(missing, self.examiner, self.request.jobs, sequel):
+            self.remember(task, result)
+            if progress and not task.faults:
+                progress(done := done + task.size, total)
+        names = (task.path + phase for phase in ("", SECOND_PHASE) for task in tasks)
+        return {name: known[name] for name in names if name in known}
+
+    def recall(self, task: Task) -> Result | None:
+        return self.cache.result(task)
+
+    def remember(self, task: Task, result: Result) -> None:
+        self.cache.remember(task, result)
 
     def not_in_baseline(self, found: list[Diagnostic]) -> list[Diagnostic]:
         groups = defaultdict[str | None, list[Diagnostic]](list)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from kcheck.diagnostics.model import Span
 from kcheck.semantic.binder import Binder, Binding
-from kcheck.semantic.reads import BODY, BYTES, OUTLINE, WORD, Body, Reads, key, unrecorded
+from kcheck.semantic.reads import BODY, BYTES, OUTLINE, WORD, Body, Keys, Reads, key, unrecorded
 from kcheck.semantic.shapes import bodies
 from kcheck.source.files import Source
 
@@ -28,7 +28,7 @@ class Module:
         self.binder = Binder(self.tree)
         self.notes: dict[tuple[object, ast.AST], object] = {}
         """Answers to syntactic questions about nodes, kept for as long as the tree is."""
-        self.answers: dict[tuple[object, ast.AST], tuple[Any, set[str] | None]] = {}
+        self.answers: dict[tuple[object, ast.AST], tuple[Any, Keys]] = {}
         """Likewise, each with what was read for it."""
         self.key = key(self.path, BYTES if source.is_notebook else OUTLINE)
         """What whoever holds the module depends on. Other parts are recorded when read."""
@@ -54,7 +54,7 @@ class Module:
 
     def work_out(self, question: Callable[["Module", _Node], _Answer], node: _Node) -> _Answer:
         answer, read = self.reads.of(question, self, node)
-        self.answers[question, node] = answer, read or None
+        self.answers[question, node] = answer, read
         return answer
 
     @property
@@ -111,7 +111,7 @@ def remembered(
             return module.work_out(question, node)
         answer: _Answer = known[0]
         if known[1]:
-            module.reads.keys |= known[1]
+            module.reads.keys.update(known[1])
         return answer
 
     return ask

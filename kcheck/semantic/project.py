@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar, cast
 from kcheck.semantic.binder import Binding, Import, SymbolTable
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import position
-from kcheck.semantic.reads import BYTES, IMPORTS, MATCH, NO_OTHER_MATCH, PRESENCE, Reads, key
+from kcheck.semantic.reads import BYTES, IMPORTS, MATCH, NO_OTHER_MATCH, PRESENCE, Keys, Reads, key
 from kcheck.semantic.references import Reference
 from kcheck.source.files import SourceError, Sources
 from kcheck.source.skimming import ImportLine, Search, import_lines
@@ -35,7 +35,7 @@ class Defined(NamedTuple):
 Symbol = Package | Defined | str
 Seen = set[tuple[str, str]]
 """The files and names that one look-up has passed."""
-Answers = dict[Hashable, tuple[object, set[str]]]
+Answers = dict[Hashable, tuple[object, Keys]]
 """What has been worked out from the files, with what was read for it."""
 _Answer = TypeVar("_Answer")
 
@@ -79,7 +79,7 @@ class Project:
             finally:
                 self.denoted = denoted
         else:
-            self._reads.keys |= known[1]
+            self._reads.keys.update(known[1])
         return cast(_Answer, known[0])
 
     def exists(self, path: str) -> bool:
@@ -98,7 +98,7 @@ class Project:
 
     def passing(self, search: Search, paths: Iterable[str]) -> Iterator[str]:
         """Those of some files that pass a search. The result must depend on their presence."""
-        answers = self._answers.setdefault(search, ({}, set()))
+        answers = self._answers.setdefault(search, ({}, ()))
         known, word = cast(dict[str, bool], answers[0]), search.word.encode()
         for path in paths:
             if (passes := known.get(path)) is None:

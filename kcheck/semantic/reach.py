@@ -45,18 +45,23 @@ def _around_imports(data: bytes) -> bytes:
     return b"\n".join(found)
 
 
-def _imports_any(source: Source, stems: set[str]) -> bool:
-    names = {os.fsencode(os.path.basename(stem)) for stem in stems}
-    is_inside = any(source.path.startswith(stem + os.sep) for stem in stems)
-    if not is_inside and not any(name in source.data for name in names):
-        return False
-    text = _around_imports(source.data)
-    if not any(name in text for name in names):
+def _importing(stems: set[str], candidates: Sequence[str], sources: Sources) -> list[str]:
+    names = sorted({os.fsencode(os.path.basename(stem)) for stem in stems})
+    last_part = re.compile(rb"(?:%b)(?![\w.])" % b"|".join(map(re.escape, names)))
+    folders = tuple(stem + os.sep for stem in stems)
+
+    def may_import(path: str, data: bytes) -> bool:
+        if any(name in data for name in names) and last_part.search(_around_imports(data)):
+            return True
         # Only a relative import reaches a package without naming it.
-        if not (is_inside and _BARE_RELATIVE.search(text)):
-            return False
-    wanted = tuple(_imported_stems(source))
-    return any(stem.endswith(wanted) for stem in stems)
+        return path.startswith(folders) and bool(_BARE_RELATIVE.search(data))
+
+    def imports(path: str) -> bool:
+        source = may_import(path, sources.data(path) or b"") and sources.read(path)
+        wanted = tuple(_imported_stems(source)) if source else ()
+        return any(stem.endswith(wanted) for stem in stems)
+
+    return list(filter(imports, candidates)) if stems else []
 
 
 def _imported_stems(source: Source) -> Iterable[str]:
@@ -112,21 +117,13 @@ def _relays(stems: set[str], sources: Sources) -> list[Source]:
     for stem in sorted(stems):
         folder = os.path.dirname(stem)
         while package := sources.read(os.path.join(folder, "__init__.py")):
-            if folder not in stems and _imports_any(package, stems):
+            if folder not in stems and _importing(stems, [package.path], sources):
                 stems.add(folder)
                 found.append(package)
             if folder == os.path.dirname(folder):
                 break
             folder = os.path.dirname(folder)
     return found
-
-
-def _importing(stems: set[str], candidates: Sequence[str], sources: Sources) -> list[str]:
-    return [
-        candidate
-        for candidate in (candidates if stems else ())
-        if (source := sources.read(candidate)) and _imports_any(source, stems)
-    ]
 
 
 def mentioning(word: str, paths: Iterable[str], sources: Sources) -> tuple[str, ...]:

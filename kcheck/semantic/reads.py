@@ -5,10 +5,12 @@ a file that is no module. Comments, blank lines and line numbers belong to no pa
 """
 
 import ast
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Final, TypeVar
 
 _Answer = TypeVar("_Answer")
+Keys = tuple[str, ...]
 
 CODE: Final = ""
 BYTES: Final = "bytes"
@@ -29,7 +31,7 @@ NO_OTHER_MATCH: Final = "no-other"
 
 
 def key(path: str, part: str, argument: str = "") -> str:
-    return f"{path}\0{part} {argument}" if argument else f"{path}\0{part}"
+    return sys.intern(f"{path}\0{part} {argument}" if argument else f"{path}\0{part}")
 
 
 def paths_in(keys: Iterable[str]) -> set[str]:
@@ -42,12 +44,12 @@ class Reads:
     def __init__(self) -> None:
         self.keys: set[str] = set()
 
-    def of(self, question: Callable[..., _Answer], *arguments: object) -> tuple[_Answer, set[str]]:
+    def of(self, question: Callable[..., _Answer], *arguments: object) -> tuple[_Answer, Keys]:
         """An answer that is to be kept, with what must be recorded whenever it is used again."""
         outer = self.keys
         inner = self.keys = set()
         try:
-            return question(*arguments), inner
+            return question(*arguments), tuple(inner)
         finally:
             outer |= inner
             self.keys = outer

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.registry import PACKAGES
-from kcheck.options import Options, Outcome
+from kcheck.options import Options
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
@@ -20,7 +20,7 @@ from kcheck.runner.examine import Examiner
 from kcheck.runner.memory import Collector
 from kcheck.runner.moving import spans_of
 from kcheck.runner.results import Result, Task, refreshed
-from kcheck.runner.run import Progress, Request, Run, default_cache_folder
+from kcheck.runner.run import Request, Run, default_cache_folder
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project, Seen, Symbol
 from kcheck.semantic.reads import Reads, paths_in
@@ -67,7 +67,7 @@ class Session:
         self.modules: dict[str, Module] = {}
         self.reads = Reads()
         self.results: dict[str, Result] = {}
-        self.collector = Collector()
+        self.collector = _SteadyCollector()
         self._earlier: Module | None = None
         self._surveys: dict[str, _Survey] = {}
         self._sound: dict[str, str] = {}
@@ -204,6 +204,11 @@ class _KeptAnalyzer(Analyzer):
         return project
 
 
+class _SteadyCollector(Collector):
+    def expect(self, source_bytes: int) -> None:
+        """However little a round has to do, there will be many."""
+
+
 class _HurriedExaminer(Examiner):
     def tidy(self) -> None:
         """Garbage can wait until the answer is out."""
@@ -234,17 +239,16 @@ class _Round(Run):
         self.left_out_callers = self.with_callers is False
         return super().callers(checked) if self.with_callers else []
 
-    def outcomes(self, tasks: list[Task], progress: Progress | None) -> dict[str, Outcome]:
-        return {task.path: self._outcome(task) for task in tasks}
-
-    def _outcome(self, task: Task) -> Outcome:
+    def recall(self, task: Task) -> Result | None:
         kept = self.session.results.get(task.name)
-        result = kept and refreshed(kept, task, self.examiner.versions)
-        if not (result := result or self.cache.result(task)):
-            result = self.examiner.examine(task)
-            self.cache.remember(task, result)
+        result = (kept and refreshed(kept, task, self.examiner.versions)) or super().recall(task)
+        if result:
+            self.session.results[task.name] = result
+        return result
+
+    def remember(self, task: Task, result: Result) -> None:
         self.session.results[task.name] = result
-        return result.outcome
+        super().remember(task, result)
 
 
 def _is_saved(buffer: tuple[str, str]) -> bool:
