@@ -9,7 +9,7 @@ declares. Only a release that contradicts something that the analysis has read n
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from kcheck.api.table import Entry, table
 from kcheck.logic.bdd import members
@@ -101,6 +101,9 @@ class Descriptions:
         self, question: Callable[[Lookup, _Subject], _Answer], subject: _Subject, fills_gaps: bool
     ) -> Iterator[tuple[_Answer, int]]:
         """Put once to each group of releases that have the same under the names that it uses."""
+        if len(self._versions) == 1:
+            yield cast(_Answer, _answer(self._dialect, self._versions[0], question, subject)), 1
+            return
         left = (1 << len(self._versions)) - 1
         while left:
             group = [left]
@@ -174,3 +177,10 @@ def _forms(dialect: str, versions: tuple[str, ...], name: str) -> _Forms:
         entry = _lookup(dialect, version, name)
         found[entry] = found.get(entry, 0) | 1 << place
     return found
+
+
+@cache
+def _answer(
+    dialect: str, version: str, question: Callable[..., object], subject: Hashable
+) -> object:
+    return question(partial(_lookup, dialect, version), subject)

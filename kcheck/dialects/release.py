@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache, reduce
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 from kcheck.api.table import Table, table
 from kcheck.dialects.capability import Capability
@@ -53,7 +53,7 @@ class Release:
         """What any of them has under a dotted name."""
         self.glance = self._library.glance
         self._having: dict[str, int] = {}
-        self._answers: dict[tuple[Callable[..., object], Hashable, bool], object] = {}
+        self._answers: dict[tuple[Callable[..., object], Hashable, bool], Any] = {}
 
     def cover(self, older: Sequence[str], symbols: Symbols) -> None:
         """Stand for these releases too, newest first. Nothing may have been asked yet."""
@@ -85,28 +85,30 @@ class Release:
             answers = list(self._library.answers(question, subject, fills_gaps=True))
             self._answers[key] = newest = answers[0][0]
             self._alike &= sum(releases for answer, releases in answers if answer == newest)
-        return cast(_Answer, self._answers[key])
+        answer: _Answer = self._answers[key]
+        return answer
 
     def cases(
         self, question: Callable[[Lookup, _Subject], _Answer | None], subject: _Subject
     ) -> list[tuple[_Answer, Cond]]:
         """Each answer but None, with the releases that give it from their own library."""
         key = question, subject, False
-        if key not in self._answers:
+        cases: list[tuple[_Answer, Cond]] | None = self._answers.get(key)
+        if cases is None:
             found: dict[_Answer, int] = {}
             for answer, releases in self._library.answers(question, subject, fills_gaps=False):
                 if answer is not None:
                     found[answer] = found.get(answer, 0) | releases
-            self._answers[key] = [(answer, self._among(some)) for answer, some in found.items()]
-        return cast(list[tuple[_Answer, Cond]], self._answers[key])
+            cases = self._answers[key] = [(one, self._among(some)) for one, some in found.items()]
+        return cases
 
     def consult(self, question: Consultation, word: str) -> bool:
         return self._decide(_consult(self._dialect, self._versions, question, word))
 
     def where(self, question: Consultation, name: str) -> Cond:
         """The releases that say yes of a dotted name, under any spelling that the code has used."""
-        found = 0
-        for spelling in self._library.spellings(name):
+        found = _consult(self._dialect, self._versions, question, name)
+        for spelling in self._library.spellings(name)[1:] if self.is_a_range else ():
             found |= _consult(self._dialect, self._versions, question, spelling)
         return self._among(found)
 

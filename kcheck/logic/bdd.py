@@ -96,7 +96,8 @@ class Logic:
         return self.both(a, b) == a
 
     def simplify(self, a: Cond, given: Cond) -> Cond:
-        """A condition, usually smaller, that agrees with `a` wherever `given` holds."""
+        """A condition, usually smaller, that agrees with `a` wherever `given` holds. It is `TRUE`
+        or `FALSE` if a satisfiable `given` decides `a`."""
         if not self.support[a] & self.support[given]:
             return a
         if a | 1 == given | 1:
@@ -104,10 +105,16 @@ class Logic:
         key = (a + given) * (a + given) + a
         found = self._simplified.get(key)
         if found is None:
-            i, low, high = self.top(a)
-            j, given_low, given_high = self.top(given)
+            i, low, high = self._nodes[a >> 1]
+            j, given_low, given_high = self._nodes[given >> 1]
+            if a & 1:
+                low, high = low ^ 1, high ^ 1
+            if given & 1:
+                given_low, given_high = given_low ^ 1, given_high ^ 1
             if j > i:
-                found = self.simplify(a, self.either(given_low, given_high))
+                is_forked = given_low and given_high
+                rest = self.either(given_low, given_high) if is_forked else given_low or given_high
+                found = self.simplify(a, rest)
             elif i > j:
                 found = self._node(i, self.simplify(low, given), self.simplify(high, given))
             elif not given_low:

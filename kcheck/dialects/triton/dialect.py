@@ -53,7 +53,8 @@ class Triton(Dialect):
     def driver(
         self, project: Project, module: Module, options: Options, version: str
     ) -> Driver | None:
-        if not any(word in module.source.text for word in ("triton", "jit")):
+        text = module.source.text
+        if "triton" not in text and not ("jit" in text and self.may_decorate(project, module)):
             return None  # it names nothing that could be a decorator of Triton's
         from kcheck.dialects.triton.driver import TritonDriver
 

@@ -75,7 +75,7 @@ def _narrowed(ev: Interpreter, choice: Choice) -> Arms:
     found: Arms = []
     for cond, arm in choice.arms:
         if support[cond] & on_path:
-            cond = logic.simplify(logic.both(pc, cond), pc)
+            cond = logic.simplify(cond, pc)
         if cond:
             found.append((cond, arm))
     if len(found) <= 1:

@@ -34,7 +34,7 @@ def declaration(ev: Interpreter, node: ast.expr | None, scope: Scope) -> Declare
 
 def _placed(declared: Declared, module: Module, node: ast.AST) -> Declared:
     items = declared.items and tuple(_placed(item, module, node) for item in declared.items)
-    return declared._replace(items=items, module=module, node=node)
+    return Declared(declared.type, declared.static, declared.optional, items, module, node)
 
 
 def _read(ev: Interpreter, node: ast.expr) -> Declared:

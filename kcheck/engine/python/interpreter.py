@@ -56,6 +56,7 @@ from kcheck.semantic.project import Project
 from kcheck.semantic.syntax import is_inert
 
 _ENTERING = Phase.ENTERING
+_MAY_BE_INERT = (ast.Expr, ast.Pass)
 _Fact = TypeVar("_Fact", bound=Fact)
 _State = TypeVar("_State", covariant=True, default=object)
 
@@ -158,8 +159,13 @@ class Interpreter(Generic[_State]):
         self.listeners.append(stepper)
 
     @property
-    def tracing(self) -> bool:
-        return self.phase >= _ENTERING
+    def phase(self) -> Phase:
+        return self._phase
+
+    @phase.setter
+    def phase(self, phase: Phase) -> None:
+        self._phase = phase
+        self.tracing = phase >= _ENTERING
 
     @property
     def speculating(self) -> bool:
@@ -184,7 +190,7 @@ class Interpreter(Generic[_State]):
         if stepper := self.stepper:
             stepper.block_begins(body)
         for node in body:
-            if is_inert(node):
+            if type(node) in _MAY_BE_INERT and is_inert(node):
                 continue
             self.steps += 1
             pc = self.pc
