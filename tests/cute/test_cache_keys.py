@@ -27,7 +27,12 @@ class Norm:
     def __call__(self, x: cute.Tensor, flag: cutlass.Constexpr = False):
         pass
 """
-HEAD = "import cutlass.cute as cute\nfrom kernels import Norm, entry\nCACHE = {}\n"
+HEAD = """\
+import cutlass.cute as cute
+from elsewhere import convert, zeros
+from kernels import Norm, entry
+CACHE = {}
+"""
 
 CASES = {
     "setdefault": """flag
@@ -386,6 +391,106 @@ CASES = {
         def run(q):
             assert q.shape[0] == 128
             get(q)
+    """,
+    "whether a tensor is given": """bias is None
+        def get(x, bias=None):
+            key = x.dtype
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(bias is not None), x)
+    """,
+    "a tensor or None as an argument": """bias is None
+        def get(x, bias=None):
+            fake = convert(bias) if bias is not None else None
+            key = x.dtype
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), fake)
+    """,
+    "one of several optional tensors": """mask is None
+        def get(bias=None, mask=None):
+            fakes = [convert(t) if t is not None else None for t in (bias, mask)]
+            key = bias is None
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), *fakes)
+    """,
+    "a key that has whether it is given": """
+        def get(x, bias=None):
+            fake = convert(bias) if bias is not None else None
+            given = bias is not None
+            key = (x.dtype, given)
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), fake)
+    """,
+    "an optional tensor that gets a default": """
+        def get(x, bias=None):
+            if bias is None:
+                bias = zeros()
+            fake = convert(bias) if bias is not None else None
+            key = x.dtype
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), fake)
+    """,
+    "a check that ties a tensor to a flag": """
+        def get(flag, bias=None):
+            assert flag == (bias is not None)
+            fake = convert(bias) if bias is not None else None
+            key = flag
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), fake)
+    """,
+    "a flag that demands a tensor": """
+        def get(flag, bias=None):
+            if flag and bias is None:
+                raise ValueError
+            fake = convert(bias) if bias is not None else None
+            key = flag
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), fake)
+    """,
+    "a flag that sounds like the tensor": """bias is None?
+        def get(has_bias, bias=None):
+            fake = convert(bias) if bias is not None else None
+            key = has_bias
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(), fake)
+    """,
+    "only whether a setting is given": """cap
+        def get(cap: float | None = None):
+            key = cap is None
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(cap), 1)
+    """,
+    "an option that one mode refuses": """exact
+        def get(arch, exact=False):
+            if arch == 12:
+                assert not exact
+            key = arch
+            if key not in CACHE:
+                CACHE[key] = cute.compile(Norm(exact), 1)
+    """,
+    "an option that the only mode which takes it refuses": """
+        def get(arch, exact=False):
+            op = Norm()
+            if arch == 12:
+                assert not exact
+                op = Norm(exact)
+            if arch not in CACHE:
+                CACHE[arch] = cute.compile(op, 1)
+    """,
+    "callers that always give a tensor": """
+        def get(x, bias=None):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Norm(bias is None), x)
+
+        def run(x, bias):
+            get(x, bias)
+    """,
+    "a caller that passes its option on": """bias is None
+        def get(x, bias=None):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Norm(bias is None), x)
+
+        def run(x, bias=None):
+            get(x, bias)
     """,
     "another library's compile": """
         import re

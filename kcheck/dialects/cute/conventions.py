@@ -22,6 +22,11 @@ def describes(name: str, aspect: str) -> bool:
     return bool(re.search(words.get(aspect, aspect), name.lower()))
 
 
+def goes_with(name: str, other: str) -> bool:
+    """Whether two parameters sound as if they are given together, as `has_bias` and `bias` do."""
+    return not set(name.lower().split("_")).isdisjoint(other.lower().split("_"))
+
+
 def is_stream(parameter: str) -> bool:
     return bool(re.fullmatch(r"(?:(?:cu|cuda|cur|current|launch)_?)?stream", parameter))
 

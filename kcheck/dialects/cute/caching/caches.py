@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from kcheck.dialects.cute.caching import options
 from kcheck.dialects.cute.caching.compiles import argument_lists, callables, is_compile, scope_of
 from kcheck.dialects.cute.caching.dependencies import Dependencies, by_name, name_of
 from kcheck.dialects.cute.caching.keys import Key
@@ -148,6 +149,8 @@ def _baked(
                     found.append(_kernel_object(flow, entry))
                     found += [*_static_arguments(ev, flow, entry, args, call.keywords)]
                     found += *_fake_types(flow, args), *chosen_strides(flow, args)
+                    passed = [*args, *(keyword.value for keyword in call.keywords)]
+                    found += options.deciding_absence(flow, passed)
             flow.compiles.add(call)
         elif helpers and (helper := _helper(flow, call)):
             found += (passed := _through(ev, helper, call, helpers - 1))
@@ -212,19 +215,23 @@ def _callers_derive(flow: Dependencies, key: Key, name: str, depth: int = _MAX_H
         if function is None or function == flow.scope:
             continue
         caller, given = Dependencies(flow.resolver, function), _given(flow, call)
-        if name not in given:
+        parameter = name.removesuffix(options.ABSENCE)
+        if name not in given and name == parameter:
             tensor, dot, aspect = name.partition(".")
             spelling = name_of(given[tensor]) + dot + aspect if tensor in given else ""
             if not Key(caller, [], [], key.guessing).mentions(spelling):
                 return False
             derived = True
             continue
-        others = {each: argument for each, argument in given.items() if each != name}
+        others = {each: argument for each, argument in given.items() if each != parameter}
         theirs = Key(caller, key.translated(others), [], key.guessing)
-        for source in theirs.omits(given[name], True, as_it_is=True):
+        argument = given.get(parameter, ast.Constant(None))
+        if name != parameter:
+            argument = options.absence_of(argument)
+        for source in theirs.omits(argument, True, as_it_is=True):
             if not depth or not _callers_derive(caller, theirs, source, depth - 1):
                 return False
-        if all(isinstance(value, ast.Constant) for value in caller.values_of(given[name])):
+        if all(isinstance(value, ast.Constant) for value in caller.values_of(argument)):
             return False
         derived = True
     return derived

@@ -23,6 +23,13 @@ class Assignment(NamedTuple):
     statement: ast.stmt
 
 
+class Check(NamedTuple):
+    """What an assertion, or an `if` that raises, makes sure of."""
+
+    test: ast.expr
+    statement: ast.stmt
+
+
 def root_of(node: ast.AST) -> str | None:
     """`a` for `a.b[0].c()`."""
     while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
@@ -71,8 +78,7 @@ class Dependencies:
                     self._assign(name, value, binding.statement)
         self.compiles: set[ast.AST] = set()
         """The calls that were found to give a compiled kernel."""
-        self.checks: list[ast.expr] = []
-        """What assertions, and each `if` that raises, make sure of."""
+        self.checks: list[Check] = []
         self._tests: dict[ast.stmt, tuple[ast.expr, ...]] = {}
         self._passed: tuple[ast.expr, ...] = ()
         self._visit(self.function.body, ())
@@ -131,9 +137,9 @@ class Dependencies:
             self._tests[node] = tests
             match node:
                 case ast.Assert(test):
-                    self.checks.append(test)
+                    self.checks.append(Check(test, node))
                 case ast.If(test, [*_, ast.Raise()]):
-                    self.checks.append(ast.UnaryOp(ast.Not(), test))
+                    self.checks.append(Check(ast.UnaryOp(ast.Not(), test), node))
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method), args)):
                     if method in _ADDING:
                         self._assign(name, ast.Tuple(args), node)
@@ -200,8 +206,11 @@ class Dependencies:
 
     def deciding(self, assignments: list[Assignment], one: Assignment) -> list[ast.expr]:
         """The tests that decide whether a name has its value from `one` or from another."""
-        tests = self._tests[one.statement] if len(assignments) > 1 else ()
-        return [test for test in tests if test not in self._passed]
+        return self.conditions_of(one.statement) if len(assignments) > 1 else []
+
+    def conditions_of(self, statement: ast.stmt) -> list[ast.expr]:
+        """The tests around a statement, less those around the one that this is narrowed to."""
+        return [test for test in self._tests[statement] if test not in self._passed]
 
     def values_of(self, node: ast.expr, depth: int = 0) -> Iterator[ast.expr]:
         """What a name may have been assigned, or a tuple may hold."""

@@ -8,6 +8,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kcheck.dialects.cute.caching import options
 from kcheck.dialects.cute.caching.dependencies import Assignment, Dependencies, name_of
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
@@ -19,6 +20,8 @@ _MAX_CALLS = 4
 _REDUCTIONS = ("min", "max", "gcd", "lcm", "cdiv", "ceil_div", "divmod")
 _VIEWS = ("items", "values", "copy", "_asdict", "tolist", "encode", "digest", "hexdigest")
 _SOME_PART = ""
+PRESENCE = " "
+"""The part of a value that a test for None tells."""
 
 
 class Told(NamedTuple):
@@ -56,7 +59,7 @@ class Derivation:
             case ast.BoolOp(ast.Or(), [first, *_]) if self.combines(node):
                 yield from self.told(first, part)
             case ast.Compare(left, [ast.Is() | ast.IsNot()], _):
-                yield from self.told(left, _SOME_PART)
+                yield from self.told(left, PRESENCE if options.tested(node) else _SOME_PART)
             case _ if not self.combines(node) and not self._is_one_of_many(node, part):
                 for child in ast.iter_child_nodes(node):
                     yield from self.told(child, None if part is None else _SOME_PART)

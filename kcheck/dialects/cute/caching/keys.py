@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from kcheck.dialects.cute import conventions
+from kcheck.dialects.cute.caching import options
 from kcheck.dialects.cute.caching.dependencies import (
     Assignment,
     Dependencies,
@@ -13,7 +14,7 @@ from kcheck.dialects.cute.caching.dependencies import (
     names_in,
     root_of,
 )
-from kcheck.dialects.cute.caching.derivation import Derivation, unused_arguments
+from kcheck.dialects.cute.caching.derivation import PRESENCE, Derivation, Told, unused_arguments
 
 _MAX_DEPTH = 12
 _ASPECTS = {
@@ -60,15 +61,18 @@ class Key:
         if cache:
             self._mention(cache)
         self._choosing = frozenset(self._whole)
-        self._fixed = list(parts)
+        self._parts = list(parts)
+        self._fixed = list(self._parts)
         """Its parts, and what checks pin down."""
         for part in self._fixed:
             self._mention(part)
         is_opaque = self.is_opaque
         for check in flow.checks:
-            self._pin(check, True)
+            if not options.only_declines(flow, check):
+                self._pin(check.test, True)
         for test in tests:
             self._pin(test, None)
+            self._parts.append(test)
         self.is_opaque = is_opaque
 
     def _mention(self, node: ast.AST) -> None:
@@ -150,10 +154,31 @@ class Key:
         return Derivation(self._flow)
 
     @cached_property
-    def _told(self) -> set[str]:
-        """The variables whose values the key gives away."""
-        told = {told.name for part in self._fixed for told in self._derivation.told(part)}
+    def _told(self) -> set[Told]:
+        """The variables, or the parts of them, that the key gives away."""
+        told = {told for part in self._fixed for told in self._derivation.told(part)}
+        return told | {Told(name, None) for name in self._choosing}
+
+    def _tells(self, name: str) -> bool:
+        """Whether it has more of a variable than whether it is None, if there is more to have."""
+        parts = {told.part for told in self._told if told.name == name}
+        parameter = self._flow.parameters.get(name)
+        return bool(parts - {PRESENCE} if parameter and parameter.annotation else parts)
+
+    @cached_property
+    def _told_by_parts(self) -> set[str]:
+        """Without the checks, which may well look into an argument only if it is given."""
+        derivation = Derivation(self._flow)
+        told = {told.name for part in self._parts for told in derivation.told(part)}
         return told | self._choosing
+
+    def _omits_absence(self, name: str) -> bool:
+        if not options.is_free(self._flow, name) or name in self._told_by_parts:
+            return False
+        flags = self._told_by_parts & self._flow.parameters.keys()
+        return not self.guessing or not (
+            conventions.needs_no_key(name) or any(conventions.goes_with(f, name) for f in flags)
+        )
 
     def mentions(self, spelling: str) -> bool:
         """Whether it has this very expression, or a check pins that down."""
@@ -177,6 +202,10 @@ class Key:
         flow = self._flow
         if type(node) is ast.Name:
             return self._omits_name(node.id, own_fields, path, as_it_is)
+        if type(node) is options.Absence:
+            return [node.name + options.ABSENCE] * self._omits_absence(node.name)
+        if as_it_is and (optional := options.tested(node)) and self._omits_absence(optional):
+            return [optional + options.ABSENCE]
         if isinstance(node, ast.expr) and ast.unparse(node) in self._expressions:
             return []
         root = root_of(node)
@@ -211,7 +240,7 @@ class Key:
         flow = self._flow
         if name in self._covered or name in path or len(path) > _MAX_DEPTH:
             return []
-        if name in self._whole and (not as_it_is or name in self._told):
+        if name in self._whole and (not as_it_is or self._tells(name)):
             return []
         if (name, as_it_is) in self._settled:
             return []

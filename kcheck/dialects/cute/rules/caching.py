@@ -15,8 +15,9 @@ INCOMPLETE_KEY = describe(
 
     A value that is derived from the key is covered by it. The reverse does not hold: a tile that is
     computed from a flag and a width does not tell the flag. Runtime scalars, tensors and streams
-    need no key, unless the code picks a tensor's leading dimension from its strides, and
-    a cache that belongs to an object need not key on that object's fields.
+    need no key, unless the code picks a tensor's leading dimension from its strides, or the
+    argument may be None: whether it is, is compiled in. A cache that belongs to an object need not
+    key on that object's fields.
 
     Where only a name suggests that all is well, as with a key that is a parameter called `key`, the
     finding is a note.
