@@ -13,7 +13,7 @@ from kcheck.device.paths import Guard, Path, Repetition
 from kcheck.device.program import Launch
 from kcheck.device.threads import WARP, Threads
 from kcheck.engine.regions import Region, RegionKind
-from kcheck.engine.values import Choice, Sym, Value
+from kcheck.engine.values import STATIC, Choice, Sym, Value
 from kcheck.logic.atoms import Atom, Test
 from kcheck.logic.bdd import TRUE, Cond, members
 
@@ -133,6 +133,10 @@ class Execution(Sample):
             return value if found is None else found
         if type(value) is Sym and value.cond and self.inputs.tests_in(value):
             return holds if (holds := self.restrict(value.cond)) <= TRUE else value
+        if table := self.scalars.table(value):
+            position = self.number(table.position)
+            is_inside = position is not None and 0 <= position < len(table.items)
+            return self.of(table.items[position or 0]) if is_inside else value
         return self._wrapped(value, super()._compute(value))
 
     def _wrapped(self, value: Value, found: Hashable) -> Hashable:
@@ -189,6 +193,21 @@ class Execution(Sample):
             found = self._reached[path] = self.narrow(found, path[-1]) if found.bits else found
         return found
 
+    def reaching_in_any_pass(self, path: Path) -> Threads:
+        """Like `reaching`, but it runs each pass of a short loop, as one over a role's warps."""
+        depth = next((depth for depth, guard in enumerate(path) if guard.is_loop), None)
+        loop = None if depth is None else path[depth].region
+        if depth is None or type(loop) is not Repetition or loop.kind is not RegionKind.FOR:
+            return self.reaching(path)
+        passes, outer = self.passes(loop), self.reaching(path[:depth])
+        if not isinstance(passes, int) or passes > MAX_THREADS // WARP:
+            return self.reaching(path)
+        found = outer.nobody()
+        for count in range(passes):
+            inner = self.during(loop, count).reaching_in_any_pass(path[depth + 1 :])
+            found = found.either(outer.both(inner))
+        return found
+
     def narrow(self, threads: Threads, guard: Guard, count: int = 0) -> Threads:
         """Those of the threads that a guard lets in; for a loop, into its pass `count`."""
         if guard.kind is RegionKind.WITH:
@@ -214,6 +233,8 @@ class Execution(Sample):
         if type(test) is Choice:
             arm = next((arm for cond, arm in test.arms if self.decide(cond)), None)
             return self._holds(arm, wanted, threads) if arm else threads.at_most()
+        if type(test) is Sym and test.cond and test.stage == STATIC:
+            return threads if self.decide(test.cond) == wanted else threads.nobody()
         operator, operands = self.scalars.formula(test) or ("", ())
         if operator == "Not":
             return self._holds(operands[0], not wanted, threads)
@@ -222,7 +243,7 @@ class Execution(Sample):
             if (operator == "And") == wanted:
                 return left.both(right)
             either = left.either(right)
-            return either if left.bits == right.bits else either.at_most()
+            return either if len({left.bits, right.bits} - {0}) < 2 else either.at_most()
         return threads if self.inputs.is_uniform(test) else threads.at_most()
 
     def where(self, outcome: Hashable, threads: Threads) -> Threads:
@@ -234,10 +255,10 @@ class Execution(Sample):
 class _Pass(Execution):
     def __init__(self, outer: Execution, loop: Region, count: int) -> None:
         super().__init__(outer.inputs, outer.when, outer.sizes)
-        outer._passes[loop, count] = self
-        self.root = outer.root
+        self.root, self.everyone = outer.root, outer.everyone
         self._outer, self._loop, self._count = outer, loop, count
         self.is_guessed = outer.is_guessed
+        outer._passes[loop, count] = self
 
     def open_passes(self) -> list[tuple[Region, int]]:
         return [*self._outer.open_passes(), (self._loop, self._count)]

@@ -50,6 +50,8 @@ class Inputs:
         elif formula := self.scalars.formula(value):
             is_load = formula.operator == LOAD
             own, parts = [value] * is_load, formula.operands[is_load:]
+        elif table := self.scalars.table(value):
+            parts = [*table.items, table.position]
         elif type(value) is Sym and (tests := self.tests_in(value)):
             parts = tests
         else:
@@ -115,7 +117,7 @@ class Inputs:
             return variable.counts is Counter.SIZE
         if type(leaf) is Sym:
             is_number = leaf.kind == "int" or (not leaf.kind and (leaf.free or not leaf.stage))
-            return is_number and not self.loops(leaf)
+            return is_number and not self.loops(leaf) and not _measures_a_display(leaf)
         is_scalar = isinstance(leaf, Staged) and isinstance(leaf.type, Scalar)
         return isinstance(leaf, Staged) and is_scalar and leaf.created_at < self.kernel.epoch
 
@@ -161,6 +163,12 @@ class Inputs:
                 yield leaf
                 if leaf in self.scalars.carried or self._is_index(leaf):
                     values += self.range_of(leaf)
+
+
+def _measures_a_display(leaf: Sym) -> bool:
+    """Whether it is the length of a tuple that the code spells out, which is not free to vary."""
+    whole = leaf.operands[0] if leaf.operator == "len" else None
+    return type(whole) is Sym and type(whole.operator) is tuple and type(whole.operator[0]) is Seq
 
 
 def deciding(path: Path) -> list[Value]:

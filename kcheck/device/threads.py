@@ -43,6 +43,10 @@ class Threads(NamedTuple):
     def first(self) -> int:
         return self.flags.index(1)
 
+    @property
+    def last(self) -> int:
+        return self.flags.rindex(1)
+
     def members(self) -> Iterator[int]:
         return compress(range(self.size), self.flags)
 

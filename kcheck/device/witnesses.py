@@ -27,6 +27,8 @@ ELEMENTS = (64, 256, 1024)
 WARPS = (2, 4, 8)
 _MAX_SIZES = 6
 _MAX_RUNS = 16
+_MAX_RUNS_WITH_FAULT = 128
+_MAX_RESULTS = 4
 _PASSES_RUN = 8
 """A longer loop is run for its first and last passes."""
 _PASSES_NESTED = 64
@@ -43,21 +45,29 @@ class Witness(NamedTuple, Generic[_Found]):
 
 def specialisations(
     inputs: Inputs, when: Cond, run: Callable[[Cond], _Found | None], most: int = _MAX_RUNS
-) -> Iterator[tuple[Cond, _Found]]:
-    """Run within `when`, and split it wherever the run meets a value that differs."""
-    pending = [when]
-    for _ in range(most):
-        if not pending:
-            return
-        when = pending.pop()
+) -> list[tuple[Cond, _Found]]:
+    """Run within `when`, and split it wherever the run meets a value that differs.
+
+    Equal results are joined, so that a split that makes no difference leaves no trace.
+    """
+    pending, runs = [when], 0
+    results: list[_Found] = []
+    conds: list[Cond] = []
+    while pending and runs < (max(most, _MAX_RUNS_WITH_FAULT) if results else most):
+        when, runs = pending.pop(), runs + 1
         try:
             found = run(when)
         except Undecided as undecided:
             cond = undecided.cond
             pending += inputs.logic.without(when, cond), inputs.logic.both(when, cond)
         else:
-            if found is not None:
-                yield when, found
+            if found in results:
+                place = results.index(found)
+                conds[place] = inputs.logic.either(conds[place], when)
+            elif found is not None:
+                results.append(found)
+                conds.append(when)
+    return list(zip(conds, results, strict=True))[:_MAX_RESULTS]
 
 
 def search(
@@ -89,11 +99,11 @@ def search(
             found = next((f for f in map(examine, blocks) if f is not None), None)
             if found is None or not _admits(blocks[0], narrowed):
                 return None
-            witness = witness or Witness(narrowed, found, sizes, bool(ragged))
+            witness = witness or Witness(when, found, sizes, bool(ragged))
         return witness
 
-    for _, witness in specialisations(inputs, when, run):
-        yield witness
+    for narrowed, witness in specialisations(inputs, when, run):
+        yield witness._replace(when=narrowed)
 
 
 def _age(leaf: Value) -> tuple[int, int, int]:

@@ -8,6 +8,16 @@ TAIL = "grid=(cute.ceil_div(cute.size(x), 128), 1, 1), block=(128, 1, 1)"
 ONE = "grid=(1, 1, 1), block=(128, 1, 1)"
 
 BOUNDS = {
+    "a flag that makes no difference, and that an assertion fixes": """
+        assert a
+        if tid < (64 if const_expr(a) else 96):
+            s[tid + 256] = 0.0  # <- index 256
+    """,
+    "the same with the other outcome": """
+        assert not a
+        if tid < (64 if const_expr(a) else 96):
+            s[tid + 256] = 0.0  # <- index 256
+    """,
     "a tail of unknown size": ("y[bid] = x[bid * 128 + tid]  # <- reads index", TAIL),
     "a tail that is rounded up by hand": (
         "y[bid] = x[bid * arch.block_dim()[0] + tid]  # <- reads index",

@@ -176,6 +176,39 @@ CASES = {
         """,
         THREE_GROUPS,
     ),
+    "idle warps that a flag lists": (
+        """
+        idle = (1, 2, 3) if const_expr(a) else (1, 2)
+        for i in range_constexpr(len(idle)):
+            if warp == idle[i]:
+                arch.setmaxregister_decrease(40)
+        if warp == 0:
+            arch.setmaxregister_decrease(40)  # <- warp 3 of the same warpgroup never does when
+        if warp >= 4:
+            arch.setmaxregister_increase(232)
+        """,
+        THREE_GROUPS,
+    ),
+    "a flag that keeps every warp from a barrier": """
+        if (const_expr(m == 2) and warp < 2) or (const_expr(m == 1) and warp >= 2):
+            arch.barrier(barrier_id=1, number_of_threads=64)
+    """,
+    "too many arrive, and a later role shows that they are launched": (
+        """
+        if warp < 4:
+            arch.barrier_arrive(barrier_id=1, number_of_threads=64)  # <- 128 arrive
+        if warp == 4:
+            arch.barrier(barrier_id=1, number_of_threads=64)
+        """,
+        "grid=(1, 1, 1), block=(32 * len((0, 1, *elsewhere.warps())), 1, 1)",
+    ),
+    "a block of unknown size may end before the role does": (
+        """
+        if warp < 4:
+            arch.barrier(barrier_id=1, number_of_threads=64)
+        """,
+        "grid=(1, 1, 1), block=(32 * len((0, 1, *elsewhere.warps())), 1, 1)",
+    ),
     "too many registers under a flag": (
         """
         if warp < 4:

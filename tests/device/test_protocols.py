@@ -281,6 +281,11 @@ y[0] = t[0]
         f"{MMA}warpgroup.commit_group()\nwarpgroup.wait_group(0)\ny[0] = acc[0]\n"
     ),
     "a signal before the fence": f"{STORE}arch.mbarrier_arrive(ready)  # <- tensor memory\n",
+    "unknown code may hold the fence": f"{STORE}arch.mbarrier_arrive(ready)\nelsewhere.finish()\n",
+    "a function that places its own fences": (
+        f"arch.fence_view_async_tmem_store()\n{STORE}"
+        "arch.mbarrier_arrive(ready)  # <- tensor memory\nelsewhere.finish()\n"
+    ),
     "a signal after the fence": (
         f"{STORE}arch.fence_view_async_tmem_store()\narch.mbarrier_arrive(ready)\n"
     ),

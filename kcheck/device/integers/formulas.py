@@ -6,7 +6,7 @@ from enum import auto
 from typing import Any, NamedTuple
 
 from kcheck.engine.regions import Region
-from kcheck.engine.values import STATIC, Choice, Const, Seq, Staged, Sym, Value
+from kcheck.engine.values import STATIC, TUPLE, Choice, Const, Seq, Staged, Sym, Value
 from kcheck.logic.tags import Tag
 
 COMPARISONS: dict[str, Callable[..., Any]] = {
@@ -62,6 +62,13 @@ class Formula(NamedTuple):
     operator: str
     """One of `OPERATORS`, `CAST`, `FIRST_LANE` or `LOAD`. Any other is not understood."""
     operands: Sequence[Value]
+
+
+class Table(NamedTuple):
+    """`items[position]`, of a tuple."""
+
+    items: Sequence[Value]
+    position: Value
 
 
 class Counter(Tag):
@@ -133,6 +140,13 @@ class Scalars:
         if type(value) is Sym and value.operands:
             if name := _PYTHON_OPERATORS.get(value.operator):  # type: ignore[call-overload]
                 return Formula(name, value.operands)
+        return None
+
+    def table(self, value: Value) -> Table | None:
+        if type(value) is Sym and type(value.operator) is tuple and value.operator[0] == "[]":
+            owner = value.operator[1]
+            if type(owner) is Seq and owner.kind is TUPLE and not owner.open:
+                return Table(owner.items, value.operands[0])
         return None
 
     def define(self, operator: str, *operands: Value) -> Value:

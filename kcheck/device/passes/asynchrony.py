@@ -23,6 +23,7 @@ from kcheck.device.synchronisation import (
     Step,
     Unknown,
 )
+from kcheck.engine.closures import Frame
 from kcheck.engine.regions import Region
 from kcheck.logic.bdd import FALSE, Cond
 
@@ -177,7 +178,11 @@ class _Flight(Flow[_InFlight]):
 
 
 def _unfenced_stores(program: Program, statements: Sequence[Statement]) -> Iterator[Unawaited]:
-    """A function stores to tensor memory and signals, and has no fence anywhere after the store."""
+    """A function stores to tensor memory and signals, and has no fence anywhere after the store.
+
+    Unknown code after the signal may hold one, unless the function is seen to place its own.
+    """
+    fencing: set[Frame] = set()
     store: Issue | None = None
     found: Unawaited | None = None
     for statement in statements:
@@ -186,9 +191,11 @@ def _unfenced_stores(program: Program, statements: Sequence[Statement]) -> Itera
             store = found = None
         if isinstance(statement, Issue) and statement.queue is Queue.TENSOR_STORE:
             store = statement
-        elif isinstance(statement, Unknown) or (
-            isinstance(statement, Await) and statement.queue is Queue.TENSOR_STORE
-        ):
+        elif isinstance(statement, Unknown):
+            if not found or (statement.may_await and found.use.frame not in fencing):
+                store = found = None
+        elif isinstance(statement, Await) and statement.queue is Queue.TENSOR_STORE:
+            fencing.add(statement.at.frame)
             store = found = None
         elif store and not found and _signals(statement) and statement.at.frame is store.at.frame:
             at = statement.at

@@ -92,7 +92,6 @@ def _check_numbered(inputs: Inputs) -> Iterator[Miscount]:
                 inputs, at.when, values, examine, 2, MAX_THREADS, witnesses.WARPS
             ):
                 yield _miscount(inputs, witness.when, witness.found, bool(witness.sizes))
-                break
 
 
 def _named_by(execution: Execution, party: _Party, wanted: int) -> Threads:
@@ -132,7 +131,7 @@ def _count_threads(
         return None
     threads = _named_by(execution, own, wanted)
     if threads.total > expected:
-        if not threads.is_exact or not execution.block:
+        if not threads.is_exact or not _are_launched(execution, threads, parties):
             return None
         if barrier.waits and not threads.total % expected and _may_take_turns(barrier, execution):
             return None
@@ -147,6 +146,20 @@ def _count_threads(
     if arriving < expected and barrier.waits and execution.reaching(at.path).bits:
         return Count(Unit.THREADS, expected, arriving, at, barrier.counted_at)
     return None
+
+
+def _are_launched(
+    execution: Execution, threads: Threads, parties: Mapping[_Party, Sequence[Place]]
+) -> bool:
+    """A block of unknown size is large enough for each role to have a warp."""
+    if execution.block:
+        return True
+    for party, places in parties.items():
+        others = execution.reaching(party.role)
+        if others.bits and others.first // WARP >= threads.last // WARP:
+            if any(execution.decide(at.when) for at in places):
+                return True
+    return False
 
 
 def _joined(
@@ -185,7 +198,6 @@ def _check_mbarriers(inputs: Inputs) -> Iterator[Fact]:
 
             for when, count in witnesses.specialisations(inputs, first.at.when, run):
                 yield _miscount(inputs, when, count)
-                break
 
 
 def _examinations(operations: list[Mbarrier]) -> Iterator[tuple[Mbarrier, "partial[Count | None]"]]:

@@ -50,7 +50,6 @@ def check(inputs: Inputs) -> Iterator[OutOfBounds]:
             seen.add(key)
             parameter = inputs.kernel.parameters.get(part.view)
             yield OutOfBounds(at.node, access, witness, parameter, site=at.site(witness.when))
-            break
 
 
 def _search(

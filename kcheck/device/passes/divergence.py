@@ -46,18 +46,19 @@ def check(inputs: Inputs) -> Iterator[Divergence]:
         seen.add((at.path, at.when))
         if inputs.divides(at.path, _WITHIN_A_WARP):
             examine = partial(_split_warp, operation)
-            yield from _first(inputs, witnesses.search(inputs, at.when, deciding(at.path), examine))
+            yield from _divergences(
+                inputs, witnesses.search(inputs, at.when, deciding(at.path), examine)
+            )
     if inputs.kernel.is_whole:
         yield from _check_block_barriers(inputs)
 
 
-def _first(inputs: Inputs, found: Iterator[Witness[Split]]) -> Iterator[Divergence]:
+def _divergences(inputs: Inputs, found: Iterator[Witness[Split]]) -> Iterator[Divergence]:
     for witness in found:
         at: Place = witness.found.operation.at
         guard = next(guard for guard in at.path[::-1] if inputs.divides((guard,)))
         when = inputs.logic.both(witness.when, at.when)
         yield Divergence(at.node, witness, guard, site=at.site(when))
-        return
 
 
 def _split_warp(operation: WarpOperation, execution: Execution) -> Split | None:
@@ -83,7 +84,7 @@ def _check_block_barriers(inputs: Inputs) -> Iterator[Divergence]:
     values = [value for statement in relevant for value in deciding(statement.at.path)]
     examine = partial(_out_of_step, relevant)
     found = witnesses.search(inputs, divided[0].at.when, values, examine, assumed_threads=8 * WARP)
-    yield from _first(inputs, found)
+    yield from _divergences(inputs, found)
 
 
 def _out_of_step(statements: Sequence[Statement], execution: Execution) -> Split | None:

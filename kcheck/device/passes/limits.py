@@ -66,7 +66,6 @@ def check(
                 yield RefusedLaunch(
                     launch.at.node, launch, excess, architecture, site=launch.at.site(when)
                 )
-                break
 
 
 def _shape(launch: Launch, architecture: str | None, execution: Execution) -> Excess | None:

@@ -11,7 +11,7 @@ from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs
 from kcheck.device.synchronisation import SetRegisters
 from kcheck.device.threads import WARP, WARPGROUP
-from kcheck.logic.bdd import FALSE, Cond
+from kcheck.logic.bdd import Cond
 
 REGISTER_FILE = 65_536
 _LEAST = 24
@@ -51,14 +51,9 @@ def check(inputs: Inputs) -> Iterator[BadRegisterClaim]:
     def run(when: Cond) -> Oversubscribed | Unshared | None:
         return _examine(statements, execute(inputs, when))
 
-    logic = inputs.logic
-    faulty: dict[SetRegisters, tuple[Cond, Oversubscribed | Unshared]] = {}
-    anywhere = reduce(logic.either, (statement.at.when for statement in statements))
+    anywhere = reduce(inputs.logic.either, (statement.at.when for statement in statements))
     for when, fault in witnesses.specialisations(inputs, anywhere, run, _MAX_RUNS):
         statement = (fault.claim if isinstance(fault, Unshared) else fault.claims[0]).statement
-        known, first = faulty.get(statement, (FALSE, fault))
-        faulty[statement] = logic.either(known, when) if first == fault else known, first
-    for statement, (when, fault) in faulty.items():
         yield BadRegisterClaim(statement.at.node, fault, site=statement.at.site(when))
 
 
@@ -71,10 +66,8 @@ def _examine(
     claims: dict[int, Claim] = {}
     for statement in statements:
         if execution.decide(statement.at.when):
-            threads, count = (
-                execution.reaching(statement.at.path),
-                execution.number(statement.count),
-            )
+            threads = execution.reaching_in_any_pass(statement.at.path)
+            count = execution.number(statement.count) if threads.bits else None
             if threads.bits and (not threads.is_exact or count is None):
                 return None
             for warp in (thread // WARP for thread in threads.leaders().members()):
