@@ -251,6 +251,10 @@ class Probes:
             if decisive in known or len(known) == len(parts):
                 return Value(decisive if decisive in known else not decisive, True)
             return Value(UNKNOWN, any(p.by_release and p.value is UNKNOWN for p in parts))
+        if isinstance(node, ast.IfExp) and ast.Name not in (type(node.body), type(node.orelse)):
+            # Nothing that is asked of one of two unknown objects tells which it is.
+            if all(self.value(site.child(arm)) == Value() for arm in (node.body, node.orelse)):
+                return Value()
         values = [part.value for part in parts]
         if UNKNOWN in values:
             return Value(UNKNOWN, by_release)

@@ -133,6 +133,25 @@ def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> 
             yield doubts.MANY_FEATURES
         if verdict.needs_none and doubts.NEEDS_NONE in finding.doubted_if:
             yield doubts.NEEDS_NONE
+        flags = {ev.symbols.atoms[index].subject for index, _ in verdict.example}
+        if flags and doubts.OTHER_RANK in finding.doubted_if and all(map(_is_rank, flags)):
+            yield doubts.OTHER_RANK
+        if flags and _are_validated(ev, flags):
+            yield doubts.VALIDATED
+
+
+def _is_rank(value: Sym) -> bool:
+    return isinstance(value.operator, str) and value.operator.endswith(".rank")
+
+
+def _are_validated(ev: Interpreter, flags: set[Sym]) -> bool:
+    """Whether a check rests on a predicate of the library that is given all the flags."""
+    return any(
+        flags <= {each.declared_input or each for each in subject.operands}
+        for cond in ev.assumptions
+        for atom in ev.symbols.atoms.within(cond)
+        if (subject := atom.subject).kind == "bool" and type(subject.operator) is tuple
+    )
 
 
 def _for_callers(

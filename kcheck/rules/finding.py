@@ -43,7 +43,7 @@ class Finding:
     per_specialisation: bool = False
     """One report stands for all such findings in the function that the same flags bring about."""
     doubted_if: Collection[Doubt] = ()
-    """Which of `MANY_FEATURES` and `NEEDS_NONE` count against it, where they hold."""
+    """Which of `MANY_FEATURES`, `NEEDS_NONE` and `OTHER_RANK` count against it, if they hold."""
     whole_path: bool = False
     """A test of something unknown casts doubt on it wherever on the way that test is."""
     calls: bool = False

@@ -171,3 +171,13 @@ def test_a_flag_that_says_the_work_is_done_guards_nothing(check):
         {OLD}
     """
     assert [found.rule for found in check(code, header="")] == ["unknown-api"]
+
+
+def test_a_check_of_an_object_that_the_release_picks_refuses_no_release(check):
+    code = f"""
+    def run(task):
+        queue = task.loop.queue if {PROBE} else task.queue
+        assert isinstance(queue, Packed)
+        {OLD}
+    """
+    assert [found.rule for found in check(code)].count("unknown-api") == 1

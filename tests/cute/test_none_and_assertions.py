@@ -134,3 +134,21 @@ def test_an_object_may_fit_a_protocol_that_it_does_not_name(rules, base, expecte
             assert isinstance(scheduler, Scheduler)
     """
     assert rules(code) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"), [("STAGES = 1", []), ("pass", ["failing-assertion"])]
+)
+def test_a_method_may_be_for_the_subclass_that_replaces_a_constant(rules, body, expected):
+    code = f"""
+        class Base:
+            STAGES = 2
+
+            @cute.jit
+            def issue(self, x: cute.Tensor):
+                assert self.STAGES == 1
+
+        class Serial(Base):
+            {body}
+    """
+    assert rules(code) == expected

@@ -251,6 +251,17 @@ CASES = {
         listed = [r[0], r[1]]  # <- when `a` is false
         x[0] = listed[0] + 1.0
     """,
+    "passed through an operand of assembly, and stored back": """
+        def fence(value):
+            made = cutlass._mlir.dialects.llvm.inline_asm(None, [value.ir_value()], "", "=f,0")
+            return Float32(made)
+        r[0] = fence(r[0])
+    """,
+    "passed to a function that computes with it": """
+        def double(value):
+            return value * 2.0
+        r[0] = double(r[0])  # <- before it is written
+    """,
     "a count that stands for no write": """
         count = Int32(-1)
         if const_expr(a):

@@ -13,6 +13,7 @@ from kcheck.engine.values import STATIC, Choice, Const, Staged, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 
 _MAX_TERMS = 6
+_HOLDERS = ast.List | ast.ListComp | ast.GeneratorExp | ast.Call
 
 
 @dataclass(eq=False)
@@ -122,7 +123,7 @@ class Histories:
         if target:
             used = FALSE
         elif used is None:
-            used = FALSE if _is_listed(access.at) else TRUE
+            used = FALSE if _is_handed_on(access.at) else TRUE
         first = history.reads.setdefault((read.when, read.path, read.is_copy), read)
         if first is read:
             self._recent.append(read)
@@ -194,9 +195,10 @@ class Histories:
         return found
 
 
-def _is_listed(read: Place) -> bool:
-    """Whether what is read goes into a Python list, from which it may never be taken."""
+def _is_handed_on(read: Place) -> bool:
+    """Whether an element goes into a Python list or a call, where nothing need look at it."""
     function = read.frame.function
-    tables = read.frame.module.binder.tables_within(function.node) if function else ()
-    holders = (table.parents.get(read.node) for table in tables)
-    return any(isinstance(holder, ast.List | ast.ListComp | ast.GeneratorExp) for holder in holders)
+    if not function or type(read.node) is not ast.Subscript:
+        return False
+    tables = read.frame.module.binder.tables_within(function.node)
+    return any(isinstance(table.parents.get(read.node), _HOLDERS) for table in tables)

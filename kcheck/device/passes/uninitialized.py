@@ -134,7 +134,7 @@ class UninitializedReads:
         def found(when: Cond, written: Written, write: Touch | None) -> UninitializedRead | None:
             if read.is_copy or written is Written.UNDER_FLAG:
                 when = logic.both(when, read.used)
-            if _is_discarded(at):
+            if not read.used or _is_discarded(at):
                 return None
             site = at.site(when, history.allocation.when)
             place = write.at if write else None

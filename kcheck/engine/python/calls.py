@@ -17,6 +17,7 @@ from kcheck.engine.python import (
     declarations,
     loaders,
     mappings,
+    names,
     objects,
     sequences,
     summaries,
@@ -119,7 +120,23 @@ def call_attribute(ev: Interpreter, receiver: Value, func: ast.Attribute, call: 
     callee = objects.attribute(ev, receiver, name, func)
     if type(receiver) is Super and type(callee) is Sym:
         containers.lose_track(ev, receiver.receiver, call.node)
+    elif type(receiver) is Class and call.args and _is_for_a_subclass(ev, receiver, call.args[0]):
+        return unknown_result(ev, callee, call)
     return call_value(ev, callee, call)
+
+
+def _is_for_a_subclass(ev: Interpreter, other: Class, first: Value) -> bool:
+    """Whether `Other.method(self)` is meant for a class that derives from both. Its methods are
+    not those that `self` is taken to have."""
+    if type(first) is not Instance or not first.stands_for or other in first.cls.mro:
+        return False
+    module = first.cls.scope.module
+    classes = (
+        names.load_global(ev, module, node.name)
+        for node in module.binder.table(module.tree).nested
+        if type(node) is ast.ClassDef and len(node.bases) > 1
+    )
+    return any(type(cls) is Class and {other, first.cls} <= set(cls.mro) for cls in classes)
 
 
 def call_value(ev: Interpreter, callee: Value, call: Call) -> Value:

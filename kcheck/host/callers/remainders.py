@@ -13,7 +13,8 @@ from kcheck.host.callers.formula import Formula, Given, Parameter, Place, Term
 from kcheck.host.callers.semantics import HostSemantics
 from kcheck.host.callers.substitution import Substitution
 from kcheck.host.callers.watching import Meeting
-from kcheck.logic.bdd import TRUE
+from kcheck.logic.atoms import TYPE_TEST
+from kcheck.logic.bdd import TRUE, members
 from kcheck.logic.feasibility import Judge
 from kcheck.semantic.scopes import Scope
 
@@ -100,5 +101,8 @@ def flags_for_users(host: HostSemantics, formula: Formula, scope: Scope) -> int:
 
     values = Substitution(host, formula, chosen)
     flags, context = values.condition(formula.flags), values.condition(formula.context)
-    judge = Judge(ev.symbols.atoms, [])
+    judge, atoms = Judge(ev.symbols.atoms, []), ev.symbols.atoms
+    # The class of an argument is not an option.
+    of_class = (i for i in members(ev.logic.support[flags]) if atoms[i].subject.sources & TYPE_TEST)
+    flags = ev.logic.regardless(flags, sum(1 << index for index in of_class))
     return judge.fewest_flags(judge.free_choices(flags, context) or TRUE)

@@ -130,6 +130,8 @@ _REAL_CLASSES = {
     tensors.POINTER: ("core._Pointer", "runtime._Pointer"),
     **dict.fromkeys(("cutlass.cute.MmaAtom", "cutlass.cute.CopyAtom"), ()),
 }
+_OF_TMA_PAIR = ("atom", "tma_tensor", "smem_layout")
+"""Of the object that unpacks into a TMA atom and its tensor, and is modelled as a tuple."""
 _SET_ON_INSTANCES = frozenset(("value", "signed", "is_float", "type", "op"))
 
 
@@ -268,7 +270,8 @@ def check_attribute(ev: CuteInterpreter, owner: Value, name: str, node: ast.AST)
     if not isinstance(node, ast.Attribute) or node.attr != name:
         return  # it is asked for by `getattr` or the like, which may allow for its absence
     if sort is Sort.TUPLE:
-        lacks = FALSE if hasattr((), name) or owner.declared_input else TRUE
+        is_tma = name in _OF_TMA_PAIR and type(owner) is Seq and len(owner.items) == 2
+        lacks = FALSE if hasattr((), name) or owner.declared_input or is_tma else TRUE
     else:
         is_python = sort in _NUMBERS and (
             owner.stage != RUNTIME or hasattr(0, name) or hasattr(0.0, name)

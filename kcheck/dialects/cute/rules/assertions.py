@@ -1,9 +1,13 @@
 """Assertions that refuse what they were meant to let through."""
 
+import ast
+
 from kcheck.dialects.cute.rules.registry import CHECKS, describe, make_static
+from kcheck.engine.closures import Instance
 from kcheck.engine.facts import FailingAssertion, StrayAssertion
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark, region_mark
+from kcheck.semantic.syntax import last_name
 
 FAILING = describe(
     "failing-assertion",
@@ -25,6 +29,7 @@ FAILING = describe(
 )
 
 _MAY_BE_MEANT = Doubt("warning", "")
+_OVERRIDDEN = Doubt("note", "a subclass replaces the constant, and the method may be for it alone")
 
 
 @CHECKS.on(FailingAssertion)
@@ -35,9 +40,25 @@ def _failing(fact: FailingAssertion) -> Finding:
         "always false",
         [Mark(fact.frame.module, fact.assigned, "this never gives None")],
         code="AssertionError",
-        doubts=[_MAY_BE_MEANT] if fact.assigned else [],
+        doubts=[_MAY_BE_MEANT] * bool(fact.assigned) + [_OVERRIDDEN] * _reads_override(fact),
         calls=not fact.assigned,
     )
+
+
+def _reads_override(fact: FailingAssertion) -> bool:
+    """Whether it reads a constant of `self` that a subclass in the module sets anew."""
+    frame = fact.frame
+    receiver = frame.env.get("self")
+    if type(receiver) is not Instance or not receiver.stands_for:
+        return False
+    read = {node.attr for node in ast.walk(fact.node) if type(node) is ast.Attribute}
+    family, binder = {receiver.cls.node.name}, frame.module.binder
+    for node in binder.table(frame.module.tree).nested:
+        if type(node) is ast.ClassDef and not family.isdisjoint(map(last_name, node.bases)):
+            family.add(node.name)
+            if not read.isdisjoint(binder.table(node).bindings):
+                return True
+    return False
 
 
 @CHECKS.on(StrayAssertion)

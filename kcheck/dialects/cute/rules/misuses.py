@@ -24,7 +24,7 @@ from kcheck.engine.facts import Mismatch
 from kcheck.engine.layouts import Layout, Leaf, Modes, Opaque
 from kcheck.engine.types import Atom, Shaped, Space, layout_of
 from kcheck.engine.values import Staged
-from kcheck.rules.doubts import Doubt
+from kcheck.rules.doubts import OTHER_RANK, Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.rules.layouts import modes_text, shape_text, type_text
 from kcheck.rules.specialisations import misfit_words
@@ -369,6 +369,7 @@ def _misuse(fact: Misuse) -> Finding | None:
         cause=fact.operands[0].value if Sort.ARRAY in fact.details else None,
         doubts=[_MAY_BE_MAPPED] * compiles,
         calls=True,
+        doubted_if=[OTHER_RANK],
         least_severity="warning",
         needs_every_case=fact.is_guarded and wording.rule is not rules.ELEMENT,
     )
