@@ -5,6 +5,7 @@ Times are whole-process wall times, the least of several runs. Memory is measure
 """
 
 import argparse
+import ast
 import compileall
 import json
 import os
@@ -14,16 +15,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import kcheck
 
 CORPUS_SCRIPT = Path(__file__).parent.parent / "scripts" / "corpus.py"
-TREES = {
-    "flash-attn": ("FlashAttention 4", "flash-attn-4==4.0.0b43"),
-    "cudnn": ("cuDNN frontend", "nvidia-cudnn-frontend==1.35.1"),
+FLASH_ATTENTION = "flash-attn-4==4.0.0b43"
+KERNEL, HELPERS = "flash_attn/cute/flash_fwd_sm100.py", "flash_attn/cute/utils.py"
+CHANGED = {KERNEL: "softmax_step", HELPERS: "warp_reduce"}
+"""The function that is edited in each. Both are traced, and the second from other files."""
+LARGE = {
+    "cuDNN frontend": "nvidia-cudnn-frontend==1.35.1",
+    "FlashInfer": "flashinfer-python==0.7.8",
 }
-FLASHINFER = "flashinfer-python==0.7.8"
 HOOKED = "flashinfer/norm/kernels/rmsnorm.py"
 CHECK = [sys.executable, "-m", "kcheck", "check", "--output-format", "json", "--exit-zero"]
 KCHECK = [*CHECK, "--target", "cute==4.9.0"]
@@ -61,13 +66,15 @@ def megabytes_in_use(pid):
 
 
 def peak_memory(command, folder):
-    """A run of its own, since sampling slows it."""
-    peak = 0
+    """Returns the time too, which the sampling lengthens a little."""
+    peak, start = 0, time.perf_counter()
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, megabytes_in_use(process.pid))
-            time.sleep(0.02)
-    return f"{peak:,.0f} MB" if peak else "not measured"
+            time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"{' '.join(command)} failed")
+    return f"{peak:,.0f} MB" if peak else "not measured", time.perf_counter() - start
 
 
 def downloaded(requirement):
@@ -75,53 +82,73 @@ def downloaded(requirement):
     return subprocess.check_output(download, text=True).strip()
 
 
-def measure_tree(requirement, runs):
-    with tempfile.TemporaryDirectory() as scratch:
-        tree = shutil.copytree(downloaded(requirement), Path(scratch, "tree"))
-        sources = {path: path.read_bytes() for path in tree.rglob("*.py")}
-        kernels = [path for path, data in sources.items() if b"@cute.kernel" in data]
-        largest = max(kernels, key=lambda path: len(sources[path]))
-        helpers = max(tree.rglob("utils.py"), key=lambda path: len(sources[path]))
+def add_line(path):
+    with path.open("a") as file:
+        file.write("\npass\n")
 
-        def edited(path, hook=True):
-            with path.open("a") as file:
-                file.write("\npass\n")
-            return timed([*KCHECK, *[str(path.relative_to(tree))] * hook], tree)
+
+def change_function(path, name):
+    """Put a statement before the last one of a function, which moves every line below it."""
+    text = path.read_text("utf-8")
+    last = next(n for n in ast.walk(ast.parse(text)) if getattr(n, "name", "") == name).body[-1]
+    lines = text.split("\n")
+    lines.insert(last.lineno - 1, f"{' ' * last.col_offset}added_{len(lines)} = 1")
+    path.write_text("\n".join(lines), "utf-8")
+
+
+def measure_flash_attention(runs):
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = shutil.copytree(downloaded(FLASH_ATTENTION), Path(scratch, "tree"))
+        lines = sum(path.read_bytes().count(b"\n") for path in tree.rglob("*.py"))
+
+        def hook(name, within_function):
+            timed(KCHECK, tree)
+            if within_function:
+                change_function(tree / name, CHANGED[name])
+            else:
+                add_line(tree / name)
+            return timed([*KCHECK, name], tree)
 
         cases = {
             "`ast.parse`, one process": lambda: timed([sys.executable, "-c", PARSE_ALL], tree),
             "pyflakes": lambda: timed(PYFLAKES, tree, (0, 1)),
             "kcheck, cold": lambda: timed([*KCHECK, "--no-cache"], tree),
             "kcheck, cold, `--jobs 1`": lambda: timed([*KCHECK, "--no-cache", "-j1"], tree),
-            "kcheck, nothing changed": lambda: timed(KCHECK, tree),
-            "kcheck, largest kernel file edited": lambda: edited(largest, hook=False),
-            "the hook, on that file": lambda: edited(largest),
-            "the hook, after an edit to the largest `utils.py`": lambda: edited(helpers),
             "cold, for `cute>=4.3`": lambda: timed([*FOR_RANGE, "--no-cache"], tree),
+            "kcheck, nothing changed": lambda: timed(KCHECK, tree) and timed(KCHECK, tree),
         }
+        for name, function in CHANGED.items():
+            short = Path(name).name
+            cases[f"the hook, after a line is added to `{short}`"] = partial(hook, name, False)
+            cases[f"the hook, after an edit to its `{function}`"] = partial(hook, name, True)
+        other = downloaded(LARGE["FlashInfer"])
+        cases[f"the hook on FlashInfer's `{Path(HOOKED).name}`, no cache"] = lambda: timed(
+            [*KCHECK, "--no-cache", HOOKED], other
+        )
         _, expected = timed(KCHECK, tree)
         best = dict.fromkeys(cases, float("inf"))
         for _ in range(runs):  # Taking turns spreads any drift of the machine over all cases.
-            timed(KCHECK, tree)
             for case, action in cases.items():
                 seconds, output = action()
                 best[case] = min(best[case], seconds)
                 if case.startswith("kcheck") and output != expected:
                     sys.exit(f"the findings differ in: {case}")
-        column = {case: f"{s:.2f} s ({s / best['pyflakes']:.3f})" for case, s in best.items()}
-        column["peak memory, cold, all processes"] = peak_memory([*KCHECK, "--no-cache"], tree)
-    lines = sum(data.count(b"\n") for data in sources.values())
-    column["lines in all"] = f"{lines:,}"
-    column["lines in the edited file"] = f"{len(sources[largest].splitlines()):,}"
-    return column
+        memory, _ = peak_memory([*KCHECK, "--no-cache"], tree)
+    print(f"| FlashAttention 4: {lines:,} lines | Time | Share of pyflakes' |\n|---|---|---|")
+    for case, seconds in best.items():
+        print(f"| {case} | {seconds:.2f} s | {seconds / best['pyflakes']:.2f} |")
+    print(f"| peak memory, cold, all processes | {memory} | |\n")
 
 
-def measure_flashinfer(runs):
-    """A commit to one small file of a very large repository, and the memory of a whole run."""
-    tree = downloaded(FLASHINFER)
-    seconds = min(timed([*KCHECK, "--no-cache", HOOKED], tree)[0] for _ in range(runs))
-    print(f"FlashInfer: the hook on `{HOOKED}` with no cache takes {seconds:.2f} s.")
-    print(f"A cold run on all of it peaks at {peak_memory([*KCHECK, '--no-cache'], tree)}.\n")
+def measure_large(runs):
+    """Once each, whatever `runs` is: they take minutes."""
+    print("| Cold | Lines | Time | Peak memory, all processes |\n|---|---|---|---|")
+    for title, requirement in LARGE.items():
+        tree = Path(downloaded(requirement))
+        lines = sum(path.read_bytes().count(b"\n") for path in tree.rglob("*.py"))
+        memory, seconds = peak_memory([*KCHECK, "--no-cache"], tree)
+        print(f"| {title} | {lines:,} | {seconds:.0f} s | {memory} |")
+    print()
 
 
 def early_returns(count):
@@ -180,29 +207,20 @@ def measure_scaling(runs):
         print(f"| {name} | {cells} | {large / small:.1f} | {net} |")
 
 
+PARTS = {"flash-attn": measure_flash_attention, "large": measure_large, "scaling": measure_scaling}
+
+
 def main():
-    parts = [*TREES, "flashinfer", "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=parts, help="default: all of them")
+    parser.add_argument("--only", action="append", choices=PARTS, help="default: all of them")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
-    wanted = arguments.only or parts
 
     # An installed package has its bytecode; a checkout may not.
     compileall.compile_dir(Path(kcheck.__file__).parent, quiet=1)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-    trees = [tree for key, tree in TREES.items() if key in wanted]
-    columns = {title: measure_tree(requirement, arguments.runs) for title, requirement in trees}
-    if columns:
-        print(f"| Time (share of pyflakes') | {' | '.join(columns)} |")
-        print("|---" * (len(columns) + 1) + "|")
-        for row in next(iter(columns.values())):
-            print(f"| {row} | {' | '.join(column[row] for column in columns.values())} |")
-        print()
-    if "flashinfer" in wanted:
-        measure_flashinfer(arguments.runs)
-    if "scaling" in wanted:
-        measure_scaling(arguments.runs)
+    for part in arguments.only or PARTS:
+        PARTS[part](arguments.runs)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reproduce the accuracy figures: fixtures, mutants and the standard corpus.
+"""Reproduce the accuracy figures: fixtures, mutants, shipped faults and published packages.
 
 Runs `kcheck check` as a user does. No compiler is needed, since its verdicts are recorded; the
 first run downloads the corpus. For generated kernels see differential.py.
@@ -15,12 +15,17 @@ from typing import Any, NamedTuple
 
 import corpus
 import fixture_set
+import history
 import mutants
+from compare import Failure
 from mutants import Found
 
 from kcheck.dialects.registry import KNOWN
 
-PARTS = ("fixtures", "buffers", "mutants", "corpus")
+PARTS = ("fixtures", "buffers", "mutants", "protocols", "history", "corpus", "unseen")
+LABELS = mutants.ROWS.with_name("labels.jsonl")
+"""A model's judgement of each finding in the published packages."""
+_LABELS = ("real", "false", "undecided", "unread")
 
 
 class Trial(NamedTuple):
@@ -97,11 +102,17 @@ def print_buffer_checks() -> None:
     print_table([f"TileLang {release}", "Faults caught", "False alarms"], rows)
 
 
-def mutant_trials(every: int) -> Iterator[Trial]:
-    for mutant, added in mutants.judge(mutants.load()[::every], lint):
+def mutant_trials(rows: Path, every: int) -> Iterator[Trial]:
+    for mutant, added in mutants.judge(mutants.load(rows)[::every], lint):
         name = f"{mutant['id']} ({mutant['file']}:{mutant['edits'][0]['line']})"
-        faulty = mutant["verdict"] == "rejected"
+        faulty = rows == mutants.PROTOCOL_ROWS or mutant["verdict"] == "rejected"
         yield Trial(mutant["operator"], name, faulty, faulty and bool(added), added * (not faulty))
+
+
+def history_trials(every: int, mirrors: Path | None) -> Iterator[Trial]:
+    for row in history.load()[::every]:
+        name = f"{row['repo']}@{row['fix'][:8]}: {row['what']}"
+        yield Trial(row["kind"], name, True, history.is_caught(row, check, mirrors), [])
 
 
 def print_table(header: list[str], rows: list[list[object]]) -> None:
@@ -132,33 +143,41 @@ def print_trials(title: str, trials: Iterable[Trial]) -> None:
 
 def print_corpus(packages: Iterable[str]) -> None:
     targets = [f"{dialect}=={known[-1]}" for dialect, known in KNOWN.items()]
-    columns = ("files", "functions", "incomplete", "error", "warning")
+    columns = ("files", "functions", "incomplete", "error", "warning", *_LABELS)
+    rows = map(json.loads, LABELS.read_text("utf-8").splitlines())
+    labels = {(r["package"], r["path"], r["line"], r["rule"]): r["label"] for r in rows}
     tallies = {}
     for package in packages:
         report = check(["."], targets, corpus.unpack(package))
         tally = tallies[package] = Counter({key: report["summary"][key] for key in columns[:3]})
         for d in report["diagnostics"]:
-            tally[d["severity"]] += 1
-            print(
-                f"{package}: {d['path']}:{d['line']}: {d['severity']}[{d['rule']}] {d['message']}"
-            )
+            label = labels.get((package, d["path"], d["line"], d["rule"]), "unread")
+            tally.update((d["severity"], label))
+            place = f"{package}: {d['path']}:{d['line']}"
+            print(f"{place}: {d['severity']}[{d['rule']}] {d['message']} ({label})")
     tallies["total"] = sum(tallies.values(), Counter())
-    header = ["Package", "Files", "DSL functions", "Incomplete", "Errors", "Warnings", "Per 1,000"]
-    rows = []
-    for package, tally in tallies.items():
-        rate = 1000 * (tally["error"] + tally["warning"]) / (tally["functions"] or 1)
-        rows.append([package, *(f"{tally[key]:,}" for key in columns), f"{rate:.1f}"])
-    print_table(header, rows)
+    header = ["Package", "Files", "DSL functions", "Incomplete", "Errors", "Warnings"]
+    print_table(
+        [*header, *map(str.capitalize, _LABELS)],
+        [[name, *(f"{tally[key]:,}" for key in columns)] for name, tally in tallies.items()],
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument(
-        "--every", type=int, default=1, metavar="N", help="take only every Nth fixture and mutant"
+        "--every",
+        type=int,
+        default=1,
+        metavar="N",
+        help="take only every Nth fixture, mutant and fault",
     )
     parser.add_argument(
         "--package", action="append", metavar="NAME==VERSION", help="in place of the corpus"
+    )
+    parser.add_argument(
+        "--mirrors", type=Path, metavar="FOLDER", help="holds git clones, as FOLDER/OWNER+NAME/repo"
     )
     options = parser.parse_args()
     parts = options.parts or PARTS
@@ -171,9 +190,18 @@ def main() -> None:
     if "buffers" in parts:
         print_buffer_checks()
     if "mutants" in parts:
-        print_trials("Mutants by edit", mutant_trials(options.every))
+        print_trials("Mutants by edit", mutant_trials(mutants.ROWS, options.every))
+    if "protocols" in parts:
+        print_trials("Steps deleted", mutant_trials(mutants.PROTOCOL_ROWS, options.every))
+    if "history" in parts:
+        try:
+            print_trials("Shipped faults", history_trials(options.every, options.mirrors))
+        except Failure as failure:
+            sys.exit(str(failure))
     if "corpus" in parts:
         print_corpus(options.package or corpus.STANDARD)
+    if "unseen" in parts:
+        print_corpus(corpus.UNSEEN)
 
 
 if __name__ == "__main__":

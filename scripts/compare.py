@@ -14,7 +14,7 @@ import sys
 import tempfile
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -87,9 +87,16 @@ def git(repository: Path, *arguments: str) -> bytes:
     return done.stdout
 
 
-def export(repository: Path, tree: str, destination: Path, suffixes: tuple[str, ...]) -> None:
+def export(
+    repository: Path,
+    tree: str,
+    destination: Path,
+    suffixes: tuple[str, ...],
+    paths: Sequence[str] = (),
+) -> None:
     """Write out the files of a git tree that have one of the suffixes: all of them, or none."""
-    archive = zipfile.ZipFile(io.BytesIO(git(repository, "archive", "--format=zip", "-0", tree)))
+    packed = git(repository, "archive", "--format=zip", "-0", tree, *paths)
+    archive = zipfile.ZipFile(io.BytesIO(packed))
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
         wanted = [name for name in archive.namelist() if name.endswith(suffixes)]
@@ -98,16 +105,21 @@ def export(repository: Path, tree: str, destination: Path, suffixes: tuple[str, 
             Path(scratch, "files").rename(destination)
 
 
+def clone_with(repository: str, commit: str, mirrors: Path | None, depth: int = 1) -> Path:
+    """A clone of a project on GitHub that holds a commit. It is fetched if there are no mirrors."""
+    clone = (mirrors or CACHE / "clones") / repository.replace("/", "+") / "repo"
+    if not mirrors:
+        clone.mkdir(parents=True, exist_ok=True)
+        git(clone, "init", "--bare")
+        git(clone, "fetch", f"--depth={depth}", f"https://github.com/{repository}", commit)
+    return clone
+
+
 def unpack_examples(examples: Examples, mirrors: Path | None) -> Path:
     name = examples.repository.replace("/", "+")
     folder = CACHE / "examples" / f"{name}-{examples.commit[:12]}"
     if not folder.exists():
-        clone = (mirrors or CACHE / "clones") / name / "repo"
-        if not mirrors:
-            clone.mkdir(parents=True, exist_ok=True)
-            git(clone, "init", "--bare")
-            url = f"https://github.com/{examples.repository}"
-            git(clone, "fetch", "--depth=1", url, examples.commit)
+        clone = clone_with(examples.repository, examples.commit, mirrors)
         export(clone, f"{examples.commit}:{examples.folder}", folder, (".py", ".ipynb"))
     return folder
 

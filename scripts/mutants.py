@@ -15,6 +15,8 @@ from typing import Any
 from corpus import unpack
 
 ROWS = Path(__file__).resolve().parent.parent / "benchmarks" / "mutants.jsonl"
+PROTOCOL_ROWS = ROWS.with_name("protocol-mutants.jsonl")
+"""Each deletes one step of a pipeline, or one commit or wait. They compile, and none was run."""
 
 Mutant = dict[str, Any]
 Found = tuple[str, int, str]
@@ -23,8 +25,8 @@ Lint = Callable[[list[str], str, Path], list[Found]]
 """Gives the errors and warnings for files, a target and a working folder."""
 
 
-def load() -> list[Mutant]:
-    return [json.loads(row) for row in ROWS.read_text("utf-8").splitlines()]
+def load(rows: Path = ROWS) -> list[Mutant]:
+    return [json.loads(row) for row in rows.read_text("utf-8").splitlines()]
 
 
 def edited(text: str, edits: list[dict[str, Any]]) -> str:
