@@ -133,6 +133,10 @@ def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> 
             yield doubts.MANY_FEATURES
         if verdict.needs_none and doubts.NEEDS_NONE in finding.doubted_if:
             yield doubts.NEEDS_NONE
+        for index, outcome in verdict.example:
+            atom = ev.symbols.atoms[index]
+            if atom.test is Test.TRUE and not outcome and atom.subject.kind in ("tuple", "list"):
+                yield doubts.NEEDS_EMPTY
         flags = {ev.symbols.atoms[index].subject for index, _ in verdict.example}
         if flags and doubts.OTHER_RANK in finding.doubted_if and all(map(_is_rank, flags)):
             yield doubts.OTHER_RANK

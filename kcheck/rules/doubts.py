@@ -28,6 +28,7 @@ MANY_FEATURES = Doubt(
     "note", "it takes so many features at once that callers may well forbid it", True
 )
 NEEDS_NONE = Doubt("note", "it takes an argument that is None, which callers may never pass", True)
+NEEDS_EMPTY = Doubt("note", "it takes an empty tuple or list, which callers may never pass", True)
 OTHER_RANK = Doubt("note", "it takes an argument of a rank that the code may not be meant for")
 VALIDATED = Doubt("note", "a check puts these values to a function of the library")
 RULED_OUT = Doubt("note", "no call in the project produces that specialisation")

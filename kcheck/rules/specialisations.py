@@ -100,7 +100,7 @@ def none_used(rule: Rule, fact: NoneUsed) -> Finding | None:
         and (source.precedes_trace or holds(fact.frame, source.module, source.node))
     )
     # Callers relate their optional arguments to flags in ways that the code seldom states.
-    guarded = not is_local and not fact.dead_arm and source is not None and fact.is_guarded
+    guarded = not is_local and not fact.dead_arm and fact.is_guarded
     if guarded and fact.when != fact.use_reached:
         return None
     finding = Finding(

@@ -25,6 +25,7 @@ from kcheck.semantic.nodes import (
     target_names,
 )
 from kcheck.semantic.reads import Body
+from kcheck.semantic.rewrapping import replaced_by_key
 from kcheck.source.parsing import children
 
 
@@ -140,8 +141,9 @@ class Binder:
 
     @cached_property
     def rebound_globals(self) -> frozenset[str]:
-        """The names that some scope declares `global`."""
-        return frozenset(n for s in self._declarations if type(s) is ast.Global for n in s.names)
+        """The names that some scope declares `global`, or that are replaced through `globals()`."""
+        declared = (n for s in self._declarations if type(s) is ast.Global for n in s.names)
+        return frozenset((*declared, *replaced_by_key(self._tree)))
 
     @cached_property
     def rebound_names(self) -> frozenset[str]:

@@ -70,7 +70,7 @@ class Module:
 
     @property
     def reassigned(self) -> frozenset[str]:
-        """Names that a function may rebind through `global`."""
+        """Names that a function may rebind through `global`, or the module through `globals()`."""
         return self.binder.rebound_globals
 
     def exports(self, name: str) -> bool:

@@ -152,3 +152,30 @@ def test_a_method_may_be_for_the_subclass_that_replaces_a_constant(rules, body, 
             {body}
     """
     assert rules(code) == expected
+
+
+@pytest.mark.parametrize(("guard", "expected"), [("True", ["none-value-used"]), ("scaled", [])])
+def test_a_flag_in_a_helper_may_keep_out_what_its_caller_found_to_be_none(rules, guard, expected):
+    code = f"""
+    @cute.jit
+    def helper(x, size, scaled):
+        if const_expr({guard}):
+            x[0] = 8 // size
+
+    @cute.kernel
+    def kernel(x: cute.Tensor, size: Constexpr[int | None], scaled: Constexpr[bool]):
+        if const_expr(size is None):
+            helper(x, size, scaled)
+    """
+    assert rules(code) == expected
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("bool", ["shape-mismatch"]), ("tuple", [])])
+def test_an_empty_tuple_is_no_likely_argument(rules, kind, expected):
+    code = f"""
+    @cute.jit
+    def run(given: Constexpr[{kind}]):
+        stride = (1,) if const_expr(given) else (1, 8)
+        cute.printf(cute.make_layout((8,), stride=stride))
+    """
+    assert rules(code) == expected

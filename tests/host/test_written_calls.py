@@ -186,3 +186,21 @@ def test_a_compiled_kernel_allocates_its_outputs(found, options, arguments, prob
         kernel({arguments})
     """
     assert found(code) == [f"error call-mismatch: the compiled `copy` {problem}"] * bool(problem)
+
+
+@pytest.mark.parametrize(
+    ("replacing", "is_reported"),
+    [
+        ("", True),
+        ("globals()['launch'] = wrap(launch)", False),
+        ("globals()['wrap'] = wrap(wrap)", True),
+        ("NAMES = ('launch',)\nfor n in NAMES:\n    globals()[n] = wrap(globals()[n])", False),
+        ("for n in ('wrap',):\n    globals()[n] = wrap(globals()[n])", True),
+        ("for n, f in list(globals().items()):\n    globals()[n] = wrap(f)", False),
+        ("for n, value in vars(wrap).items():\n    globals()[n] = value", True),
+    ],
+)
+def test_a_function_that_its_module_replaces_may_take_anything(found, replacing, is_reported):
+    library = "def wrap(f):\n    return lambda x, extra=0: f(x)\ndef launch(x):\n    return x\n"
+    main = "import cutlass\nfrom lib import launch\ndef run(x):\n    launch(x, extra=1)\n"
+    assert bool(found(main, lib=library + replacing)) == is_reported

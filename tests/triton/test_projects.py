@@ -100,3 +100,61 @@ def test_a_helper_is_traced_from_another_module(found):
 def test_capabilities_of_no_release(found, capability, code):
     assert len(found(code)) == 1
     assert found(code, capabilities=((capability, True),)) == []
+
+
+TWO_AXES = """
+@triton.jit
+def kernel(x, gate, out, n):
+    row, column = tl.arange(0, 64), tl.arange(0, 64)
+    tile = tl.load(x + row[:, None] * 64 + column[None, :], mask=row[:, None] < n, other=0.0)
+    tl.store(out, tl.sum(tile * tl.load(gate + {})[None, :]))
+
+def run(x, gate, out, n: int):
+    kernel[(1,)](x, gate, out, n)
+"""
+PITCHED = """
+@triton.jit
+def kernel(x, sums, out, n, pitch):
+    offs = tl.arange(0, 128)
+    a = tl.load(x + offs, mask=offs < n, other=0.0)
+    tl.store(out, tl.sum(a + tl.load(sums + tl.program_id(0) * pitch + offs)))
+
+def run(x, sums, out, n: int):
+    kernel[(4,)](x, sums, out, n, {})
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "is_reported"),
+    [
+        (TWO_AXES.format("row"), True),
+        (TWO_AXES.format("column"), False),
+        (PITCHED.format("sums.stride(0)"), True),
+        (PITCHED.format("(n + 127) // 128 * 128"), False),
+        (PITCHED.format("sums.shape[1]"), False),
+    ],
+)
+def test_a_mask_is_due_only_on_the_same_axis_of_memory_that_is_not_padded(found, code, is_reported):
+    assert ("missing-mask" in str(found(code))) == is_reported
+
+
+def test_a_heuristic_that_tests_a_type_may_tell_that_of_other_arguments(found):
+    code = """
+    import torch
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    @triton.jit
+    def by_descriptor(out):
+        out.store([0, 0], tl.zeros([4, 4], tl.float32))
+
+    @triton.heuristics({"USE": lambda args: TEST})
+    @triton.jit
+    def kernel(x, out, USE: tl.constexpr):
+        if USE:
+            by_descriptor(out)
+
+    def run(x):
+        kernel[(1,)](x, torch.empty(16, dtype=torch.float32))
+    """
+    assert found(code.replace("TEST", "True"))
+    assert not found(code.replace("TEST", "isinstance(args['x'], TensorDescriptor)"))

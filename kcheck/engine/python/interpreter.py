@@ -50,6 +50,7 @@ from kcheck.engine.values import (
     Value,
 )
 from kcheck.limits import Limits
+from kcheck.logic.atoms import TYPE_TEST
 from kcheck.logic.bdd import TRUE, Cond, Logic
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
@@ -282,8 +283,12 @@ class Interpreter(Generic[_State]):
         return fact
 
     def record_since_entry(self, fact: Fact, when: Cond = TRUE) -> None:
-        """Record a fault that any test since the function began may have been meant to avoid."""
-        self.record(fact, when, self.frame.entry_pc)
+        """Record a fault that any test since the function began may have been meant to avoid.
+        So may a caller's test of a type, which can tell that of other values too."""
+        since = self.frame.entry_pc
+        if self.symbols.sources_of(since) & fact.doubtful_sources & TYPE_TEST:
+            since = TRUE
+        self.record(fact, when, since)
 
     def retract(self, fact: Fact | None) -> None:
         self.facts[:] = [other for other in self.facts if other is not fact]

@@ -31,7 +31,11 @@ def require_not_none(
     elif absent and logic.implies(ev.pc, absent):
         # What a caller tested may be another value that this one cannot be told from.
         if not (value.sources & UNTRACKED_INPUT and logic.implies(ev.frame.entry_pc, absent)):
-            ev.record(NoneUsed(node, use, name, None))
+            # If a caller made the test, those since then are meant to keep None away from here.
+            entries = [f.entry_pc for f in ev.frame.outwards() if logic.implies(f.entry_pc, absent)]
+            ev.record(
+                NoneUsed(node, use, name, None), cause_reached=entries[-1] if entries else None
+            )
     elif logic.both(ev.pc, absent):
         subject = value if type(value) is Sym else value.declared_input
         if subject and subject.default and ev.tracing and ev.pc == TRUE:

@@ -39,12 +39,19 @@ def missing_masks(ev: TritonInterpreter) -> Iterator[MissingMask]:
     ]
     number = Numbering()
     bounded: dict[int, list[tuple[Access, Value]]] = {}
+    lookalikes: set[Value] = set()
+    """Equal to some offsets that are masked, but used beside them for another axis."""
     for twin in accesses if bare else ():
-        for offsets, bound in _bounds(twin.mask) if twin.mask else ():
-            if _can_fail(ev, offsets, bound) and number(offsets) in _terms(twin, number):
+        limited = dict(_bounds(twin.mask)) if twin.mask else {}
+        terms = set(parts(twin.pointer, _LINEAR)) if limited else set()
+        for offsets, bound in limited.items():
+            alike = {term for term in terms if number(term) == number(offsets)}
+            if alike and _can_fail(ev, offsets, bound):
                 bounded.setdefault(number(offsets), []).append((twin, bound))
+                lookalikes |= alike - limited.keys() if offsets in alike else set()
     for access in bare if bounded else ():
-        for key in sorted(bounded.keys() & _terms(access, number)):
+        own = (term for term in parts(access.pointer, _LINEAR) if term not in lookalikes)
+        for key in sorted(bounded.keys() & set(map(number, own))):
             for twin, bound in bounded[key]:
                 if _runs_alike(access, twin):
                     place = twin.site.frame.module, twin.node
@@ -53,8 +60,14 @@ def missing_masks(ev: TritonInterpreter) -> Iterator[MissingMask]:
                     break
 
 
-def _terms(access: Access, number: Numbering) -> set[int]:
-    return {number(part) for part in parts(access.pointer, _LINEAR)}
+def _has_own_pitch(ev: TritonInterpreter, access: Access, twin: Access, bound: Value) -> bool:
+    """Whether its rows have a length of their own, which is no stride and is not the twin's."""
+    others = {_given(bound), *map(_given, parts(twin.pointer, _LINEAR))}
+    products = (p for p in parts(access.pointer, _LINEAR) if type(p) is Tensor and p.op == "Mult")
+    factors = {_given(factor) for product in products for factor in product.operands} - others
+    measures = filter(None, map(ev.dsl.measures.get, factors))
+    is_computed = any(type(factor) is Sym and factor.operator == "Mult" for factor in factors)
+    return is_computed or any(measure.name != "stride" for measure in measures)
 
 
 def _is_bare(access: Access) -> bool:
@@ -103,6 +116,8 @@ def _may_be_padded(ev: TritonInterpreter, access: Access, twin: Access, bound: V
         return True
     if argument is type_of(twin.pointer).argument:
         return False
+    if _has_own_pitch(ev, access, twin, bound):
+        return True
     tensor = argument.value
     while (made := ev.dsl.tensors.get(tensor)) and (source := made.view_of or made.like):
         tensor = source
