@@ -158,3 +158,18 @@ def test_a_heuristic_that_tests_a_type_may_tell_that_of_other_arguments(found):
     """
     assert found(code.replace("TEST", "True"))
     assert not found(code.replace("TEST", "isinstance(args['x'], TensorDescriptor)"))
+
+
+@pytest.mark.parametrize(
+    ("first", "is_reported"), [("parts = [0, 0]", True), ("parts: 'MANY'", False)]
+)
+def test_a_kernel_that_only_declares_what_it_subscripts_is_a_template(found, first, is_reported):
+    code = f"""
+    @triton.jit
+    def kernel(x):
+        {first}
+        for i in tl.static_range(2):
+            parts[i] = tl.load(x + i)
+        tl.store(x, tl.sum(tl.arange(0, 48)))
+    """
+    assert bool(found(code)) == is_reported

@@ -2,7 +2,7 @@
 
 import ast
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.driver import Compound, Driver, Treatment
@@ -32,6 +32,7 @@ from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
 
 _FORK = "this file seems to be for a vendor's fork of Triton, whose rules may differ"
+_TEMPLATE = "this kernel seems to be a template, whose source is rewritten before it is compiled"
 
 
 class TritonDriver(Driver[TritonState]):
@@ -60,9 +61,28 @@ class TritonDriver(Driver[TritonState]):
         return [block for block, is_taken in self.ev.dsl.arms.values() if not is_taken]
 
     def revised(self, diagnostic: Diagnostic, version: str) -> Diagnostic:
-        if diagnostic.severity == "note" or not forks.targets_fork(self.module, self.ev.project):
+        if diagnostic.severity == "note":
             return diagnostic
-        return replace(diagnostic, severity="note", notes=(*diagnostic.notes, _FORK), fix=None)
+        if diagnostic.path == self.module.path and diagnostic.function in self._templates:
+            reason = _TEMPLATE
+        elif forks.targets_fork(self.module, self.ev.project):
+            reason = _FORK
+        else:
+            return diagnostic
+        return replace(diagnostic, severity="note", notes=(*diagnostic.notes, reason), fix=None)
+
+    @cached_property
+    def _templates(self) -> set[str]:
+        """The kernels that subscript a name which they only declare. That means nothing to Python
+        or to Triton, so it is there for a tool that rewrites the source."""
+        found = set()
+        for definition in self.staged:
+            table = self.module.binder.table(definition.node)
+            declared = table.declared - table.bindings.keys()
+            uses = (read for read in table.reads if read.id in declared)
+            if any(type(table.parents[use]) is ast.Subscript for use in uses):
+                found.add(definition.name)
+        return found
 
     def trace_all(self) -> None:
         self.staged = [
