@@ -8,7 +8,7 @@ from kcheck.diagnostics.model import Diagnostic, Label
 from kcheck.dialects.registry import DIALECTS
 from kcheck.engine.stack import with_stack_room
 from kcheck.host.callers.finder import CallFinder
-from kcheck.host.callers.formula import Formula, Place
+from kcheck.host.callers.formula import Attribute, Formula, Given, Parameter, Place
 from kcheck.host.callers.references import References
 from kcheck.host.callers.search import FEW_FLAGS, Answer, Reach, Search
 from kcheck.host.callers.semantics import Vocabulary
@@ -75,11 +75,16 @@ def _judged(variant: Variant, search: Search) -> Diagnostic:
         return replace(found, notes=(*found.notes, note))
     if not variant.condition:
         return found
-    answer = search.answer(Formula.loads(variant.condition))
+    formula = Formula.loads(variant.condition)
+    answer = search.answer(formula)
     if answer.reach is Reach.PRODUCED:
         return found if variant.breaks else _with_call(variant.produced or found, answer)
     if answer.reach is Reach.RULED_OUT:
         return _lowered(found, doubts.ONLY_IN_DEAD_CODE if variant.breaks else doubts.RULED_OUT)
+    if type(absent := formula.absent()) is Parameter and search.is_never_none(absent, found.span):
+        return _lowered(found, doubts.UNDECLARED_NONE)
+    if answer.reach is Reach.UNFOLLOWED and isinstance(absent, Attribute | Given):
+        return _lowered(found, doubts.UNSEEN_NONE)
     if min(variant.flags, answer.flags) <= 1:
         return found
     if variant.flags > FEW_FLAGS:

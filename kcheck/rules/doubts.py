@@ -36,6 +36,8 @@ ONLY_IN_DEAD_CODE = Doubt(
     "warning", "no call in the project gets here, but the function cannot compile"
 )
 UNFOLLOWED = Doubt("note", "callers derive these flags in ways that were not followed to the end")
+UNDECLARED_NONE = Doubt("note", "no call passes None, and the parameter is declared otherwise")
+UNSEEN_NONE = Doubt("note", "as far as the callers were followed, none leaves that field None")
 UNPRODUCED = Doubt("note", "it takes three flags or more, and no call was seen to combine them")
 
 OF_WEAKNESS = {

@@ -37,7 +37,7 @@ from pkg.ops.kernel import Op
 
 @pytest.fixture
 def check(tmp_path):
-    def check(host="", kernel=KERNEL, files=None, cache=False):
+    def check(host="", kernel=KERNEL, files=None, cache=False, paths=()):
         texts = {
             "pkg/__init__.py": "",
             "pkg/ops/__init__.py": "",
@@ -51,7 +51,8 @@ def check(tmp_path):
             if text is not None:
                 path.write_text(dedent(text))
         folder = str(tmp_path / ".kcheck_cache") if cache else None
-        report = run(Request((str(tmp_path / "pkg/ops/kernel.py"),), cache_folder=folder))
+        checked = tuple(str(tmp_path / name) for name in ("pkg/ops/kernel.py", *paths))
+        report = run(Request(checked, cache_folder=folder))
         return [found for found in report.coverage.found if found.rule != "analysis-limit"]
 
     return check
@@ -538,3 +539,57 @@ def test_none_is_passed_with_a_configuration_that_is_not_known(check, use, is_re
     host = "from pkg.ops.kernel import launch\ndef go(x, config): launch(x, None, config)"
     found = check(kernel=CONFIGURED.format(use), files={"pkg/user.py": host})
     assert any(one.severity != "note" for one in found) == is_reported
+
+
+SHARED = """
+    import cutlass.cute as cute
+    from cutlass import const_expr
+
+    @cute.jit
+    def Op(x, scales):
+        if const_expr(scales is not None):
+            base = scales[0]
+        x[0] = base
+"""
+
+
+@pytest.mark.parametrize(("declared", "severity"), [("", "note"), (" | None", "warning")])
+def test_a_shared_helper_allows_for_a_none_that_its_caller_does_not(check, declared, severity):
+    entry = f"""
+        import cutlass.cute as cute
+        from pkg.ops.helper import Op
+
+        @cute.kernel
+        def kernel(x: cute.Tensor, scales: cute.Tensor{declared}):
+            Op(x, scales)
+    """
+    path = "pkg/ops/helper.py"
+    assert gravest(check(kernel=entry, files={path: SHARED}, paths=[path])) == severity
+
+
+@pytest.mark.parametrize(("staged", "severity"), [(True, "note"), (False, "warning")])
+def test_keywords_that_a_method_hands_to_the_constructor(check, staged, severity):
+    host = f"""
+        class _Kernel:
+            def _make(self, common): return Op(**common)
+            def _prepare(self, x): cute.compile(self._make(dict(staged={staged}, relu=True)), x)
+    """
+    assert gravest(check(host)) == severity
+
+
+@pytest.mark.parametrize(("depth", "severity"), [(2, "warning"), (150, "note")])
+def test_a_field_that_may_be_none_beyond_where_callers_are_followed(check, depth, severity):
+    kernel = """
+        import cutlass.cute as cute
+
+        class Op:
+            def __init__(self, starts=None):
+                self.starts = starts
+
+            @cute.jit
+            def first(self, x: cute.Tensor):
+                x[0] = self.starts[0]
+    """
+    chain = [f"def _f{n + 1}(starts): _f{n}(starts)" for n in range(depth)]
+    host = ["def _f0(starts): Op(starts)", *chain, f"def _go(): _f{depth}(None)"]
+    assert gravest(check("\n".join(host), kernel)) == severity

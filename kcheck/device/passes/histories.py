@@ -109,10 +109,11 @@ class Histories:
 
     def _carry_copies(self, history: History) -> None:
         """What a loop leaves in a buffer, its next pass may use at an earlier place."""
-        buffer = history.buffer
-        for read, is_held in history.copies.items() if buffer.is_read_early else ():
-            if loops_of(read.path[shared_length(read.path, buffer.at.path) :]):
-                read.used = self._logic.either(read.used, is_held)
+        logic = self._logic
+        for copy, is_held in history.copies.items():
+            if loops_of(copy.path[shared_length(copy.path, history.buffer.at.path) :]):
+                for read in history.reads.values():
+                    copy.used = logic.either(copy.used, logic.both(is_held, read.when))
 
     def _read(self, access: Access, history: History) -> None:
         read = self._touch(access.at, self._unless(access), reads=True)

@@ -130,6 +130,8 @@ def _is_for_a_subclass(ev: Interpreter, other: Class, first: Value) -> bool:
     not those that `self` is taken to have."""
     if type(first) is not Instance or not first.stands_for or other in first.cls.mro:
         return False
+    if not ev.tracing:  # the search for callers needs the call
+        return False
     module = first.cls.scope.module
     classes = (
         names.load_global(ev, module, node.name)

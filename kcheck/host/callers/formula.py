@@ -146,6 +146,14 @@ class Formula:
         found.update(filter(None, [self.closure] if found else []))
         return sorted(found, key=lambda place: (-place.column, place.path, place.line))
 
+    def absent(self) -> Term | None:
+        """The value whose being None is all that the flags come to."""
+        if self.flags > 1:
+            decision = self.decisions[self.flags - 2]
+            if (decision.test, decision.if_false, decision.if_true) == ("IS_NONE", 0, 1):
+                return decision.subject
+        return None
+
     def dumps(self) -> str:
         return json.dumps(self, default=_encode, separators=(",", ":"))
 

@@ -12,9 +12,11 @@ from functools import partial
 from typing import NamedTuple
 
 from kcheck.diagnostics.model import Span
+from kcheck.engine.closures import Function
+from kcheck.engine.python import calls
 from kcheck.engine.values import Value
 from kcheck.host.callers.finder import CallFinder, Question, is_method
-from kcheck.host.callers.formula import Attribute, Formula, Given, Place, Term, Typed
+from kcheck.host.callers.formula import Attribute, Formula, Given, Parameter, Place, Term, Typed
 from kcheck.host.callers.references import TooWide, Uses
 from kcheck.host.callers.remainders import Remainder, argument, flags_for_users
 from kcheck.host.callers.visibility import is_exported
@@ -64,6 +66,16 @@ class Search:
         with suppress(TooWide):
             uses = self.finder.uses(scope) if scope else None
             return uses is not None and not (uses.sites or uses.is_dynamic or uses.exporters)
+        return False
+
+    def is_never_none(self, parameter: Parameter, fault: Span) -> bool:
+        """Whether it is declared as something else, and only a helper in another module, which has
+        callers of its own, allows for None."""
+        scope = self.references.scope_at(parameter.function)
+        if scope and scope.module.path != fault.path:
+            with self.finder.host() as host:
+                if type(function := host.definition(scope)) is Function:
+                    return not calls.may_be_none(host.ev, function, parameter.name)
         return False
 
     def answer(self, formula: Formula) -> Answer:

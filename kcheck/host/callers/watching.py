@@ -190,7 +190,10 @@ class Watch(Listener):
         is_constructor = callee.name in ("__init__", "__post_init__")
         if callee.name == self._name and not is_constructor:
             self._accounted += 1  # an override, or the method of another class
-        if callee.node in self._through or (is_constructor and self._is_member(call.get(0))):
+        if is_constructor and self._is_member(call.get(0)):
+            self.forwards_unknown |= call.open and self._node is None
+            return None
+        if callee.node in self._through:
             return None
         size = syntax.size(callee.module, callee.node)
         is_dear = size > _SMALL and (size > _LARGE or ev.steps > _STATEMENTS_FOR_HELPERS)

@@ -110,7 +110,6 @@ class Emitter(Listener):
     def _not_run(self, function: Function, call: Call) -> None:
         """A summary answers only a call whose like was seen to take no step of any protocol."""
         self.recorder.skipped([function, *call.values], call.node)
-        self.recorder.use(call.values)
         is_summarised = function.node in self.ev.entered and call.node not in self.ev.give_ups
         if not is_summarised or _awaits_override(function):
             self._unknown([function, *call.values], call.node)
