@@ -1,40 +1,23 @@
 """Lets Triton compile for an H100 on a machine with no GPU. Launches do nothing."""
 
 import importlib
+import importlib.util
 import os
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 SHARED_MEMORY = 232448
+_OF_THE_GATE = Path(__file__).resolve().parent.parent / "kcheck" / "gate" / "triton_driver.py"
+"""It is loaded by its path, since kcheck need not be installed beside the compiler."""
 
 
 def activate() -> None:
     """Install the driver. Tuning then calls each config once, and the first one wins."""
     import triton
-    from triton.backends.compiler import GPUTarget
 
-    handles = (0, 0, 0, 0) if triton.__version__.startswith("3.3.") else (0, 0, 0, 0, 1024)
-    utils = SimpleNamespace(
-        get_device_properties=lambda device: {"max_shared_mem": SHARED_MEMORY},
-        load_binary=lambda *_: handles,
-        unload_module=lambda module: None,
-    )
-    triton.runtime.driver.set_active(
-        SimpleNamespace(
-            get_current_device=lambda: 0,
-            get_current_stream=lambda device: 0,
-            get_current_target=lambda: GPUTarget("cuda", 90, 32),
-            get_benchmarker=lambda: _run_once,
-            launcher_cls=lambda source, metadata: lambda *_: None,
-            utils=utils,
-        )
-    )
-
-
-def _run_once(call, quantiles) -> list[float]:
-    call()
-    return [1.0] * len(quantiles)
+    spec = importlib.util.spec_from_file_location("no_device", _OF_THE_GATE)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    triton.runtime.driver.set_active(module.NoDevice(90, SHARED_MEMORY))
 
 
 def hash_installation() -> None:

@@ -20,16 +20,17 @@ def fall_back_to(arch: str, on_use: Callable[[], None]) -> None:
             return find()
         except RuntimeError:
             on_use()
-            return _NoDevice(int("".join(filter(str.isdigit, arch))))
+            return NoDevice(int("".join(filter(str.isdigit, arch))))
 
     drivers._create_driver = find_or_pretend
 
 
-class _NoDevice:
+class NoDevice:
     """A kernel is compiled to the end, but neither loaded nor launched."""
 
-    def __init__(self, capability: int) -> None:
+    def __init__(self, capability: int, shared_bytes: int = _UNLIMITED) -> None:
         self._capability = capability
+        self._shared_bytes = shared_bytes
         self.utils = self
 
     def get_current_target(self) -> object:
@@ -45,11 +46,12 @@ class _NoDevice:
         return 0
 
     def get_device_properties(self, device: int) -> dict[str, int]:
-        return {"max_shared_mem": _UNLIMITED}
+        return {"max_shared_mem": self._shared_bytes}
 
     def load_binary(self, *_: object) -> tuple[int, ...]:
-        """A module, a function, the registers, the spills and the most threads."""
-        return 0, 0, 0, 0, _UNLIMITED
+        """A module, a function, the registers, the spills and, from 3.4 on, the most threads."""
+        is_old = import_module("triton").__version__.startswith("3.3.")
+        return (0, 0, 0, 0) if is_old else (0, 0, 0, 0, _UNLIMITED)
 
     def unload_module(self, module: int) -> None:
         pass

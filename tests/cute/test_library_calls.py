@@ -1,27 +1,11 @@
 """Calls of the library that look wrong and are not."""
 
-from textwrap import dedent
-
 import pytest
-
-from kcheck.analysis.analyzer import Analyzer
-from kcheck.options import Options
-from kcheck.source.files import Sources
 
 HEAD = """
 import cutlass.cute as cute
 from cutlass import Constexpr, const_expr
 """
-
-
-@pytest.fixture
-def rules(tmp_path):
-    def run(code):
-        (path := tmp_path / "main.py").write_text(HEAD + dedent(code))
-        outcome = Analyzer(Sources()).analyse(str(path), Options())
-        return [d.rule for d in outcome.diagnostics if d.severity != "note"]
-
-    return run
 
 
 @pytest.mark.parametrize(("shape", "expected"), [((8, 8), ["invalid-operand"]), (((4, 2), 8), [])])

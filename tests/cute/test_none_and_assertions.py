@@ -1,12 +1,8 @@
 """None by a test or by a default, assertions, and helpers that nothing calls."""
 
-from textwrap import dedent, indent
+from textwrap import indent
 
 import pytest
-
-from kcheck.analysis.analyzer import Analyzer
-from kcheck.options import Options
-from kcheck.source.files import Sources
 
 HEAD = """
 import cutlass.cute as cute
@@ -22,16 +18,6 @@ class Op:
     @cute.jit
     def __call__(self, x: cute.Tensor, cap: Float32 | None, size: Constexpr[int | None]):
 """
-
-
-@pytest.fixture
-def rules(tmp_path):
-    def run(code):
-        (path := tmp_path / "main.py").write_text(HEAD + dedent(code))
-        outcome = Analyzer(Sources()).analyse(str(path), Options())
-        return [d.rule for d in outcome.diagnostics if d.severity != "note"]
-
-    return run
 
 
 @pytest.mark.parametrize(
