@@ -74,7 +74,7 @@ class Analyzer:
         if not self._is_running:
             # A dialect that has a word on a name knows better why it is missing.
             explained = {found.span for found in diagnostics if found.severity != "note"}
-            missing = check_names(module, project, PACKAGES.values(), has_kernels=functions > 0)
+            missing = check_names(module, project, targets.keys(), has_kernels=functions > 0)
             diagnostics += [found for found in missing if found.span not in explained]
         return Outcome(
             (*of_api, *diagnostics),

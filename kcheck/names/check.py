@@ -5,7 +5,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import partial
 
+from kcheck.api.library import Library
 from kcheck.diagnostics.model import Diagnostic, Label, Severity, Span
 from kcheck.names import members, modules, variables
 from kcheck.names.facts import Guess, Missing
@@ -34,6 +36,10 @@ _GUESSES: dict[Guess, tuple[Severity, str]] = {
     Guess.INSTANTIATED: ("note", "every subclass replaces this method"),
     Guess.BY_USE: ("warning", "the other attributes that are read from it are that class's fields"),
     Guess.NEEDED: ("note", "only a function imports it, so it may have been left out on purpose"),
+    Guess.NO_TEMPLATE: (
+        "note",
+        "the module lacks many names and nothing imports it, so it is taken for a template",
+    ),
     Guess.NOT_BUILT: ("note", "a build may make a module of that name"),
 }
 _REACHES: dict[Reach, tuple[Severity, str]] = {
@@ -44,17 +50,18 @@ _REACHES: dict[Reach, tuple[Severity, str]] = {
 
 
 def check_names(
-    module: Module, project: Project, packages: Collection[str], has_kernels: bool
+    module: Module, project: Project, libraries: Collection[Library], has_kernels: bool
 ) -> Iterator[Diagnostic]:
-    """`packages` are the DSLs'. A file with no kernel counts if it, or a module that it imports,
+    """`libraries` are the DSLs'. A file with no kernel counts if it, or a module that it imports,
     imports one of them.
     """
     yield from repeated_names(module)
-    if not (has_kernels or _imports_dsl(project, module.path, frozenset(packages), 1)):
+    packages = frozenset(library.package for library in libraries)
+    if not (has_kernels or _imports_dsl(project, module.path, packages, 1)):
         return
     resolver = Resolver(project)
     uses = defaultdict[object, list[Missing]](list)
-    for find in (variables.undefined, members.unset, modules.unresolved):
+    for find in (variables.undefined, partial(members.unset, libraries), modules.unresolved):
         for found in find(module, resolver):
             if found.reach is not Reach.NEVER:
                 function = None if found.kind == "module" else found.site.function_name

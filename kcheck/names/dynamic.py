@@ -11,6 +11,9 @@ from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Scope, Site
 from kcheck.semantic.syntax import last_name, remembered
 
+GAP = r"(?:[\s\\]|#[^\r\n]*[\r\n])*"
+"""What may stand between two tokens. A pattern only picks the files that are parsed, so it must
+match whatever their layout is."""
 _SETTERS = ("setattr", "__setattr__")
 _PROBES = ("hasattr", "getattr")
 _NAMESPACES = ("__dict__", "__globals__", "f_globals")
@@ -103,9 +106,8 @@ def sets_any_attribute(resolver: Resolver, call: Site) -> bool:
 
 def is_set_from_outside(project: Project, near: Module, name: str) -> bool:
     """Whether the project sets an attribute of this name on anything but a method's receiver."""
-    assigned = r"[ \t\\]*(?:[-+*/|&]?=(?!=)|:|in\b|[,)\]][^\n=]*(?:\s=\s|\sin\s))"
-    as_attribute = rf"(?<=\.{name})\b{assigned}"
-    pattern = rf"""{name}(?:(?<=["']{name})["']|{as_attribute})"""
+    assigned = rf"\.{GAP}{name}(?:{GAP}[)\]])*{GAP}(?:[,:]|[-+*/|&^%@<>]*=(?!=)|in\b)"
+    pattern = rf"""{assigned}|["']{name}["']"""
     return search.any_module(
         project, near, name, lambda module: name in _set_on_others(module, module.tree), pattern
     )

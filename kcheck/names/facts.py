@@ -25,6 +25,8 @@ class Guess(enum.Enum):
     """A module that only some function imports was not left out on purpose."""
     NOT_BUILT = enum.auto()
     """No build makes the module."""
+    NO_TEMPLATE = enum.auto()
+    """The module is run as it is, although it lacks many names and nothing imports it."""
 
 
 class Missing(NamedTuple):

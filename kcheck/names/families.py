@@ -135,13 +135,11 @@ class Family:
     @cached_property
     def _extending(self) -> str:
         """A pattern that spares parsing the files that only import and call the class."""
-        name = self.node.name
-        methods = "|".join(each.name for each in self.node.body if isinstance(each, Function))
+        gap = dynamic.GAP
         forms = (
-            rf"class\s+\w+[^\n:(]*\((?:#.*\n|[^:#])*?\b{name}\b",
-            rf"{name}(?:\s+(?:as|if)\b|\.(?:{methods})\b)",
-            rf"(?:=|else|return)[ \t(]*[\w.]*{name}\b(?![(.])",
-            r"setattr|__dict__|vars\(|new_class|make_dataclass|type\([^\n()]*,|type\(\n",
+            rf"class{gap}\w+{gap}[(\[]",
+            rf"{self.node.name}(?:{gap}\))*{gap}\.",
+            rf"setattr|__dict__|vars\b|new_class|make_dataclass|\btype{gap}\(",
         )
         return "|".join(forms)
 

@@ -2,10 +2,10 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
-from kcheck.api.table import table
+from kcheck.api.library import Library
 from kcheck.names import dynamic
 from kcheck.names.facts import Guess, Missing
 from kcheck.names.families import Family
@@ -18,11 +18,10 @@ from kcheck.semantic.scopes import Scope, Site
 
 _TELLING_FIELDS = 3
 """So many fields of one record, read from one expression, tell what the expression is."""
-_TABLE_WITH_TORCH = "tilelang"
 
 
-def unset(module: Module, resolver: Resolver) -> Iterator[Missing]:
-    reader = _Reader(resolver)
+def unset(libraries: Collection[Library], module: Module, resolver: Resolver) -> Iterator[Missing]:
+    reader = _Reader(resolver, libraries)
     for scope in Scope.of(module).walk():
         for root, chains in scope.table.chains.items():
             is_known = not root or reader.instances.of(Site(scope, ast.Name(root))) is not None
@@ -35,8 +34,8 @@ def unset(module: Module, resolver: Resolver) -> Iterator[Missing]:
 
 
 class _Reader:
-    def __init__(self, resolver: Resolver) -> None:
-        self._resolver = resolver
+    def __init__(self, resolver: Resolver, libraries: Collection[Library]) -> None:
+        self._resolver, self._libraries = resolver, libraries
         self.instances = Instances(resolver)
         self._families: dict[ast.AST, Family] = {}
         self._items = defaultdict[tuple[ast.AST, str], list[tuple[Scope, ast.Attribute]]](list)
@@ -106,8 +105,10 @@ class _Reader:
 
     def _is_known(self, module: Module, name: str) -> bool:
         """Whether any class has such an attribute, a tensor's included."""
-        if name in table(_TABLE_WITH_TORCH).words:
-            return True
+        for table in (library.table for library in self._libraries):
+            tensor = table.entry("torch.Tensor", newest := table.releases[-1])
+            if tensor and name in table.attributes(tensor, newest):
+                return True
         return search.any_module(self._resolver.project, module, name, partial(_defines, name))
 
 

@@ -18,8 +18,9 @@ No scope binds the name. A compiler looks a name up only when it traces the line
 for the first specialisation that takes that branch.
 
 A template, whose globals come from elsewhere, is left alone. That is a module which writes to its
-own namespace, as through `globals()`; one whose namespace or text another module fills in; one with
-a star import from outside the project; or one that lacks eight names or more.
+own namespace, as through `globals()`; one whose namespace or text another module fills in; or one
+with a star import from outside the project. One that nothing imports and that lacks eight names or
+more gets a single note.
 """
     + _WHERE,
     bad="if const_expr(self.causal):\n    x[0] = factor\n",

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from kcheck.names import dynamic
-from kcheck.names.facts import Missing
+from kcheck.names.facts import Guess, Missing
 from kcheck.names.paths import Reach, reach
 from kcheck.semantic import search, syntax
 from kcheck.semantic.modules import Module
@@ -17,8 +17,8 @@ from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import Scope, Site
 from kcheck.source.parsing import walk
 
-TEMPLATE_NAMES = 8
-"""A module that lacks this many names was never meant to run as it is."""
+_TEMPLATE_NAMES = 8
+"""A module that lacks this many names, and that nothing imports, may be filled in as text."""
 
 _BUILTINS = frozenset(
     {
@@ -38,7 +38,9 @@ def undefined(module: Module, resolver: Resolver) -> Iterator[Missing]:
     uses = [(Site(scope, read), read.id) for scope, read in reads if read.id in names]
     reaches = {site: reach(site, resolver, "NameError") for site, _ in uses}
     names = {name for site, name in uses if reaches[site] is not Reach.NEVER}
-    if len(names) >= TEMPLATE_NAMES:
+    if len(names) >= _TEMPLATE_NAMES and not _is_imported(project, module):
+        site, name = next(use for use in uses if use[1] in names)
+        yield Missing("variable", site, name, "", (), Reach.ALWAYS, Guess.NO_TEMPLATE)
         return
     # Where a name is asked for with care in one place, the others rely on the answer.
     names -= {name for site, name in uses if _is_probed(site)}
@@ -47,6 +49,20 @@ def undefined(module: Module, resolver: Resolver) -> Iterator[Missing]:
         if name in names:
             visible = {n for scope in site.scope.outward() for n in _visible(scope, site.scope)}
             yield Missing("variable", site, name, "", visible | _BUILTINS, reaches[site])
+
+
+def _is_imported(project: Project, module: Module) -> bool:
+    def imports(other: Module) -> bool:
+        return any(
+            project.file_of(Package(stem)) == module.path
+            for level, dotted, names in project.imports_of(other.path)
+            if (package := project.find(other.folder, dotted, level))
+            for stem in (package.stem, *(os.path.join(package.stem, name) for name in names))
+        )
+
+    is_package = module.path.endswith("__init__.py")
+    pattern = rf"""{re.escape(module.name)}\b(?!\.py\b|["'])"""
+    return is_package or search.any_module(project, module, module.name, imports, pattern)
 
 
 def _is_probed(site: Site) -> bool:
@@ -154,7 +170,7 @@ def is_injected(project: Project, module: Module, name: str) -> bool:
 
 def _filling(module: Module) -> str:
     """A pattern that spares parsing the files that only import the module."""
-    return rf"""{re.escape(module.name)}(?:\.py)?["']|setattr|__dict__|vars\("""
+    return rf"""{re.escape(module.name)}(?:\.py)?["']|setattr|__dict__|vars\b"""
 
 
 def _fills(project: Project, module: Module, name: str, other: Module) -> bool:

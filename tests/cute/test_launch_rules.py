@@ -102,21 +102,23 @@ def test_wait_in_a_kernel_of_another_module(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("waits_if", "launched_with", "severity"),
+    ("waits_if", "beside", "launched_with", "severity"),
     [
-        ("causal", "use_pdl", "warning"),
-        ("pdl_launch", "use_pdl", "note"),
-        ("use_pdl", "use_pdl if pdl_launch is None else pdl_launch", "note"),
+        ("causal", "cute.printf('masked')", "use_pdl", "warning"),
+        ("pdl_launch", "cute.printf('masked')", "use_pdl", "warning"),
+        ("causal", "pass", "use_pdl", "note"),
+        ("causal", "pass", "True", "warning"),
+        ("use_pdl", "pass", "use_pdl if pdl_launch is None else pdl_launch", "note"),
     ],
 )
-def test_wait_under_another_flag(tmp_path, waits_if, launched_with, severity):
+def test_wait_under_another_flag(tmp_path, waits_if, beside, launched_with, severity):
     flags = "use_pdl: Constexpr, pdl_launch: Constexpr, causal: Constexpr"
     (path := tmp_path / "launch.py").write_text(f"""
 import cutlass.cute as cute
 from cutlass import Constexpr, const_expr
 @cute.kernel
 def kernel({flags}):
-    if const_expr({waits_if}): {WAIT}
+    if const_expr({waits_if}): {WAIT}; {beside}
 @cute.jit
 def entry({flags}):
     kernel(use_pdl, pdl_launch, causal).launch(grid=1, block=32, use_pdl={launched_with})

@@ -593,3 +593,17 @@ def test_a_field_that_may_be_none_beyond_where_callers_are_followed(check, depth
     chain = [f"def _f{n + 1}(starts): _f{n}(starts)" for n in range(depth)]
     host = ["def _f0(starts): Op(starts)", *chain, f"def _go(): _f{depth}(None)"]
     assert gravest(check("\n".join(host), kernel)) == severity
+
+
+@pytest.mark.parametrize(
+    ("decorator", "severity"),
+    [
+        ("elsewhere.sweep([{'staged': False}])", "warning"),
+        ("elsewhere.sweep(configs=CONFIGS)", "warning"),
+        ("elsewhere.autotune(key=['staged'])", "note"),
+    ],
+)
+def test_a_decorator_supplies_what_it_is_told_of(check, decorator, severity):
+    head = "import elsewhere\n    CONFIGS = [dict(staged=False)]\n"
+    kernel = TILES.replace("@tilelang.jit", f"{head}    @{decorator}\n    @tilelang.jit")
+    assert gravest(check("def _go(): Op(relu=True)", kernel)) == severity

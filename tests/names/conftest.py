@@ -2,6 +2,7 @@ import textwrap
 
 import pytest
 
+from kcheck.dialects.registry import DIALECTS
 from kcheck.names.check import check_names
 from kcheck.semantic.project import Project
 from kcheck.source.files import Sources
@@ -18,8 +19,9 @@ def check(tmp_path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(textwrap.dedent(text))
         project = Project(Sources(), modelled=["cutlass"])
+        libraries = [dialect.library() for dialect in DIALECTS.values()]
         found = check_names(
-            project.module(str(tmp_path / "pkg/main.py")), project, ["cutlass"], False
+            project.module(str(tmp_path / "pkg/main.py")), project, libraries, False
         )
         return [(d.severity, *f"{d.message} {d.help or ''}".split("`")[1::2]) for d in found]
 

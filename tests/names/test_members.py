@@ -103,3 +103,17 @@ def test_an_object_that_may_be_of_another_class(check, code):
 def test_comments_that_read_like_a_class_header_change_nothing(check):
     other = "# the class of Base (see below\n" + "# and so on, and on\n" * 60 + "if 1: pass"
     assert check(BASE, other=other) == [("error", "Base", "tile")]
+
+
+@pytest.mark.parametrize("header", ["class Sub \\\n (Base)", "class Sub(Mixin[1:2], Base)"])
+def test_a_subclass_counts_whatever_its_layout(check, header):
+    base = "class Base:\n def __init__(self): self.size = 1\n def f(self): return self.width"
+    assert check(base) == [("error", "Base", "width")]
+    assert check(base, sub=f"from .main import Base\n{header}:\n width = 1") == []
+
+
+def test_an_attribute_of_a_tensor_is_no_missing_field(check):
+    record = "import dataclasses\n@dataclasses.dataclass\nclass Config:\n a: int; b: int; c: int\n"
+    reads = "def f(x): return x[0].a, x[0].b, x[0].c, x[0]."
+    assert check(f"{record}{reads}requires_grad") == []
+    assert check(f"{record}{reads}swizzled") == [("warning", "Config", "swizzled")]

@@ -48,7 +48,6 @@ def test_a_star_import_from_the_project_is_read(check):
         "N: int\ndef f(): return N",
         "from math import *\ndef f(): return tau",
         "try: N\nexcept NameError: pass\ndef f(): return N",
-        "def f(): return [a, b, c, d, e, g, h, i]",
         "def f():\n x: Gone = 1",
         "from typing import TYPE_CHECKING\nif TYPE_CHECKING: Gone",
         "def f(xs): return [y for x in xs if (y := x)], __file__",
@@ -78,3 +77,28 @@ def test_a_docstring_fills_nothing(check):
 
 def test_a_name_given_twice(check):
     assert check("def f(a, b, *, a): f(b=1, b=2)") == [("error", "a"), ("error", "b")]
+
+
+MANY = "def f(): return " + ", ".join(f"size_{letter * 4}" for letter in "abcdefgh")
+
+
+def test_a_module_that_lacks_many_names_and_is_never_imported(check):
+    assert check(MANY) == [("note", "size_aaaa")]
+
+
+@pytest.mark.parametrize("user", ["from . import main", "from pkg.main import f"])
+def test_a_module_that_is_imported_is_no_template(check, user):
+    assert [severity for severity, *_ in check(MANY, user=user)] == ["error"] * 8
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        "main . WIDTH = 1",
+        "(main.WIDTH,\n other) = 1, 2",
+        "(main.  # why\n WIDTH)=1",
+        "[a,main.WIDTH]=1,2",
+    ],
+)
+def test_a_store_counts_whatever_its_layout(check, store):
+    assert check("def f(): return WIDTH", loader=f"from . import main\n{store}") == []

@@ -32,8 +32,7 @@ def is_stream(parameter: str) -> bool:
 
 
 def concerns_dependent_launch(name: str) -> bool:
-    """Whether a function sounds as if it waits for the previous kernel, or a flag as if it asks
-    for that."""
+    """Whether a function sounds as if it waits for the previous kernel."""
     return bool(re.search(r"pdl|grid_?dep|dependen|gdc", name, re.IGNORECASE))
 
 

@@ -48,8 +48,8 @@ class Unseen(Tag):
     """Likewise, but the value is named like a type."""
     PACKAGE = auto()
     """It calls into a package whose source is not at hand."""
-    NAMED_FLAG = auto()
-    """It waits under another flag than the launch's, which is named like one."""
+    OWN_SWITCH = auto()
+    """It waits under a flag that does nothing else there, and is not the launch's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,8 @@ class KernelTrace:
     launcher: Launcher | None = None
     followed: bool = False
     waits: Cond = FALSE
+    waits_alone: Cond = FALSE
+    """When it does so in an `if` that holds nothing else."""
     signals: bool = False
 
 
@@ -134,6 +136,8 @@ class Launches(Listener):
                 trace.signals |= "dependents" in said
                 if "wait" in said or "dependents" not in said:
                     trace.waits = ev.logic.either(trace.waits, ev.pc)
+                    if _is_alone(ev.frame, call.node):
+                        trace.waits_alone = ev.logic.either(trace.waits_alone, ev.pc)
             elif not any(texts[1:]):  # the assembly is put together from parts
                 self.unfollowed.add(ev.frame.function.name if ev.frame.function else "")
 
@@ -186,20 +190,18 @@ class Launches(Listener):
         when = ev.logic.without(dependent, trace.waits)
         if ev.logic.both(when, fact.use_reached) and not self._may_call_a_wait():
             at = launch.node_of(flag, "use_pdl")
-            unseen = frozenset({*self._unseen, *self._guesses(trace.waits, dependent)})
+            unseen = frozenset({*self._unseen, *self._guesses(trace, dependent)})
             found = NoWait(at, fact.kernel, trace.signals, unseen)
             # A flag that is passed as `use_pdl` is there to be set.
             self._add(found, launcher, when, TRUE if trace.waits else dependent)
 
-    def _guesses(self, waits: Cond, dependent: Cond) -> Iterator[Unseen]:
+    def _guesses(self, trace: KernelTrace, dependent: Cond) -> Iterator[Unseen]:
         if any(map(conventions.concerns_dependent_launch, self.unfollowed)):
             yield Unseen.NAMED_CALLEE
         atoms = self.ev.symbols.atoms
-        own = {atom.subject for atom in atoms.within(dependent)}
-        flags = own | {atom.subject for atom in atoms.within(waits)}
-        named = {flag for flag in flags if conventions.concerns_dependent_launch(_given_name(flag))}
-        if own and waits and (named - own or len(named) > 1):
-            yield Unseen.NAMED_FLAG
+        flags = {atom.subject for cond in (dependent, trace.waits) for atom in atoms.within(cond)}
+        if dependent != TRUE and len(flags) > 1 and trace.waits == trace.waits_alone != FALSE:
+            yield Unseen.OWN_SWITCH
 
     def _may_call_a_wait(self) -> bool:
         """Whether a method that was not followed may be of a module that has the instruction."""
@@ -216,6 +218,21 @@ def _defined_beside_a_wait(module: Module, tree: ast.Module) -> set[str]:
     if not any(_INSTRUCTION in (word or "") for word in (*strings, *map(syntax.last_name, nodes))):
         return set()
     return {node.name for node in nodes if type(node) is ast.FunctionDef}
+
+
+def _is_alone(frame: Frame | None, call: ast.AST | None) -> bool:
+    """Whether the nearest `if` around a call, or around its callers, does nothing but make it."""
+    while frame and frame.function and call:
+        parents = frame.module.binder.table(frame.function.node).parents
+        statement = parents.get(call)
+        around = parents.get(statement) if statement else None
+        block = [node for node in getattr(around, "body", ()) if not syntax.is_inert(node)]
+        if block != [statement]:
+            return False
+        if type(around) is ast.If:
+            return not around.orelse
+        call, frame = frame.call, frame.caller
+    return False
 
 
 @cache

@@ -14,7 +14,7 @@ from kcheck.engine.python import calls, objects
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import UnseenArgument
 from kcheck.engine.values import Const, External, Map, Mutable, Seq, Sym, Value
-from kcheck.host.callers import tables
+from kcheck.host.callers import decorators, tables
 from kcheck.host.callers.formula import Given, Place
 from kcheck.host.callers.keywords import Keywords
 from kcheck.host.callers.references import References
@@ -26,8 +26,6 @@ from kcheck.semantic.scopes import Scope
 _MOST_STATEMENTS = 1500
 _NEVER_NONE = ("torch",)
 """Libraries besides the DSL whose functions are taken to give an object, if anything is kept."""
-_TUNERS = ("tune", "heuristics")
-"""A decorator with such a name is taken to pass the arguments that its callers leave out."""
 
 
 class Role(Tag):
@@ -98,14 +96,14 @@ class HostSemantics(Semantics):
 
     def decorate(self, function: Function, decorator: str, node: ast.expr) -> bool:
         """Any decorator is taken to hand its arguments on."""
-        vocabulary = self.vocabulary
-        if decorator.partition(".")[0] == vocabulary.package or any(
+        vocabulary, package = self.vocabulary, self.vocabulary.package
+        if decorator.partition(".")[0] == package or any(
             name.rpartition(".")[2] == decorator.rpartition(".")[2]
             for name in vocabulary.decorators
         ):
             function.role = Role.TRACED
-        if any(word in decorator.rpartition(".")[2].lower() for word in _TUNERS):
-            function.supplied = tuple(function.outline.keywords)
+        if type(node) is ast.Call:
+            function.supplied += tuple(decorators.supplied(function, decorator, node, package))
         return True
 
     def call_function(self, function: Function, call: Call) -> Value | None:

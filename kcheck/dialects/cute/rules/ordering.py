@@ -13,7 +13,7 @@ _NAMED_STREAM = Doubt("warning", "only its name says that the parameter is a str
 _UNSEEN = {
     Unseen.NAMED_CALLEE: Doubt("note", "it calls something unseen that is named like a wait"),
     Unseen.UNKNOWN_CALLEE: Doubt("note", "it calls a function that it is given, which may wait"),
-    Unseen.NAMED_FLAG: Doubt("note", "by their names, the launch's and the wait's flags agree"),
+    Unseen.OWN_SWITCH: Doubt("note", "callers may set the wait's own flag with the launch's", True),
     Unseen.CONVERSION: Doubt("warning", "a callee that is named like a type is taken not to wait"),
     Unseen.PACKAGE: Doubt("warning", "the packages that it calls into are taken not to wait"),
 }
