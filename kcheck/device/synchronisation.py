@@ -39,6 +39,8 @@ class WarpOperation(Statement):
     name: str
     has_mask: bool = False
     """It may name only some of the lanes."""
+    group: Value | None = None
+    """How many neighbouring lanes exchange values, if not all."""
 
 
 @dataclass(eq=False, slots=True)

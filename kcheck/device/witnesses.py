@@ -78,8 +78,12 @@ def search(
     least_size: int = 2,
     assumed_threads: int = WARP,
     scale: Sequence[int] = ELEMENTS,
+    has_fixed_capacity: bool = False,
 ) -> Iterator[Witness[_Found]]:
-    """Examine the first and the last block. `values` are all that the outcome depends on."""
+    """Examine the first and the last block. `values` are all that the outcome depends on.
+
+    Against a fixed capacity, any large size is a fault, so small ones must show it too.
+    """
     values = list(values)
     roots = inputs.roots(values)
     leaves = sorted(filter(inputs.is_size, roots), key=_age)
@@ -87,6 +91,8 @@ def search(
         return
     ragged = _rounded_up(inputs, [*values, *roots]).intersection(leaves)
     samples = _samples(inputs, leaves, ragged, least_size, scale)
+    if has_fixed_capacity and ragged:
+        samples.append(dict.fromkeys(leaves, least_size))
     variables = (inputs.scalars.variables.get(root) for root in roots)
     positions = (
         (False, True) if any(v and v.counts is Counter.BLOCK for v in variables) else (False,)

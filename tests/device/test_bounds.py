@@ -8,6 +8,11 @@ TAIL = "grid=(cute.ceil_div(cute.size(x), 128), 1, 1), block=(128, 1, 1)"
 ONE = "grid=(1, 1, 1), block=(128, 1, 1)"
 
 BOUNDS = {
+    "a fixed array that serves the small sizes of its callers": """
+        for k in range_constexpr((m * 8 + 127) // 128):
+            if tid + k * 128 < m * 8:
+                y[0] = s[tid + k * 128]
+    """,
     "a flag that makes no difference, and that an assertion fixes": """
         assert a
         if tid < (64 if const_expr(a) else 96):

@@ -5,6 +5,7 @@ import pytest
 from tests.device.kernels import cases, check
 
 THREE_GROUPS = "grid=(1, 1, 1), block=(384, 1, 1)"
+TMA = "atom, _ = cpasync.make_tiled_tma_atom(cpasync.{}(), y, s.layout, (256,))"
 READY = """
         ready = smem.allocate_array(cutlass.Int64, 2)
         if tid == 0:
@@ -25,6 +26,33 @@ CASES = {
         if tid < 64:
             y[tid] = arch.warp_reduction_sum(x[tid])
     """,
+    "a sum in whole groups of lanes, while the rest end": """
+        if tid < 72:
+            y[tid] = arch.warp_reduction_sum(x[tid], threads_in_group=8)
+    """,
+    "a sum in whole groups of lanes, while the rest wait": """
+        if tid < 72:
+            y[tid] = arch.warp_reduction_sum(x[tid], threads_in_group=8)  # <- thread 72
+        arch.sync_threads()
+    """,
+    "a sum in part of a group": """
+        if tid < 68:
+            y[tid] = arch.warp_reduction_sum(x[tid], threads_in_group=8)  # <- thread 68
+    """,
+    "a TMA store by one thread": f"""
+        {TMA.format("CopyBulkTensorTileS2GOp")}
+        if tid == 0:
+            cute.copy(atom, s, y)
+    """,
+    "a TMA reduction by one thread": f"""
+        {TMA.format("CopyReduceBulkTensorTileS2GOp")}
+        if tid == 0:
+            cute.copy(atom, s, y)  # <- thread 1 of the same warp
+    """,
+    "a fixed count in a block whose size the caller chooses": (
+        "arch.barrier(barrier_id=1, number_of_threads=512)",
+        "grid=(1, 1, 1), block=(m, 1, 1)",
+    ),
     "a shuffle under a test of data": """
         if x[tid] > 0:
             y[tid] = arch.warp_reduction_sum(x[tid])

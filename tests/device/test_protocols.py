@@ -40,6 +40,83 @@ PIPELINES = {
             queue.producer_commit(head)  # <- has not acquired any
             head.advance()
     """),
+    "moved on with the location of the call": roles(
+        consumer="""
+        for k in range(n):
+            queue.consumer_wait(tail)
+            queue.consumer_release(tail)
+            tail.advance(loc=None, ip=None)
+            queue.consumer_release(tail)  # <- has not waited for
+            tail.advance()
+        """
+    ),
+    "committed under one of two tests, and acquired for the next pass": roles("""
+        queue.producer_acquire(head)
+        for k in range(n):
+            if k == 0:
+                queue.producer_commit(head)
+                head.advance()
+            if k != 0:
+                queue.producer_commit(head)
+                head.advance()
+            if k + 1 < n:
+                head.advance()
+                queue.producer_acquire(head)
+        head.advance()
+    """),
+    "a role that passes on the stages of another pipeline": roles(
+        """
+        for k in range(n):
+            loads.consumer_wait(seen)
+            queue.producer_commit(head)
+            head.advance()
+            seen.advance()
+        """,
+        first="loads, seen = elsewhere.make(), tail.clone()",
+    ),
+    "a role that consumes another pipeline must still acquire": roles(
+        """
+        for k in range(n):
+            loads.consumer_wait(seen)
+            queue.producer_commit(head)  # <- has not acquired any
+            loads.consumer_release(seen)
+            head.advance()
+            seen.advance()
+        """,
+        first="loads, seen = elsewhere.make(), tail.clone()",
+    ),
+    "a handle that is taken without waiting": roles(
+        """
+        for k in range(n):
+            stage = producer.current_handle()
+            producer.advance()
+            stage.commit()
+        """,
+        first="producer = queue.make_producer()",
+    ),
+    "a flag that waits for another pipeline instead": roles(
+        consumer="""
+        for k in range(n):
+            if const_expr(a):
+                results.consumer_wait(elsewhere.state())
+            else:
+                queue.consumer_wait(tail)
+            queue.consumer_release(tail)
+            tail.advance()
+        """,
+        first="results = elsewhere.make()",
+    ),
+    "a flag that waits for nothing": roles(
+        consumer="""
+        for k in range(n):
+            results.consumer_wait(elsewhere.state())
+            if const_expr(not a):
+                queue.consumer_wait(tail)
+            queue.consumer_release(tail)  # <- when `a` is true
+            tail.advance()
+        """,
+        first="results = elsewhere.make()",
+    ),
     "released only in another specialisation": roles(
         consumer="""
         if const_expr(a):

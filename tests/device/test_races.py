@@ -5,6 +5,15 @@ import pytest
 from tests.device.kernels import cases, check
 
 CASES = {
+    "a barrier of NVVM in a helper that is called many times": (
+        "meet()\n" * 200 + "s[tid] = x[tid]\nmeet()\ny[tid] = s[127 - tid]\n",
+        "grid=(1, 1, 1), block=(128, 1, 1)",
+        """
+        from cutlass._mlir.dialects import nvvm
+        def meet():
+            nvvm.barrier_cta_sync(Int32(1).ir_value(), aligned=False)
+        """,
+    ),
     "a neighbour's element": """
         s[tid] = x[tid]
         y[tid] = s[(tid + 32) % 128]  # <- thread 96 reads `s[0]`, which thread 0 writes

@@ -40,9 +40,9 @@ SOUND = {
 
 @pytest.fixture
 def findings(tmp_path):
-    def check(release="0.1.16", **changes):
+    def check(release="0.1.16", architecture=None, **changes):
         (path := tmp_path / "kernel.py").write_text(FACTORY.format(**SOUND | changes))
-        options = Options((Target("tilelang", (release,)),))
+        options = Options((Target("tilelang", (release,)),), architecture=architecture)
         return Analyzer(Sources()).analyse(str(path), options).diagnostics
 
     return check
@@ -94,6 +94,13 @@ def test_an_accumulator_in_shared_memory(findings, target, severities):
 def test_a_tile_that_only_hopper_refuses(findings, target, count):
     options = f"target='cuda -arch={target}'"
     assert len(findings(options=options, promise="m, n, k = 96, 64, 32")) == count
+
+
+def test_the_setting_names_the_architecture_unless_the_code_does(findings):
+    sizes = "m, n, k = 96, 64, 32"
+    assert len(findings(architecture="sm_90", promise=sizes)) == 1
+    assert not findings(architecture="sm_80", promise=sizes)
+    assert not findings(architecture="sm_90", promise=sizes, options="target='cuda -arch=sm_80'")
 
 
 def test_a_short_depth_by_release(findings):

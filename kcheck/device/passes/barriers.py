@@ -87,11 +87,19 @@ def _check_numbered(inputs: Inputs) -> Iterator[Miscount]:
             tests = [test for test in deciding(at.path) if inputs.may_differ(test)]
             sizes = [test for test in tests if not inputs.loops(test)]
             values = [barrier.count, *sizes, *inputs.block_extents()]
+            if _is_block_free(inputs, [barrier.count, *sizes]):
+                continue
             examine = partial(_count_threads, barrier, parties)
             for witness in witnesses.search(
                 inputs, at.when, values, examine, 2, MAX_THREADS, witnesses.WARPS
             ):
                 yield _miscount(inputs, witness.when, witness.found, bool(witness.sizes))
+
+
+def _is_block_free(inputs: Inputs, values: list[Value]) -> bool:
+    """Whether the caller chooses the size of the block, and the values do not follow it."""
+    chosen = set(filter(inputs.is_size, inputs.leaves_of(inputs.block_extents())))
+    return bool(chosen) and chosen.isdisjoint(inputs.leaves_of(values))
 
 
 def _named_by(execution: Execution, party: _Party, wanted: int) -> Threads:

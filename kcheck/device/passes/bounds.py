@@ -53,10 +53,16 @@ def check(inputs: Inputs) -> Iterator[OutOfBounds]:
 
 
 def _search(
-    inputs: Inputs, access: Access, values: list[Value], examine: "partial[Stray | None]"
+    inputs: Inputs,
+    access: Access,
+    values: list[Value],
+    examine: "partial[Stray | None]",
+    is_fixed: bool = False,
 ) -> Iterator[Witness[Stray]]:
     values = [*values, *deciding(access.at.path)]
-    return witnesses.search(inputs, access.at.when, values, examine, 1, assumed_threads=1)
+    return witnesses.search(
+        inputs, access.at.when, values, examine, 1, assumed_threads=1, has_fixed_capacity=is_fixed
+    )
 
 
 def _check_element(inputs: Inputs, access: Access, element: Element) -> Iterator[Witness[Stray]]:
@@ -74,7 +80,9 @@ def _check_element(inputs: Inputs, access: Access, element: Element) -> Iterator
             by_block = any(v and v.counts is Counter.BLOCK and not v.axis for v in variables)
             place = mode if len(pairs) > 1 else None
             examine = partial(_stray_element, access, index, extent, place, by_block)
-            yield from _search(inputs, access, [index, *sizes], examine)
+            yield from _search(
+                inputs, access, [index, *sizes], examine, not inputs.leaves_of(sizes)
+            )
 
 
 def _is_inside(inputs: Inputs, index: Value, extent: Extent) -> bool:

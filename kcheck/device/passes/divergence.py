@@ -15,6 +15,7 @@ from kcheck.device.program import Access, Statement
 from kcheck.device.synchronisation import Barrier, Unknown, WarpOperation
 from kcheck.device.threads import WARP, Threads
 from kcheck.device.witnesses import Witness
+from kcheck.engine.values import Value
 from kcheck.logic.bdd import Cond
 
 _WITHIN_A_WARP = frozenset((Counter.THREAD, Counter.LANE))
@@ -38,12 +39,12 @@ class Divergence(DeviceFact):
 
 
 def check(inputs: Inputs) -> Iterator[Divergence]:
-    seen: set[tuple[Path, Cond]] = set()
+    seen: set[tuple[Path, Cond, Value | None]] = set()
     for operation in inputs.kernel.all(WarpOperation):
         at = operation.at
-        if operation.has_mask or (at.path, at.when) in seen:
+        if operation.has_mask or (at.path, at.when, operation.group) in seen:
             continue
-        seen.add((at.path, at.when))
+        seen.add((at.path, at.when, operation.group))
         if inputs.divides(at.path, _WITHIN_A_WARP):
             examine = partial(_split_warp, operation)
             yield from _divergences(
@@ -62,9 +63,17 @@ def _divergences(inputs: Inputs, found: Iterator[Witness[Split]]) -> Iterator[Di
 
 
 def _split_warp(operation: WarpOperation, execution: Execution) -> Split | None:
-    for visit in witnesses.visits(execution, [operation]):
-        if visit.statement and not visit.execution.is_guessed:
-            if pair := visit.threads.split(WARP):
+    """Lanes that end are not waited for, so whole groups may be absent if no barrier holds them."""
+    group = execution.number(operation.group) if operation.group else WARP
+    for visit in witnesses.visits(execution, [operation]) if group else ():
+        if (
+            visit.statement
+            and not visit.execution.is_guessed
+            and (pair := visit.threads.split(WARP))
+        ):
+            statements = execution.inputs.kernel.statements
+            later = statements[statements.index(operation) :]
+            if visit.threads.split(group or WARP) or Barrier in map(type, later):
                 return Split(operation, *pair, execution.block_index(0))
     return None
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import auto
 from functools import reduce
-from itertools import product
+from itertools import count, product
 from typing import NamedTuple
 
 from kcheck.device.facts import DeviceFact
@@ -78,12 +78,38 @@ def check(inputs: Inputs) -> Iterator[BrokenPipeline]:
     for (pipeline, side), own in list(sides.items()):
         opposite = sides[pipeline, Side.CONSUMER if side is Side.PRODUCER else Side.PRODUCER]
         if pipeline.at and kernel.is_whole:
-            yield from _check_side(program, roles, own, opposite)
+            for fact in _check_side(program, roles, own, opposite):
+                if fact.breach is not Breach.NEVER_BEGUN or not _is_relayed(fact.step, steps):
+                    yield fact
         # One cursor for both sides is a protocol of the author's own, with each phase shifted.
         shared = {step.cursor for step in opposite if step.step is Step.BEGIN}
         for cursor in dict.fromkeys(s.cursor for s in own if s.cursor and s.cursor not in shared):
             for fact in _check_cursor(program, roles, cursor, own, uses[cursor]):
-                yield from _where_it_blocks(program, fact, opposite)
+                if fact.breach is Breach.NEVER_BEGUN and _is_relayed(fact.step, steps):
+                    continue
+                if fact.breach is not Breach.NOT_BEGUN or not _waits_instead(program, fact, steps):
+                    yield from _where_it_blocks(program, fact, opposite)
+
+
+def _is_relayed(end: PipelineStep, steps: Sequence[PipelineStep]) -> bool:
+    """Whether a role only passes on each stage of another pipeline, whose releases then pace it."""
+    ending = {step.cursor for step in steps if step.step in _ENDS}
+    return end.side is Side.PRODUCER and any(
+        (step.side, step.step) == (Side.CONSUMER, Step.BEGIN)
+        and step.at.path == end.at.path
+        and step.cursor not in ending
+        for step in steps
+    )
+
+
+def _waits_instead(program: Program, fact: BrokenPipeline, steps: Sequence[PipelineStep]) -> bool:
+    """Whether a flag puts a wait on another pipeline in place of the one that is missing."""
+    logic, end = program.logic, fact.step
+    begins = [s for s in steps if s.step is Step.BEGIN and s.at.frame is end.at.frame]
+    waited = _wherever(program, [s for s in begins if s.cursor is end.cursor], _BEGINS)
+    others = [s for s in begins if s.at.path == end.at.path and not logic.both(s.at.when, waited)]
+    missing = fact.site.when if fact.site else end.at.when
+    return bool(waited) and logic.implies(missing, _wherever(program, others, _BEGINS))
 
 
 def _where_it_blocks(
@@ -242,6 +268,8 @@ class _Stage(NamedTuple):
     seen_begun: Cond
     """A step that was followed may have begun it."""
     begun_by: PipelineStep | None
+    serial: int = 0
+    """Equal where two paths have begun no stage since they parted."""
 
 
 class _Stages(Flow[_Stage]):
@@ -251,35 +279,47 @@ class _Stages(Flow[_Stage]):
         super().__init__(program)
         self.found: list[BrokenPipeline] = []
         self._moved_at: Place | None = None
+        self._serials = count(1)
 
     def join(self, a: _Stage, b: _Stage) -> _Stage:
         begun, ended, seen = map(self.logic.either, a[:3], b[:3])
-        return _Stage(begun, ended, seen, b.begun_by or a.begun_by)
+        if a.serial == b.serial:  # a path that has left the stage behind excuses the other
+            seen = self.logic.both(a.seen_begun, b.seen_begun)
+        return _Stage(begun, ended, seen, b.begun_by or a.begun_by, max(a.serial, b.serial))
+
+    def loop(self, body: Sequence[Statement], state: _Stage, depth: int, is_final: bool) -> _Stage:
+        """A stage that a pass begins under a test, for the next to end, is not left open."""
+        state = super().loop(body, state, depth, is_final)
+        steps = [statement for statement in body if isinstance(statement, PipelineStep)]
+        if steps and steps[-1].step is Step.BEGIN and _tests(steps[-1].at.path[depth:]):
+            ended = _wherever(self.program, steps, _ENDS)
+            return state._replace(seen_begun=self.logic.without(state.seen_begun, ended))
+        return state
 
     def step(self, state: _Stage, statement: Statement, is_final: bool) -> _Stage:
         logic, at = self.logic, statement.at
-        begun, ended, seen, begun_by = state
+        begun, ended, seen, begun_by, serial = state
         when = self.program.in_some_pass(at)
         if isinstance(statement, PipelineStep):
             if statement.step in (Step.END, Step.FILL) and is_final and self.needs_begin:
                 if missing := logic.without(at.when, begun):
                     self.found.append(_broken(Breach.NOT_BEGUN, statement, self._moved_at, missing))
             if statement.step is Step.BEGIN:
-                seen, begun_by = logic.either(seen, when), statement
+                seen, begun_by, serial = logic.either(seen, when), statement, next(self._serials)
             begun = logic.either(begun, when) if statement.step in _BEGINS else begun
             ended = logic.either(ended, when) if statement.step in _ENDS else ended
-            return _Stage(begun, ended, seen, begun_by)
+            return _Stage(begun, ended, seen, begun_by, serial)
         assert isinstance(statement, CursorMove)
         if statement.move in (Move.UNKNOWN, Move.SHARE):
             begun = logic.either(begun, when) if statement.move is Move.UNKNOWN else begun
-            return _Stage(begun, logic.either(ended, when), seen, begun_by)
+            return _Stage(begun, logic.either(ended, when), seen, begun_by, serial)
         if statement.move is Move.ADVANCE and is_final and self.needs_end and begun_by:
             missing = logic.without(logic.both(at.when, seen), ended)
             if missing := logic.both(missing, begun_by.at.when):
                 self.found.append(_broken(Breach.NOT_ENDED, begun_by, at, missing))
         self._moved_at, always = at, self.program.in_every_pass(at)
         begun, ended = logic.without(begun, always), logic.without(ended, always)
-        return _Stage(begun, ended, logic.without(seen, when), begun_by)
+        return _Stage(begun, ended, logic.without(seen, when), begun_by, serial)
 
 
 class _Repeats(Unclosed[PipelineStep]):

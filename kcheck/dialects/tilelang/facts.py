@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import auto
 
 from kcheck.device.passes.uninitialized import UninitializedRead
+from kcheck.device.paths import Place
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.values import Bound, Enclosure, Expr, Memory
 from kcheck.engine.facts import Fact
@@ -150,6 +151,8 @@ class Race(Fact):
     accumulates: bool
     may_be_serial: bool
     """It adds to a fragment whose layout can give all those iterations to one thread."""
+    refilled_at: Place | None = None
+    """`node` resets a scratch buffer, and this stores what the iteration then reads."""
 
 
 class LoopFault(Tag):

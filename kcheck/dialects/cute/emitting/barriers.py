@@ -100,7 +100,10 @@ class _NamedBarrier(Storage):
 
 
 class Barriers:
-    def __init__(self, ev: CuteInterpreter, recorder: Recorder) -> None:
+    def __init__(
+        self, ev: CuteInterpreter, recorder: Recorder, partly_unknown: dict[ast.AST, bool]
+    ) -> None:
+        self._partly_unknown = partly_unknown
         self.recorder = recorder
         self.ev = ev
         self.offsets: dict[Value, Value] = {}
@@ -125,7 +128,8 @@ class Barriers:
             mask = None if position is None else call.get(position, "mask")
             mask = mask or (call.kwargs.get("mask_and_clamp") if "redux" in name else None)
             has_mask = bool(mask) and not (type(mask) is Const and mask.value in _ALL_LANES)
-            emit(WarpOperation(self.recorder.place(call.node), _short(name), has_mask or call.open))
+            at, group = self.recorder.place(call.node), call.kwargs.get("threads_in_group")
+            emit(WarpOperation(at, _short(name), has_mask or call.open, group))
         elif name in _COMMITS:
             emit(Commit(self.recorder.place(call.node), _COMMITS[name]))
         elif name in _WAITS and first:
@@ -157,9 +161,16 @@ class Barriers:
             self.recorder.emit(Await(self.recorder.place(at), Queue.COPY, None))
             self.recorder.emit(Synchronisation(self.recorder.place(at)))
         elif _MAY_ORDER.search(text):
-            self.recorder.emit(Unknown(self.recorder.place(at), bool(_MAY_AWAIT.search(text))))
+            self.unknown(at, bool(_MAY_AWAIT.search(text)))
         elif _MAY_ORDER_A_WARP.search(text.replace("async", "")):
             self.recorder.emit(WarpOperation(self.recorder.place(at), text, has_mask=True))
+
+    def unknown(self, node: ast.AST, may_await: bool) -> None:
+        """Something may synchronise. So may each later call that a summary answers in its place."""
+        for function in filter(None, (frame.function for frame in self.ev.frame.outwards())):
+            known = self._partly_unknown.get(function.node, False)
+            self._partly_unknown[function.node] = known or may_await
+        self.recorder.emit(Unknown(self.recorder.place(node), may_await))
 
     def method_called(self, receiver: Value, name: str, call: Call) -> None:
         named = receiver.storage if isinstance(receiver, Staged) else None
@@ -167,7 +178,7 @@ class Barriers:
             at, waits = self.recorder.place(call.node), _BARRIER_METHODS[name]
             self.recorder.emit(Barrier(at, name, named.number, named.count, waits, named.at))
         elif _MAY_ORDER.search(name) or name == "sync":
-            self.recorder.emit(Unknown(self.recorder.place(call.node), "async" in name))
+            self.unknown(call.node, "async" in name)
 
     def _mbarrier(self, name: str, call: Call) -> bool:
         pointer = call.get(1 if name == "conditional_try_wait" else 0, "mbar_ptr")
@@ -209,7 +220,7 @@ class Barriers:
 
     def _uncalled(self, node: ast.expr, takes_arguments: bool) -> None:
         self.ev.record(UncalledBarrier(node, takes_arguments))
-        self.recorder.emit(Unknown(self.recorder.place(node)))  # one report for one cause
+        self.unknown(node, True)  # one report for one cause
 
 
 def _given(call: Call, position: int, keyword: str) -> Value | None:

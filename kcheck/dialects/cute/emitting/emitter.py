@@ -20,7 +20,7 @@ from kcheck.device.passes import (
 from kcheck.device.passes.uninitialized import UninitializedReads
 from kcheck.device.program import Kernel
 from kcheck.device.recorder import Recorder
-from kcheck.device.synchronisation import Unknown, WarpOperation
+from kcheck.device.synchronisation import WarpOperation
 from kcheck.dialects.cute import call_sites, tensors
 from kcheck.dialects.cute.emitting import effects, kernels, scalars
 from kcheck.dialects.cute.emitting.barriers import Barriers
@@ -55,7 +55,7 @@ class Emitter(Listener):
         self.begin()
 
     def begin(self) -> None:
-        self.barriers = Barriers(self.ev, self.recorder)
+        self.barriers = Barriers(self.ev, self.recorder, self._partly_unknown)
         self.memory = Memory(self.ev, self.recorder, self.barriers, self._atom_kinds)
         self.pipelines = Pipelines(self.recorder)
         self._kernels: dict[Launcher, Kernel] = {}
@@ -125,11 +125,8 @@ class Emitter(Listener):
         """A wait for asynchronous operations gives no value."""
         if self.ev.tracing and not self.pipelines.overriding:
             may_await = node in self._for_effect if may_await is None else may_await
-            for function in filter(None, (frame.function for frame in self.ev.frame.outwards())):
-                known = self._partly_unknown.get(function.node, False)
-                self._partly_unknown[function.node] = known or may_await
             self.recorder.use(values)
-            self.recorder.emit(Unknown(self.recorder.place(node), may_await))
+            self.barriers.unknown(node, may_await)
             self.pipelines.reached(values, node)
 
     def unknown_called(self, callee: Value, call: Call) -> None:
@@ -218,7 +215,7 @@ class Emitter(Listener):
             self.barriers.check_called(ev.eval(expression), None, expression)
 
     def traced(self, region: Region, rebindings: list[Rebinding]) -> None:
-        self.pipelines.traced(region, rebindings)
+        self.pipelines.objects.traced(region, rebindings)
 
     def mutated(self, owner: Mutable, key: object, value: Value | None, node: ast.AST) -> None:
         self.pipelines.mutated(owner, node)

@@ -18,7 +18,8 @@ from kcheck.engine.values import NoneValue, Seq, Value
 
 BARRIER_KEYWORDS = ("tma_bar_ptr", "mbar_ptr")
 _ASYNCHRONOUS = "cutlass.cute.nvgpu.cpasync.CopyG2SOp"
-_TMA = re.compile(r"\.Copy(Reduce)?BulkTensor")
+_ELECTS = re.compile(r"\.Copy(BulkTensor\w*G2S|ReduceBulkTensor)")
+"""These elect a thread of the warp. A plain TMA store does not, so one thread may issue it."""
 _TO_TENSOR_MEMORY = re.compile(r"\.tcgen05\.St\d")
 
 
@@ -61,7 +62,7 @@ class Transfers:
                     self.issue(Queue.COPY, target, node)
                 elif _TO_TENSOR_MEMORY.search(instruction):
                     self.recorder.emit(Issue(self.recorder.place(node), Queue.TENSOR_STORE, None))
-                elif _TMA.search(instruction) or "tma_bar_ptr" in given:
+                elif _ELECTS.search(instruction) or "tma_bar_ptr" in given:
                     self.recorder.emit(WarpOperation(self.recorder.place(node), "copy"))
         for keyword in BARRIER_KEYWORDS:
             if (barrier := given.get(keyword)) and target:

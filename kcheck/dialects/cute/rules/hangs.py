@@ -20,8 +20,8 @@ DIVERGENT = describe(
     "An operation of a whole warp or block is reached by only part of it",
     """
     A shuffle, a vote, `sync_warp()` and `elect_one()` wait for all 32 lanes, and so does
-    `warp_idx()`, which is a shuffle. A TMA copy elects its own thread from the whole warp. A lane
-    that skips one leaves the others waiting.
+    `warp_idx()`, which is a shuffle. A TMA load or reduction elects its own thread from the whole
+    warp; a plain TMA store does not. A lane that skips one leaves the others waiting.
 
     Threads that pass unequal numbers of block barriers meet at the wrong ones. Roles may each have
     their own `sync_threads()`, and threads may end without reaching one.

@@ -62,6 +62,8 @@ def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
             continue
         if not {unbound(operand) for operand in target.operands}.issuperset(indices):
             _examine(ev, statement, target, loops[-1], indices)
+            if target.memory.space != FRAGMENT and number(unbound(statement.values[0])) is not None:
+                _examine_scratch(ev, statement, target, loops[-1], indices)
 
 
 def _examine(
@@ -107,6 +109,57 @@ def _examine(
             fact = Race(target.node, target.memory, index.block, index, accumulates, serial)
             report(ev, fact, store)
             return
+
+
+def _examine_scratch(
+    ev: TileInterpreter, reset: Statement, target: Load, loop: Statement, indices: list[Expr]
+) -> None:
+    """Each iteration resets the same elements, stores results of its own there, and reads them."""
+    private = {inner.stored for inner in loop.walk()}
+    if guards_of(reset, loop) != [] or number(indices[-1].extent) == 1:
+        return
+    if any(
+        not _is_plain(v, private) or inputs_of(v).intersection(indices) for v in target.operands
+    ):
+        return
+    sample = Sample(ev.dsl.recorder.scalars, {})
+    place, is_whole = [*map(sample.of, target.operands)], _covers(target, loop)
+    store = None
+    for statement in loop.walk():
+        for element, writes, operation in statement.accesses:
+            if element.memory is not target.memory or operation or not isinstance(element, Load):
+                continue
+            if is_whole or [*map(sample.of, element.operands)] == place:
+                if writes and _is_of_iteration(statement, reset, loop, indices):
+                    store = statement
+                elif not writes and store and store is not statement:
+                    index = indices[-1]
+                    fact = Race(
+                        target.node, target.memory, index.block, index, False, False, store.at
+                    )
+                    report(ev, fact, reset, ev.logic.both(store.when, statement.when))
+                    return
+
+
+def _covers(element: Load, loop: Statement) -> bool:
+    """Whether serial loops within `loop` take it over all of its buffer."""
+    indices = [unbound(operand) for operand in element.operands]
+    return len(set(indices)) == len(element.buffer.extents) and all(
+        isinstance(index, Expr)
+        and index.op == "index"
+        and index.extent is extent
+        and any(inner.inner is index.block for inner in loop.walk())
+        for index, extent in zip(indices, element.buffer.extents, strict=False)
+    )
+
+
+def _is_of_iteration(
+    store: Statement, reset: Statement, loop: Statement, indices: list[Expr]
+) -> bool:
+    """Whether it stores something else than the reset does, and not alike in all iterations."""
+    deciding = [store.values[0], *(test for test, _ in guards_of(store, loop) or ())]
+    is_other = number(unbound(store.values[0])) != number(unbound(reset.values[0]))
+    return is_other and any(inputs_of(value).intersection(indices) for value in deciding)
 
 
 def _is_crowded(target: Load, indices: list[Expr]) -> bool:

@@ -12,6 +12,7 @@ from kcheck.dialects.tilelang.facts import (
 )
 from kcheck.dialects.tilelang.rules.registry import CHECKS, allocation_mark, block_mark, describe
 from kcheck.dialects.tilelang.values import FRAGMENT, GLOBAL
+from kcheck.rules import places
 from kcheck.rules.doubts import Doubt
 from kcheck.rules.finding import Finding, Mark
 from kcheck.semantic.syntax import quoted
@@ -22,9 +23,10 @@ RACE = describe(
     """
     The iterations are spread over threads, in no order. kcheck reports a store only when it has
     found two iterations that pass its guards and reach the same element. When data chooses
-    the writer or the element, it reports only counts and sums. A fragment's result depends on the
-    layout that the compiler picks, so that is a warning, or only a note for a sum that the layout
-    is free to keep within one thread.
+    the writer or the element, it reports only counts and sums, and a scratch buffer that each
+    iteration resets, fills and reads. A fragment's result depends on the layout that the compiler
+    picks, so that is a warning, or only a note for a sum that the layout is free to keep within
+    one thread.
     """,
     """
     for i, j in T.Parallel(64, 64):
@@ -162,6 +164,15 @@ def _race(fact: Race) -> Finding:
     names = target.elts if isinstance(target, (ast.Tuple, ast.List)) else [target]
     name = names[list(loop.indices).index(fact.index)] if len(names) == len(loop.indices) else None
     which = f" that differ in {quoted(name)}" if isinstance(name, ast.Name) else ""
+    if fact.refilled_at:
+        return Finding(
+            RACE,
+            f"iterations{which} share {fact.memory} for their own results",
+            "each resets it here, while others use it",
+            [block_mark(loop, _PARALLEL), places.mark(fact.refilled_at, "each fills it here")],
+            "allocate it with `T.alloc_local`, or give it a dimension for that index",
+            calls=True,
+        )
     return Finding(
         RACE,
         f"iterations{which} store to the same element of {fact.memory}",

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from kcheck.dialects.tilelang import jit_options
@@ -76,12 +77,16 @@ def names_cuda(ev: TileInterpreter) -> bool:
     return any(text.startswith("cuda") for text in _targets(ev))
 
 
+def _capabilities(texts: Iterable[str]) -> set[int]:
+    return {int(found) for text in texts for found in re.findall(r"\bsm_(\d+)", text)}
+
+
 def warpgroup_options(ev: TileInterpreter, block: Block) -> list[bool]:
     """For each kind of GPU that may be meant, whether it has Hopper's warpgroup instructions.
 
     Empty if one of them may have no `mma.sync` of Ampere's kind.
     """
-    named = {int(found) for text in _targets(ev) for found in re.findall(r"\bsm_(\d+)", text)}
+    named = _capabilities(_targets(ev)) or _capabilities([ev.dsl.architecture or ""])
     if (
         not launch_around(block)
         or not may_be_cuda(ev, block)
