@@ -3,7 +3,6 @@
 import ast
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
-from kcheck.source.files import SourceError
 from kcheck.source.skimming import Search
 
 # A file is parsed only if its text may set the name in question, or one that it does not spell.
@@ -129,17 +127,13 @@ def _imported_files(project: Project, path: str) -> list[str]:
 
 def _assigns(project: Project, path: str, name: str, package: str) -> bool:
     """Whether a file sets an attribute of this name on what may be of the library."""
-    with suppress(SourceError):
-        if module := project.module(path):
-            return _Finder(module, Resolver(project), package).assigns(name)
-    return False
+    with project.borrowed(path) as module:
+        return bool(module and _Finder(module, Resolver(project), package).assigns(name))
 
 
 def _changes_in(project: Project, path: str, package: str) -> _Changes:
-    with suppress(SourceError):
-        if module := project.module(path):
-            return _Finder(module, Resolver(project), package).changes()
-    return _Changes()
+    with project.borrowed(path) as module:
+        return _Finder(module, Resolver(project), package).changes() if module else _Changes()
 
 
 class _Finder:

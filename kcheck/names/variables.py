@@ -104,7 +104,9 @@ def lacks(project: Project, module: Module, name: str, seen: set[str] | None = N
     if module.path in seen:
         return False
     seen.add(module.path)
-    if name.startswith("__") or name in Scope.of(module).table.locals | module.reassigned:
+    if name.startswith("__") or name in module.bindings or name in module.reassigned:
+        return False
+    if name in Scope.of(module).table.declared:
         return False
     if module.source.is_notebook and (_IPYTHON.fullmatch(name) or _has_unseen_cells(module)):
         return False

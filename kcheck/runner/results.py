@@ -46,7 +46,7 @@ class Result(NamedTuple):
 
 def basis_of(task: Task, outcome: Outcome, versions: Versions) -> Basis:
     parts = defaultdict[str, list[Version]](list)
-    named = (reads.key(path, reads.OUTLINE) for path in _files_named(task.faults))
+    named = (reads.key(path, reads.FRAME) for path in _files_named(task.faults))
     for key in sorted({*outcome.depends_on, *named}):
         path, _, part = key.partition("\0")
         parts[part] += [versions.measured(path, part)] if path else []

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 from kcheck.semantic import reads, shapes
+from kcheck.semantic.binder import bind, receiver_stores
 from kcheck.semantic.reach import mentioning
 from kcheck.source.files import Source, SourceError, Sources
 from kcheck.source.skimming import Search, import_lines, top_level_definitions
@@ -17,8 +19,7 @@ _MASK = "mask"
 _MEASURES: dict[str, Callable[[Source], object]] = {
     reads.CODE: shapes.code_digest,
     reads.IMPORTS: lambda source: digest(import_lines(source)),
-    reads.DEFINITIONS: lambda source: digest(sorted(top_level_definitions(source))),
-    reads.OUTLINE: shapes.outline,
+    reads.FRAME: shapes.pieces,
     _MASK: shapes.code_mask,
 }
 
@@ -67,7 +68,7 @@ class Versions:
             if path.endswith(".py") and (source := self.sources.read(path)):
                 with suppress(SourceError):
                     version.measures[part] = _MEASURES[part](source)
-            if part in (reads.CODE, reads.OUTLINE):
+            if part in (reads.CODE, reads.FRAME):
                 self.measured(path, _MASK)
         return version
 
@@ -103,22 +104,28 @@ class Change:
         match kind:
             case reads.PRESENCE:
                 return not self.path.endswith(os.sep)
-            case reads.IMPORTS | reads.DEFINITIONS:
+            case reads.IMPORTS:
                 return self._is_same(kind)
+            case reads.DEFINES | reads.LACKS:
+                return (argument in top_level_definitions(self._source)) == (kind == reads.DEFINES)
             case reads.MATCH:
                 return self.passes(argument)
             case reads.CODE:
                 return self._is_same(kind) and self._parses
+        if self._edited is None:
+            return False
+        match kind:
+            case reads.FRAME | reads.NAME | reads.BODY:
+                return part not in self._edited
             case reads.OUTLINE:
-                return self._bodies is not None
-            case reads.BODY if self._bodies is not None:
-                return any(old[0] == argument and old[3] == new[3] for old, new in self._bodies)
-            case reads.WORD if self._bodies is not None:
-                lines = self._source.lines
-                edited = (
-                    lines[new[1] - 1 : new[2]] for old, new in self._bodies if old[3] != new[3]
-                )
-                return not any(argument in line for body in edited for line in body)
+                return all(piece.startswith(reads.BODY) for piece in self._edited)
+            case reads.STORES:
+                stores, name = argument.split(" ")
+                return f"{reads.BODY} {name}" not in self._edited or stores == self._stores(name)
+            case reads.WORD:
+                new, text = self._both(reads.FRAME)[1], self._source.lines
+                lines = (n for piece in self._edited & new.keys() for n in _lines_of(new[piece]))
+                return not any(argument in text[line - 1] for line in lines)
         return False
 
     def passes(self, search: str) -> bool:
@@ -127,17 +134,19 @@ class Change:
 
     @cached_property
     def lines(self) -> dict[int, int]:
-        """Where each line of code has gone, unless it was in a body that has changed."""
+        """Where each line of code has gone, unless it was in a piece that has changed."""
         old_mask, new_mask = self._both(_MASK)
         if not (old_mask and new_mask):
             return {}
         if self._is_same(reads.CODE):
             return dict(zip(_code_in(old_mask), _code_in(new_mask), strict=True))
-        if self._bodies is None:
+        if self._edited is None:
             return {}
-        edited = [pair for pair in self._bodies if pair[0][3] != pair[1][3]]
-        before = _code_in(old_mask, (old for old, _ in edited))
-        return dict(zip(before, _code_in(new_mask, (new for _, new in edited)), strict=True))
+        (old, new), found = self._both(reads.FRAME), dict[int, int]()
+        for piece in old.keys() - self._edited:
+            before = _code_in(old_mask, _lines_of(old[piece]))
+            found.update(zip(before, _code_in(new_mask, _lines_of(new[piece])), strict=True))
+        return found
 
     @property
     def _source(self) -> Source:
@@ -152,10 +161,20 @@ class Change:
         return False
 
     @cached_property
-    def _bodies(self) -> list[tuple[Any, Any]] | None:
-        """Each `Unit` as it was and as it is. None if the outline has changed."""
-        old, new = self._both(reads.OUTLINE)
-        return list(zip(old[1], new[1], strict=True)) if old and new and old[0] == new[0] else None
+    def _edited(self) -> set[str] | None:
+        """The pieces that are new, gone, changed or out of order. None if there is no telling."""
+        old, new = self._both(reads.FRAME)
+        if not (old and new):
+            return None
+        common = [
+            [piece for piece in one if piece in other] for one, other in [(old, new), (new, old)]
+        ]
+        kept = common[0] if common[0] == common[1] else _in_order(*common)
+        return {*old, *new} - {p for p in kept if old[p][0] == new[p][0]}
+
+    def _stores(self, function: str) -> str | None:
+        nodes = (node for name, node in shapes.bodies(self._source) if name == function)
+        return next((",".join(sorted(receiver_stores(bind(node)))) for node in nodes), None)
 
     def _both(self, part: str) -> tuple[Any, Any]:
         old = self._old.measures.get(part)
@@ -166,6 +185,18 @@ class Change:
         return old is not None and bool(old == new)
 
 
-def _code_in(mask: str, left_out: Iterable[Any] = ()) -> list[int]:
-    skipped = {line for _, first, last, _ in left_out for line in range(first, last + 1)}
-    return [line for line, mark in enumerate(mask, 1) if mark == "x" and line not in skipped]
+def _lines_of(piece: Any) -> Iterator[int]:
+    ranges = piece[1]
+    return chain.from_iterable(map(range, ranges[::2], ranges[1::2]))
+
+
+def _code_in(mask: str, lines: Iterable[int] | None = None) -> list[int]:
+    return [line for line in lines or range(1, len(mask) + 1) if mask[line - 1] == "x"]
+
+
+def _in_order(old: list[str], new: list[str]) -> list[str]:
+    """Many pieces that come in the same order in both."""
+    from difflib import SequenceMatcher
+
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    return [piece for start, _, size in blocks for piece in old[start : start + size]]

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kcheck.semantic.nodes import (
     Comprehension,
@@ -24,7 +24,7 @@ from kcheck.semantic.nodes import (
     position,
     target_names,
 )
-from kcheck.semantic.reads import Body
+from kcheck.semantic.reads import Body, Globals
 from kcheck.semantic.rewrapping import replaced_by_key
 from kcheck.source.parsing import children
 
@@ -100,6 +100,31 @@ class SymbolTable:
         return parents
 
 
+class _TopTable(SymbolTable):
+    """A module's. To use more than its imports and single names is to depend on its outline."""
+
+    def __init__(self, tree: ast.Module, body: Body) -> None:
+        self._whole = whole = body.reads.ignoring(bind, tree)
+        self._outline = body
+        self.node, self.body, self.imports = tree, None, whole.imports
+        self.outer_bindings, self.type_parameters = whole.outer_bindings, whole.type_parameters
+        self.bindings = Globals(whole.bindings, body.key.partition("\0")[0], body.reads)
+
+    def __getattr__(self, name: str) -> Any:
+        self._outline.reads.keys.add(self._outline.key)
+        return getattr(self._whole, name)
+
+    @property
+    def locals(self) -> frozenset[str]:
+        self._outline.reads.keys.add(self._outline.key)
+        return self._whole.locals
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """What lies around a node is read with it."""
+        return self._outline.reads.ignoring(lambda: self._whole.parents)
+
+
 class Binder:
     """The symbol tables of one module."""
 
@@ -110,7 +135,11 @@ class Binder:
 
     def table(self, node: ast.Module | NestedScope) -> SymbolTable:
         if (table := self._tables.get(node)) is None:
-            table = self._tables[node] = bind(node)
+            if type(node) is ast.Module and type(node.body) is Body:
+                table = _TopTable(node, node.body)
+            else:
+                table = bind(node)
+            self._tables[node] = table
         elif (body := table.body) is not None:
             body.reads.keys.add(body.key)
         return table
@@ -165,6 +194,18 @@ def import_bindings(node: ast.Import | ast.ImportFrom) -> Iterable[tuple[str, Im
         else:
             top, _, below = alias.name.partition(".")
             yield top, Import(top, below=below)
+
+
+def receiver_stores(table: SymbolTable) -> frozenset[str]:
+    """The attributes that a method assigns on its first parameter."""
+    assert isinstance(table.node, Function)
+    receiver = [arg.arg for arg in (*table.node.args.posonlyargs, *table.node.args.args)][:1]
+    found = set()
+    for binding in table.attribute_bindings:
+        match binding.node:
+            case ast.Attribute(ast.Name(owner), name) if owner in receiver:
+                found.add(name)
+    return frozenset(found)
 
 
 def bound_by(node: ast.stmt) -> list[str]:

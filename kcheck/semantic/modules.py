@@ -8,7 +8,17 @@ from typing import Any, TypeVar
 
 from kcheck.diagnostics.model import Span
 from kcheck.semantic.binder import Binder, Binding
-from kcheck.semantic.reads import BODY, BYTES, OUTLINE, WORD, Body, Keys, Reads, key, unrecorded
+from kcheck.semantic.reads import (
+    BODY,
+    BYTES,
+    FRAME,
+    OUTLINE,
+    WORD,
+    Body,
+    Keys,
+    Reads,
+    key,
+)
 from kcheck.semantic.shapes import bodies
 from kcheck.source.files import Source
 
@@ -30,11 +40,11 @@ class Module:
         """Answers to syntactic questions about nodes, kept for as long as the tree is."""
         self.answers: dict[tuple[object, ast.AST], tuple[Any, Keys]] = {}
         """Likewise, each with what was read for it."""
-        self.key = key(self.path, BYTES if source.is_notebook else OUTLINE)
+        self.key = key(self.path, BYTES if source.is_notebook else FRAME)
         """What whoever holds the module depends on. Other parts are recorded when read."""
         for name, node in bodies(source):
-            body = node.body = Body(unrecorded(node.body))
-            body.key, body.reads = key(self.path, BODY, name), self.reads
+            node.body = Body.of(node.body, key(self.path, BODY, name), self.reads)
+        self.tree.body = Body.of(self.tree.body, key(self.path, OUTLINE), self.reads)
 
     @property
     def source(self) -> Source:

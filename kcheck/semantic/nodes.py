@@ -47,9 +47,9 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def declarations(tree: ast.Module) -> list[ast.Global | ast.Nonlocal]:
-    """Found from the statements alone. They count as part of the module's outline."""
+    """Found from the statements alone. They count as part of the module's frame."""
     found = []
-    for node in (pending := list(tree.body)):
+    for node in (pending := unrecorded(tree.body)):
         if type(node) is ast.Assign or type(node) is ast.Expr:
             continue
         if isinstance(node, (ast.Global, ast.Nonlocal)):

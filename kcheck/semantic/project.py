@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeVar, cast
 
 from kcheck.semantic.binder import Binding, Import, SymbolTable
@@ -125,6 +126,16 @@ class Project:
         self._parsed[path] = module  # most recently used last
         self.touched.add(module.key)
         return module
+
+    @contextmanager
+    def borrowed(self, path: str) -> Iterator[Module | None]:
+        """A module of which nothing is kept but plain data. None also if it does not parse."""
+        was_parsed, module = path in self._parsed, None
+        with suppress(SourceError):
+            module = self.module(path)
+        yield module
+        if not was_parsed:
+            self._parsed.pop(path, None)
 
     def file_of(self, package: Package) -> str | None:
         return self.ask(Project._file_of, package)

@@ -11,7 +11,7 @@ from kcheck.semantic.binder import Import
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import Function, statements
 from kcheck.semantic.project import Defined, Package, Project, Symbol
-from kcheck.semantic.reads import DEFINITIONS, key
+from kcheck.semantic.reads import DEFINES, LACKS, key
 from kcheck.semantic.references import CALL, INSTANCE, Reference
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
@@ -268,7 +268,11 @@ class Resolver:
         """Whether a `def` or `class` binds the name: then it is no alias, and the module need not
         be parsed to learn that.
         """
-        return name in self.project.ask(_definitions_in, package)
+        if (path := self.project.file_of(package)) is None:
+            return False
+        is_defined = name in self.project.ask(_definitions_in, path)
+        self.project.touched.add(key(path, DEFINES if is_defined else LACKS, name))
+        return is_defined
 
     def _bindings(self, owner: Scope, name: str) -> list[Referent]:
         """Those of a variable, with its imports not yet followed."""
@@ -305,10 +309,6 @@ class Resolver:
         return [symbol] if symbol else []
 
 
-def _definitions_in(project: Project, package: Package) -> frozenset[str]:
-    path = project.file_of(package)
-    if path is None:
-        return frozenset()
-    project.touched.add(key(path, DEFINITIONS))
+def _definitions_in(project: Project, path: str) -> frozenset[str]:
     source = project.sources.read(path)
     return top_level_definitions(source) if source else frozenset()

@@ -3,29 +3,26 @@
 import ast
 import hashlib
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
-from kcheck.semantic.nodes import Function, blocks, declarations
-from kcheck.semantic.reads import unrecorded
+from kcheck.semantic.nodes import Function, blocks, declarations, outer_parts
+from kcheck.semantic.reads import BODY, FRAME, NAME, unrecorded
 from kcheck.source.files import Source
+from kcheck.source.parsing import walk
 from kcheck.source.skimming import COMMENT_OR_STRING, once
 
 _PREFIX_OF_TEMPLATE = re.compile(r"(?i)(?:[ft]r?)\Z")
 
 
-class Unit(NamedTuple):
-    """The body of a function that lies in no other."""
+class Piece(NamedTuple):
+    """The `FRAME`, a `NAME` or a `BODY`. No line of code is in two."""
 
-    name: str
-    first: int
-    last: int
     digest: str
-
-
-class Outline(NamedTuple):
-    digest: str
-    units: tuple[Unit, ...]
+    ranges: list[int]
+    """The first line and the one after the last, of each stretch."""
 
 
 @once
@@ -58,16 +55,15 @@ def code_mask(source: Source) -> str:
 
 def bodies(source: Source) -> Iterator[tuple[str, Function]]:
     """The functions whose bodies are parts of their own, in order, each under a unique name."""
-    seen: set[str] = set()
-    pending = [("", node) for node in reversed(source.tree.body)]
+    seen = Counter[str]()
+    pending = [("", node) for node in reversed(unrecorded(source.tree.body))]
     while pending:
         prefix, node = pending.pop()
         if isinstance(node, Function):
             name, first = prefix + node.name, unrecorded(node.body)[0]
             if source.lines[first.lineno - 1][: first.col_offset].isspace():
-                name += f" {len(seen)}" * (name in seen)
-                seen.add(name)
-                yield name, node
+                seen[name] += 1
+                yield name if seen[name] == 1 else f"{name}:{seen[name]}", node
         elif isinstance(node, ast.ClassDef):
             pending += ((f"{prefix}{node.name}.", inner) for inner in reversed(node.body))
         else:
@@ -75,21 +71,65 @@ def bodies(source: Source) -> Iterator[tuple[str, Function]]:
 
 
 @once
-def outline(source: Source) -> Outline:
-    """Raises `SourceError`."""
-    lines, units, outside, end = code_lines(source), [], list[str](), 0
+def pieces(source: Source) -> dict[str, Piece]:
+    """By their parts, in the order in which they begin. Raises `SourceError`."""
+    lines, owners = code_lines(source), _owners(source)
+    texts, ranges = defaultdict[str, list[str]](list), defaultdict[str, list[int]](list)
+    texts[FRAME], start, around, framed = _declared(source), 1, FRAME, 0
+    for owner, stretch in groupby(owners):
+        end = start + len(list(stretch))
+        code = list(filter(None, lines[start - 1 : end - 1]))
+        if owner.startswith(BODY):
+            texts[around].append("\0body")
+        elif (around := owner) == FRAME:
+            framed += len(code)
+        elif code:
+            texts[owner].append(f"\0after {framed}")
+        texts[owner] += code
+        ranges[owner] += start, end
+        start = end
+    return {owner: Piece(_digest(text), ranges[owner]) for owner, text in texts.items()}
+
+
+def _owners(source: Source) -> list[str]:
+    """The piece that each line belongs to."""
+    lines, top = code_lines(source), unrecorded(source.tree.body)
+    owners = [FRAME] * len(lines)
+    extents = [(0, 0), *((_first_line(node), node.end_lineno or 0) for node in top)]
+    extents.append((len(lines) + 1, 0))
+    names = list(map(_defined_by, top))
+    counts = Counter(names)
+    for index, name in enumerate(names):
+        (_, before), (first, last), (after, _) = extents[index : index + 3]
+        if before < first and last < after and name and counts[name] == 1:
+            owners[first - 1 : last] = [f"{NAME} {name}"] * (last - first + 1)
     for name, node in bodies(source):
-        start = unrecorded(node.body)[0]
-        first = min(part.lineno for part in (start, *getattr(start, "decorator_list", ())))
-        last = node.end_lineno or first
-        outside += *lines[end : first - 1], "\0body"
-        units.append(Unit(name, first, last, _digest(lines[first - 1 : last])))
-        end = last
-    outside += lines[end:]
-    if "global" in source.text or "nonlocal" in source.text:
-        found = declarations(source.tree)
-        outside += sorted({f"\0{type(one).__name__} {name}" for one in found for name in one.names})
-    return Outline(_digest(outside), tuple(units))
+        first, last = _first_line(unrecorded(node.body)[0]), node.end_lineno or 0
+        owners[first - 1 : last] = [f"{BODY} {name}"] * (last - first + 1)
+    return owners
+
+
+def _defined_by(node: ast.stmt) -> str | None:
+    """The one global that a statement binds, if it is a plain definition."""
+    match node:
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            parts = outer_parts(node)
+        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name), value=ast.expr()):
+            parts = [node]
+        case _:
+            return None
+    binds_more = any(type(inner) is ast.NamedExpr for part in parts for inner in walk(part))
+    return None if binds_more else name
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def _declared(source: Source) -> list[str]:
+    has_any = "global" in source.text or "nonlocal" in source.text
+    found = declarations(source.tree) if has_any else ()
+    return sorted({f"\0{type(one).__name__} {name}" for one in found for name in one.names})
 
 
 def _digest(lines: list[str]) -> str:

@@ -3,12 +3,13 @@
 import ast
 from dataclasses import dataclass
 
-from kcheck.semantic.binder import bind
+from kcheck.semantic.binder import bind, receiver_stores
 from kcheck.semantic.modules import Module
 from kcheck.semantic.modules import remembered as remembered
 from kcheck.semantic.nodes import parameters as parameters
 from kcheck.semantic.nodes import position
 from kcheck.semantic.nodes import statements as statements
+from kcheck.semantic.reads import BODY, STORES, Body, key
 
 
 def binds_above(site: ast.AST, use: ast.AST) -> bool:
@@ -108,13 +109,12 @@ def free_names(module: Module, node: ast.FunctionDef | ast.Lambda) -> dict[str, 
 @remembered
 def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """The attributes that a method assigns on its first parameter."""
-    receiver = outline(module, node).positional[:1]
-    found = set()
-    for binding in module.binder.table(node).attribute_bindings:
-        match binding.node:
-            case ast.Attribute(ast.Name(owner), name) if owner in receiver:
-                found.add(name)
-    return frozenset(found)
+    if type(node.body) is not Body:
+        return receiver_stores(module.binder.table(node))
+    found = receiver_stores(module.reads.ignoring(module.binder.table, node))
+    name = node.body.key.partition(f"\0{BODY} ")[2]
+    module.reads.keys.add(key(module.path, STORES, f"{','.join(sorted(found))} {name}"))
+    return found
 
 
 @remembered

@@ -16,6 +16,7 @@ from kcheck.source.parsing import Refusal, decode, parse
 
 MAX_SOURCE_BYTES = 10_000_000
 MAX_NOTEBOOK_BYTES = 100_000_000
+_BYTES_HELD = 2_000_000
 _IMPORTABLE = re.compile(r"(?!\.|__pycache__).*(?:[/\\]|\.(?:py[cdix]?|py\.in|so))", re.DOTALL)
 
 
@@ -47,6 +48,8 @@ class Source:
         """Why cells are missing from `tree`, once that has been read."""
         self.notes: dict[object, object] = {}
         """Answers to questions about the text."""
+        self.summary: dict[object, object] = {}
+        """Those that are small enough to outlive it."""
 
     @classmethod
     def from_text(cls, path: str, text: str) -> "Source":
@@ -202,12 +205,16 @@ class Sources:
     def __init__(self, overlays: Mapping[str, bytes | str] | None = None) -> None:
         self.overlays = dict(overlays or {})
         self._data: dict[str, bytes | None] = {}
+        self._summaries: dict[str, dict[object, object]] = {}
         self._held: dict[str, Source] = {}
+        self._held_bytes = 0
         self._alive = WeakValueDictionary[str, Source]()
 
     def read(self, path: str) -> Source | None:
         """The file at an absolute path, or None if there is no readable file there."""
-        source = self._held.get(path) or self._alive.get(path)
+        if source := self._held.get(path):
+            return source
+        source = self._alive.get(path)
         if source is None:
             overlay = self.overlays.get(path)
             if isinstance(overlay, str):
@@ -216,8 +223,12 @@ class Sources:
                 source = Source(path, data)
             else:
                 return None
+            source.summary = self._summaries.setdefault(path, {})
             self._alive[path] = source
+        while self._held_bytes > _BYTES_HELD:  # A search may pass through every file.
+            self._held_bytes -= len(self._held.pop(next(iter(self._held))).data)
         self._held[path] = source
+        self._held_bytes += len(source.data)
         return source
 
     def data(self, path: str) -> bytes | None:
@@ -251,3 +262,4 @@ class Sources:
     def release(self) -> None:
         """Let go of the text and tree of every file that nothing else refers to."""
         self._held.clear()
+        self._held_bytes = 0

@@ -71,6 +71,18 @@ def once(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
     return ask
 
 
+def _summarised(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
+    """Keeps the answer for the whole run."""
+
+    @wraps(question)
+    def ask(source: Source) -> _Answer:
+        if question not in source.summary:
+            source.summary[question] = question(source)
+        return cast(_Answer, source.summary[question])
+
+    return ask
+
+
 @once
 def code_of(source: Source) -> str:
     """The text with a space for each comment, string and line continuation. Empty if unreadable."""
@@ -80,7 +92,7 @@ def code_of(source: Source) -> str:
         return ""
 
 
-@once
+@_summarised
 def import_lines(source: Source) -> tuple[ImportLine, ...]:
     """Each import, at any depth."""
     code, found = code_of(source), list[ImportLine]()
@@ -149,6 +161,7 @@ def _lead(code: str, position: int, depth: int) -> str:
             return code[start:position]
 
 
+@_summarised
 def top_level_definitions(source: Source) -> frozenset[str]:
     """The names of the unconditional `def` and `class` statements that no star import follows."""
     after_stars = _STAR_IMPORT.split(code_of(source))[-1]

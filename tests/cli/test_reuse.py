@@ -28,6 +28,7 @@ import cutlass.cute as cute
 
 LIMIT = <4|None>
 <|__all__ = ["store", "pick"]>
+<|missing = 1.0|missing = None|missing: float|(missing := 1.0)|if LIMIT: missing = 2.0>
 
 
 @cute.jit
@@ -127,7 +128,8 @@ _SLIPS = ("(", "\n# \0", "\npass\n    x = 1")
 
 
 class Sketch:
-    """The templates, with a choice for each slot, and comments that come and go."""
+    """The templates, with a choice for each slot, comments that come and go, and definitions
+    that change places."""
 
     def __init__(self, project):
         self.project = project
@@ -146,7 +148,10 @@ class Sketch:
             options = _SLOT.findall(TEMPLATES[name])[index].count("|") + 1
             self.choices[name][index] = chance.randrange(options) if chance.random() < 0.7 else 0
         slip = chance.choice(["", *_SLIPS]) if chance.random() < 0.05 else ""
-        self.project.write({name: with_noise(self.text(name), chance) + slip})
+        blocks = self.text(name).split("\n\n\n")
+        if len(blocks) > 2 and chance.random() < 0.2:
+            blocks.insert(chance.randrange(1, len(blocks)), blocks.pop())
+        self.project.write({name: with_noise("\n\n\n".join(blocks), chance) + slip})
         return name
 
 
@@ -192,6 +197,11 @@ def test_findings_move_with_their_lines(project, analysed):
         ("helpers", "import cutlass\n", "# Helpers.\n\nimport cutlass  # the DSL\n", []),
         ("kernels", "    x[0] = bias\n", "\n    # Add it.\n    x[0] = bias\npass\n", []),
         ("helpers", "    return 1", "    x = 2\n    return x", ["helpers.py"]),
+        ("helpers", "def unused():", "EXTRA = 1\ndef unused(x=EXTRA):", ["helpers.py"]),
+        ("helpers", "def inner", "def extra():\n    pass\ndef inner", ["helpers.py"]),
+        ("helpers", "def pick(value)", "def pick(value, y=1)", ["helpers.py", "kernels.py"]),
+        ("helpers", "LIMIT = 4", "LIMIT = 4\nclass Spare: pass", ["helpers.py"]),
+        ("base", "        pass", "        print(self)", ["base.py", "kernels.py"]),
         ("helpers", "return value", "return True", ["helpers.py", "kernels.py"]),
         ("helpers", "    return 1", "    global LIMIT", ["helpers.py", "kernels.py"]),
     ],

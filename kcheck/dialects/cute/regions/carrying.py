@@ -100,7 +100,7 @@ def _may_gain_protocol(cls: Class) -> bool:
     """Whether an object that was not seen made may be of a subclass that has the protocol."""
     module = cls.scope.module
     subclasses = {cls.node.name}
-    for node in module.tree.body:
+    for node in module.tree.body if module.has_word(_PROTOCOL) else ():
         if type(node) is ast.ClassDef and subclasses.intersection(map(last_name, node.bases)):
             subclasses.add(node.name)
             if _PROTOCOL in module.binder.table(node).bindings:
