@@ -164,6 +164,8 @@ class Recorder(Listener):
                     buffer.is_read_early = True
                     if result:
                         self._early_loads.setdefault(result, []).append(read)
+                    else:  # nothing follows the value
+                        read.used = TRUE
         if part and not made:
             made.append(Access(self.place(node), None, Mode.READ, part))
         for read in made:

@@ -106,7 +106,12 @@ class _TopTable(SymbolTable):
     def __init__(self, tree: ast.Module, body: Body) -> None:
         self._whole = whole = body.reads.ignoring(bind, tree)
         self._outline = body
-        self.node, self.body, self.imports = tree, None, whole.imports
+        self.node, self.body, self.imports, self.declared = (
+            tree,
+            None,
+            whole.imports,
+            whole.declared,
+        )
         self.outer_bindings, self.type_parameters = whole.outer_bindings, whole.type_parameters
         self.bindings = Globals(whole.bindings, body.key.partition("\0")[0], body.reads)
 

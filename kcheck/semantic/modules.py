@@ -92,8 +92,8 @@ class Module:
 
     @cached_property
     def postponed(self) -> ast.stmt | None:
-        """The statement `from __future__ import annotations`, if there is one."""
-        for binding in self.bindings.get("annotations", ()):
+        """The statement `from __future__ import annotations`, which is part of the frame."""
+        for binding in self.reads.ignoring(self.bindings.get, "annotations") or ():
             if binding.imported and binding.imported.module == "__future__":
                 return binding.statement
         return None

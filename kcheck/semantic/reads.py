@@ -25,7 +25,7 @@ FRAME: Final = "frame"
 """The top-level statements that are no plain definitions, such as imports; and which variables
 the functions declare not to be local."""
 NAME: Final = "name"
-"""With a global's name: its one plain definition, if it has that, without the bodies of functions."""
+"""With a global's name: its one plain definition, if any, without the bodies of functions."""
 OUTLINE: Final = "outline"
 """All the code outside the bodies of functions."""
 BODY: Final = "body"

@@ -4,11 +4,15 @@ import ast
 from collections.abc import Iterator
 
 from kcheck.semantic.nodes import statements
+from kcheck.semantic.reads import unrecorded
 
 
 def replaced_by_key(tree: ast.Module) -> set[str]:
-    """Where the keys cannot be listed, a call's result may replace any undecorated function."""
-    body = list(statements(tree.body))
+    """Where the keys cannot be listed, a call's result may replace any undecorated function.
+
+    The answer counts as part of the module's frame.
+    """
+    body = list(statements(unrecorded(tree.body)))
     functions = [node for node in body if type(node) is ast.FunctionDef]
     found: set[object] = set()
     for key, value in _stores(body):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kcheck.semantic.nodes import Function, blocks, declarations, outer_parts
 from kcheck.semantic.reads import BODY, FRAME, NAME, unrecorded
+from kcheck.semantic.rewrapping import replaced_by_key
 from kcheck.source.files import Source
 from kcheck.source.parsing import walk
 from kcheck.source.skimming import COMMENT_OR_STRING, once
@@ -129,7 +130,8 @@ def _first_line(node: ast.stmt) -> int:
 def _declared(source: Source) -> list[str]:
     has_any = "global" in source.text or "nonlocal" in source.text
     found = declarations(source.tree) if has_any else ()
-    return sorted({f"\0{type(one).__name__} {name}" for one in found for name in one.names})
+    declared = {f"\0{type(one).__name__} {name}" for one in found for name in one.names}
+    return sorted({*declared, *(f"\0replaced {name}" for name in replaced_by_key(source.tree))})
 
 
 def _digest(lines: list[str]) -> str:
