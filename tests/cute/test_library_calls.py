@@ -139,3 +139,22 @@ def test_enums_that_agree_on_a_name_may_be_compared(rules, base, value, expected
                 x[0] = 1.0
     """
     assert rules(code) == expected
+
+
+def test_a_member_is_compared_with_one_that_its_enum_lacks(rules):
+    code = """
+        import enum
+
+        class Order(enum.IntEnum):
+            ROWS = 0
+
+        class Option(enum.IntEnum):
+            ROWS = 0
+            GUESS = 1
+
+        @cute.jit
+        def main(x: cute.Tensor):
+            if const_expr(Order.ROWS == Option.GUESS):
+                x[0] = 1.0
+    """
+    assert rules(code) == ["mixed-enum-comparison"]

@@ -6,7 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kcheck.engine.closures import Class, Instance, Member
+from kcheck.engine.closures import Instance, Member
 from kcheck.engine.facts import MixedEnums, Use
 from kcheck.engine.python import choices, constants, keys, mappings, objects, operators, unpacking
 from kcheck.engine.values import (
@@ -48,7 +48,7 @@ def compare(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST
     if type(right) is Choice:
         return choices.each(ev, right, node, partial(compare, ev, name, left, node=node))
     if type(left) is Member and type(right) is Member and left.cls is not right.cls:
-        if _is_confused(ev, left, right.cls, node) or _is_confused(ev, right, left.cls, node):
+        if _is_confused(ev, left, right, node) or _is_confused(ev, right, left, node):
             ev.record(MixedEnums(node, left.cls, right.cls))
     stage = min(max(stage_of(left), stage_of(right)), UNKNOWN)
     if name in ("In", "NotIn"):
@@ -71,11 +71,13 @@ def compare(ev: Interpreter, name: str, left: Value, right: Value, node: ast.AST
     return symbols.flag(logic.negate(cond) if negated else cond, node, stage)
 
 
-def _is_confused(ev: Interpreter, member: Member, other: Class, node: ast.AST) -> bool:
-    """Whether another enum has a member of that name, which is not equal to it."""
-    if member.name not in other.bindings:
+def _is_confused(ev: Interpreter, member: Member, other: Member, node: ast.AST) -> bool:
+    """Whether the other's enum has a member of that name, but the two enums do not agree."""
+    if member.name not in other.cls.bindings:
         return False
-    namesake = objects.attribute(ev, other, member.name, node)
+    if other.name not in member.cls.bindings:
+        return True
+    namesake = objects.attribute(ev, other.cls, member.name, node)
     return type(namesake) is not Member or equal(ev, member, namesake, node) != TRUE
 
 
