@@ -35,6 +35,8 @@ class Variant(NamedTuple):
     """What it becomes if a call produces those, if that differs."""
     breaks: tuple[str, int, int] | None = None
     """The path, line and column of the function, if no call of it compiles."""
+    needs_call: bool = False
+    """To be `produced`, it is not enough that a public function lets the flags through."""
 
 
 class Fault(NamedTuple):

@@ -78,7 +78,8 @@ def _judged(variant: Variant, search: Search) -> Diagnostic:
     formula = Formula.loads(variant.condition)
     answer = search.answer(formula)
     if answer.reach is Reach.PRODUCED:
-        return found if variant.breaks else _with_call(variant.produced or found, answer)
+        stays = variant.breaks or (variant.needs_call and answer.public)
+        return found if stays else _with_call(variant.produced or found, answer)
     if answer.reach is Reach.RULED_OUT:
         return _lowered(found, doubts.ONLY_IN_DEAD_CODE if variant.breaks else doubts.RULED_OUT)
     if type(absent := formula.absent()) is Parameter and search.is_never_none(absent, found.span):

@@ -67,23 +67,24 @@ class Symbols:
         sources: int = 0,
     ) -> Sym:
         """The result of a computation. The same one on the same operands is the same value."""
-        keys: list[Hashable] = [operator]
+        held: list[Value] = []
+        versions: tuple[int, ...] = ()
         greatest: Stage = STATIC
         for operand in operands:
             if type(operand) is Seq or type(operand) is NoneValue or type(operand) is Range:
                 operand = self.symbol(operand, node)
             elif type(operand) is Map or type(operand) is Instance:
-                keys.append(operand.version)
-            keys.append(operand)
+                versions += (operand.version,)
+            held.append(operand)
             sources |= operand.sources
             if operand.stage > greatest:
                 greatest = operand.stage
-        key = tuple(keys)
+        key = operator, *held, *versions
         found = self.terms.get(key)
         if found is None:
             stage = min(greatest, UNKNOWN) if stage is None else stage
             found = self.terms[key] = Sym(stage, sources, node)
-            found.operator, found.operands = operator, key[1:]  # type: ignore[assignment]
+            found.operator, found.operands = operator, tuple(held)
             if kind:
                 found.kind = kind
                 found.nullable = False

@@ -41,6 +41,8 @@ class Weakness(Tag):
 
     TIED_TESTS = auto()
     """It takes tests to come out in a way that other tests may rule out."""
+    UNNAMED_VALUE = auto()
+    """It takes a value other than those that the code compares with."""
     DEAD_ARM = auto()
     """A test on the way is of a constant that could not be worked out."""
     TOO_INVOLVED = auto()
@@ -212,6 +214,8 @@ class Judge(Generic[_Subject]):
         switched_on = sum(outcome == _SWITCHED_ON.get(self.atoms[i].test) for i, outcome in example)
         many = len(example) > _MOST_CLAUSES and switched_on >= _MOST_CLAUSES
         weakness = None if sure else Weakness.TIED_TESTS
+        if not logic.both(when, plausible):
+            weakness = Weakness.UNNAMED_VALUE
         return Verdict(False, weakness, not present, needed, example, many)
 
     def _subjects(self, cond: Cond) -> set[_Subject]:

@@ -15,7 +15,7 @@ from kcheck.engine.values import Sym
 from kcheck.host.callers.export import Exporter
 from kcheck.logic.atoms import UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
-from kcheck.logic.feasibility import Judge, Verdict
+from kcheck.logic.feasibility import Judge, Verdict, Weakness
 from kcheck.options import Variant
 from kcheck.rules import conditions, doubts
 from kcheck.rules.doubts import Doubt
@@ -181,7 +181,8 @@ def _for_callers(
         only_none = all(judge.atoms[index].test is Test.IS_NONE for index, _ in verdict.example)
         if doubts.NEEDS_NONE in against and only_none and fact.use_reached != fact.entered:
             return variant  # a call that passes None may also pass what avoids the use
-        variant = variant._replace(produced=produced)
+        needs_call = verdict.weakness is Weakness.UNNAMED_VALUE
+        variant = variant._replace(produced=produced, needs_call=needs_call)
     elif variant.diagnostic.severity == "error" and function and not finding.calls:
         if when in (fact.entered, TRUE) and not fact.shows_on_device:
             variant = variant._replace(breaks=function.position)

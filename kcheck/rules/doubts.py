@@ -42,6 +42,7 @@ UNPRODUCED = Doubt("note", "it takes three flags or more, and no call was seen t
 
 OF_WEAKNESS = {
     Weakness.TIED_TESTS: Doubt("note", "that specialisation may be impossible", True),
+    Weakness.UNNAMED_VALUE: Doubt("note", "it takes a value that the code never names", True),
     Weakness.DEAD_ARM: Doubt(
         "note", "a constant test that was not worked out may keep it from here"
     ),

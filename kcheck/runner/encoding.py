@@ -36,7 +36,14 @@ def decode(value: Any) -> Diagnostic:
 
 def encode_fault(fault: Fault) -> tuple[Any, ...]:
     variants = [
-        (encode(v.diagnostic), v.condition, v.flags, v.produced and encode(v.produced), v.breaks)
+        (
+            encode(v.diagnostic),
+            v.condition,
+            v.flags,
+            v.produced and encode(v.produced),
+            v.breaks,
+            v.needs_call,
+        )
         for v in fault.variants
     ]
     return fault.dialect, encode(fault.reported), variants
@@ -47,10 +54,12 @@ def decode_fault(value: Any) -> Fault:
     return Fault(str(dialect), decode(reported), tuple(_variant(*one) for one in variants))
 
 
-def _variant(found: Any, condition: Any, flags: Any, produced: Any, breaks: Any) -> Variant:
+def _variant(
+    found: Any, condition: Any, flags: Any, produced: Any, breaks: Any, needs_call: Any
+) -> Variant:
     function = None if breaks is None else (str(breaks[0]), int(breaks[1]), int(breaks[2]))
     produced = None if produced is None else decode(produced)
-    return Variant(decode(found), str(condition), int(flags), produced, function)
+    return Variant(decode(found), str(condition), int(flags), produced, function, bool(needs_call))
 
 
 def decode_span(value: Any) -> Span:

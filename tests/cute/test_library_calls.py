@@ -158,3 +158,14 @@ def test_a_member_is_compared_with_one_that_its_enum_lacks(rules):
                 x[0] = 1.0
     """
     assert rules(code) == ["mixed-enum-comparison"]
+
+
+def test_math_on_a_vector_gives_a_vector(rules):
+    code = """
+        @cute.jit
+        def main(loaded: cute.TensorSSA):
+            grown = 1.0 + cute.math.exp2(-2.0 * cute.math.abs(loaded))
+            registers = cute.make_rmem_tensor_like(grown, loaded.dtype)
+            registers.store(grown)
+    """
+    assert rules(code) == []

@@ -607,3 +607,10 @@ def test_a_decorator_supplies_what_it_is_told_of(check, decorator, severity):
     head = "import elsewhere\n    CONFIGS = [dict(staged=False)]\n"
     kernel = TILES.replace("@tilelang.jit", f"{head}    @{decorator}\n    @tilelang.jit")
     assert gravest(check("def _go(): Op(relu=True)", kernel)) == severity
+
+
+@pytest.mark.parametrize(("mode", "severity"), [("mode", "note"), ("2", "note"), ("3", "warning")])
+def test_a_value_that_the_code_never_names_has_to_be_passed(check, mode, severity):
+    kernel = KERNEL.replace("(self.staged)", "(self.staged == 1)")
+    kernel = kernel.replace("(self.relu)", "(self.staged != 2)")
+    assert gravest(check(f"def go(mode): Op({mode})", kernel)) == severity

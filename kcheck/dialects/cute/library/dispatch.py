@@ -37,6 +37,7 @@ from kcheck.dialects.cute.tensors import POINTER, TENSOR, VECTOR
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Instance
 from kcheck.engine.facts import TypeFault, Use, WrongType
+from kcheck.engine.layouts import ANY_LAYOUT
 from kcheck.engine.python import containers
 from kcheck.engine.state import Phase
 from kcheck.engine.types import Tensor
@@ -201,6 +202,8 @@ def _by_signature(
                 or numeric.is_scalar(v.type.name)
             )
         ]
+        if scalars and scalars[0].type.name == VECTOR and ev.dsl.is_math(name):
+            return elements.vector(ev, scalars[0], None, ANY_LAYOUT, call.node)
         if scalars and (on_device or ev.dsl.is_math(name)):
             given, is_test = scalars[0].type.name, numeric.short(name).startswith("is")
             keeps_type = ev.dsl.is_math(name) and len(call.args) == 1 and not is_test

@@ -90,7 +90,8 @@ def _registers(ev: CuteInterpreter, name: str, call: Call) -> Value | None:
     element = as_element(dtype)
     if dtype is None and isinstance(tensors.type_of(source), Shaped):
         element = tensors.element_of(ev, source)
-    held = _over(ev, _pointer(element, Space.REGISTER), source, call)
+    is_model = not name.endswith("_like") or isinstance(tensors.type_of(source), Shaped)
+    held = _over(ev, _pointer(element, Space.REGISTER), source if is_model else None, call)
     if name.endswith("_like"):
         held = replace(held, layout=algebra.without_strides(held.layout), composed=False)
     return _allocated(ev, held, call)
