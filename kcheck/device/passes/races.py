@@ -7,8 +7,8 @@ threads, which gives the two that meet.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from kcheck.device import addresses, witnesses
@@ -32,7 +32,7 @@ from kcheck.device.threads import WARP
 from kcheck.device.witnesses import Witness
 from kcheck.engine.types import Space
 from kcheck.engine.values import Const, Seq, Value
-from kcheck.logic.bdd import Cond
+from kcheck.logic.bdd import FALSE, Cond, Logic
 
 _MAX_PAIRS = 48
 """How many are run for one tensor."""
@@ -77,7 +77,9 @@ def _check_view(inputs: Inputs, accesses: set[Access]) -> Iterator[Race]:
             assert second.part
             values = [v for a in (first.part, second.part) for v in addresses.values_of(a)]
             values += deciding(first.at.path) + deciding(second.at.path)
-            examine = partial(_meet, _between(statements, first, second), first, second)
+            examine = partial(
+                _meet, _between(inputs.logic, statements, first, second), first, second
+            )
             for witness in witnesses.search(inputs, when, values, examine):
                 at = second.at
                 start = inputs.logic.either(first.at.when, at.when)
@@ -142,25 +144,33 @@ def _may_be_handed_over(
     return any(map(signals, statements))
 
 
-def _between(statements: Sequence[Statement], first: Access, second: Access) -> list[Statement]:
-    """The two accesses, and what orders threads in the loops around them, freed of its tests."""
-    path = latest = Path()
-    is_in_loop = False
+def _between(
+    logic: Logic, statements: Sequence[Statement], first: Access, second: Access
+) -> list[Statement]:
+    """The two accesses, and what orders threads in the loops around them, freed of its tests.
+
+    Of those that follow one another at one depth, one of each kind stands for the rest.
+    """
+
+    @cache
+    def shared_part(path: Path) -> Path:
+        return path[: max(shared_length(path, access.at.path) for access in (first, second))]
+
+    def stretch(statement: Statement) -> object:
+        return statement if isinstance(statement, Access) else shared_part(statement.at.path)
+
     found: list[Statement] = []
-    for statement in statements:
-        if statement is first or statement is second:
-            found.append(statement)
-        elif not isinstance(statement, Access):
-            at = statement.at
-            if at.path != latest:
-                latest = at.path
-                path = latest[: max(shared_length(latest, a.at.path) for a in (first, second))]
-                is_in_loop = any(guard.is_loop for guard in path)
-            if found or is_in_loop:
-                is_kept = len(path) == len(latest)
-                found.append(
-                    statement if is_kept else replace(statement, at=at._replace(path=path))
-                )
+    kept = (s for s in statements if s is first or s is second or not isinstance(s, Access))
+    for key, group in groupby(kept, stretch):
+        if isinstance(key, Access):
+            found.append(key)
+        elif isinstance(key, tuple) and (found or any(guard.is_loop for guard in key)):
+            kinds: dict[bool, tuple[Statement, Cond]] = {}
+            for statement in group:
+                kind = isinstance(statement, WarpOperation)
+                example, when = kinds.get(kind, (statement, FALSE))
+                kinds[kind] = example, logic.either(when, statement.at.when)
+            found += (replace(s, at=s.at._replace(path=key, when=w)) for s, w in kinds.values())
     return found
 
 
