@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kcheck.device.integers import iterations
-from kcheck.device.integers.formulas import CAST
+from kcheck.device.integers.formulas import CAST, LOAD
 from kcheck.device.paths import Path, Place, at_run_time, loops_of, shared_length
 from kcheck.device.program import Access, Buffer, Discard, Mode, Program, Statement
 from kcheck.engine.regions import RegionKind
@@ -72,6 +73,18 @@ class Histories:
                 self._store_to_global(at_run_time(statement.at.path))
         for history in self._of.values():
             self._carry_copies(history)
+
+    @cached_property
+    def _flags(self) -> dict[object, Cond]:
+        """The registers that begin as zero, each with when anything else may be stored there."""
+        found: dict[object, Cond] = {}
+        for access in self._program:
+            if type(access) is Access and access.buffer and access.mode is not Mode.READ:
+                is_zero = type(access.value) is Const and not access.value.value
+                start = FALSE if is_zero and not access.buffer.is_shared else TRUE
+                when = FALSE if is_zero else self._program.in_some_pass(access.at)
+                found[access.buffer] = self._logic.either(found.get(access.buffer, start), when)
+        return found
 
     def timed(self) -> list[History]:
         return [history for history in self._of.values() if not history.is_untimed]
@@ -186,6 +199,8 @@ class Histories:
         if reads and (constant := iterations.at_first(scalars, test, ())) is not None:
             return TRUE if bool(constant) == outcome else FALSE
         operator, operands = scalars.formulas.get(test, ("", ()))
+        if operator == LOAD and reads and outcome and isinstance(held := operands[0], Staged):
+            return self._flags.get(held.storage, TRUE)
         if operator not in ("And", "Or", "Not", CAST) or depth > _MAX_TERMS:
             return TRUE
         outcome ^= operator == "Not"
