@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from textwrap import dedent
 from typing import Any, TypeVar
 
@@ -14,7 +16,7 @@ from kcheck.engine.state import Callers
 from kcheck.engine.values import Sym
 from kcheck.host.callers.export import Exporter
 from kcheck.logic.atoms import UNTRACKED_INPUT, Test
-from kcheck.logic.bdd import FALSE, TRUE, Cond
+from kcheck.logic.bdd import FALSE, TRUE, Cond, members
 from kcheck.logic.feasibility import Judge, Verdict, Weakness
 from kcheck.options import Variant
 from kcheck.rules import conditions, doubts
@@ -150,11 +152,11 @@ def _is_rank(value: Sym) -> bool:
 
 def _are_validated(ev: Interpreter, flags: set[Sym]) -> bool:
     """Whether a check rests on a predicate of the library that is given all the flags."""
+    tests = reduce(or_, map(ev.logic.support.__getitem__, ev.assumptions), 0)
     return any(
         flags <= {each.declared_input or each for each in subject.operands}
-        for cond in ev.assumptions
-        for atom in ev.symbols.atoms.within(cond)
-        if (subject := atom.subject).kind == "bool" and type(subject.operator) is tuple
+        for subject in (ev.symbols.atoms[index].subject for index in members(tests))
+        if subject.kind == "bool" and type(subject.operator) is tuple
     )
 
 

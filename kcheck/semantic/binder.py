@@ -95,8 +95,10 @@ class SymbolTable:
         """The parent of each node in the scope."""
         parents: dict[ast.AST, ast.AST] = dict.fromkeys(inner_parts(self.node), self.node)
         for node in (pending := list(parents)):
-            pending += (parts := outer_parts(node))
-            parents.update(dict.fromkeys(parts, node))
+            if type(node) is not ast.Name and type(node) is not ast.Constant:
+                pending += (parts := outer_parts(node))
+                for part in parts:
+                    parents[part] = node
         return parents
 
 

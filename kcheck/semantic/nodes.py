@@ -78,6 +78,10 @@ def target_names(target: ast.AST) -> list[str]:
 
 def outer_parts(node: ast.AST) -> list[ast.AST]:
     """The children that lie in the same scope as the node: all, unless it opens a scope."""
+    if type(node) is ast.Attribute:
+        return [node.value]
+    if type(node) is ast.Call:
+        return [node.func, *node.args, *node.keywords]
     if isinstance(node, Function):
         return [*node.decorator_list, node.args, *filter(None, [node.returns])]
     if isinstance(node, ast.Lambda):

@@ -11,6 +11,7 @@ _IMPORT = re.compile(rb"import(?=([\s\\]*\((?:[^)#]|#[^\r\n]*)*|(?:\\\s*|.)*))")
 _BARE_RELATIVE = re.compile(rb"\.[\s\\]*import")
 _GLOBAL = re.compile(r"(?m)(?:\b(?:def|class)\s+|^(?=\w+\s*[:=]))(?!__)(\w+)")
 """The name of each function or class at any depth, and of each variable that is plainly global."""
+_FEW_NAMES = 50
 _ALIAS, _WORD = re.compile(r"(\w+)\s+as\s+(\w+)"), re.compile(r"\w+")
 _DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
 _ORDINARY_DECORATORS = re.compile(
@@ -96,6 +97,8 @@ def importers(paths: Iterable[str], candidates: Sequence[str], sources: Sources)
 def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> list[str]:
     """The `importers` that may use what `paths` define. One that imports only a package, which
     offers much else, has to name some of it."""
+    if not candidates:
+        return []
     modules = {_stem(path) for path in paths if os.path.basename(path) != "__init__.py"}
     found = set(_importing(modules, candidates, sources))
     names: set[str] = set()
@@ -105,10 +108,16 @@ def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> 
     for package in _relays(stems, sources):
         stems.add(_stem(package.path))
         names.update(alias for name, alias in _ALIAS.findall(code_of(package)) if name in names)
-    for path in _importing(stems - modules, [c for c in candidates if c not in found], sources):
+    others = [c for c in candidates if c not in found and _may_name(names, sources.data(c))]
+    for path in _importing(stems - modules, others, sources):
         if (user := sources.read(path)) and not names.isdisjoint(_WORD.findall(code_of(user))):
             found.add(path)
     return [candidate for candidate in candidates if candidate in found]
+
+
+def _may_name(names: set[str], data: bytes | None) -> bool:
+    """Quicker than reading a file's imports, unless there are many names."""
+    return len(names) > _FEW_NAMES or any(name.encode() in (data or b"") for name in names)
 
 
 def _relays(stems: set[str], sources: Sources) -> list[Source]:

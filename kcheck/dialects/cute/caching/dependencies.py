@@ -1,6 +1,7 @@
 """What the variables of a host function are computed from."""
 
 import ast
+from bisect import bisect_right
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
@@ -82,6 +83,7 @@ class Dependencies:
         self._tests: dict[ast.stmt, tuple[ast.expr, ...]] = {}
         self._passed: tuple[ast.expr, ...] = ()
         self._visit(self.function.body, ())
+        self._statements = sorted(self._tests, key=position)
         for assignments in self.assignments.values():
             assignments.sort(key=lambda assignment: position(assignment.statement))
 
@@ -197,8 +199,8 @@ class Dependencies:
 
     def statement_of(self, node: ast.expr) -> ast.stmt:
         """The last statement that starts no later than an expression."""
-        begun = (statement for statement in self._tests if position(statement) <= position(node))
-        return max(begun, key=position, default=self.function.body[0])
+        begun = bisect_right(self._statements, position(node), key=position)
+        return self._statements[max(begun - 1, 0)]
 
     def tests_around(self, statement: ast.stmt) -> tuple[ast.expr, ...]:
         """The tests that decide whether a statement runs."""
