@@ -30,6 +30,8 @@ class Unknown(Synchronisation):
 
     may_await: bool = True
     """It may also wait for asynchronous operations."""
+    is_own: bool = False
+    """It is a function of the project, which may be a whole role."""
 
 
 @dataclass(eq=False, slots=True)

@@ -189,7 +189,10 @@ class Family:
         """Whether an expression may stand for the class, as one of several that are chosen from."""
         parts = [site] if isinstance(site.node, ast.Name | ast.Attribute) else list(site.walk())
         for part in filter(self._may_be_named, parts):
-            for found in self._resolver.definitions(part):
+            definitions = self._resolver.definitions(part)
+            if not definitions and syntax.last_name(part.node) == self.node.name:
+                return True  # its module was not found, and may be this one
+            for found in definitions:
                 if _same(found.scope.module, found.node, self.cls.module, self.node):
                     return True
                 if found.value and len(parts) < 50:

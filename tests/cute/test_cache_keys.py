@@ -39,6 +39,17 @@ CASES = {
         def get(x, flag):
             return CACHE.setdefault(x.dtype, cute.compile(entry, x, flag))
     """,
+    "an argument for which the constructor accepts one value": """tile
+        class Paged(Norm):
+            def __init__(self, page, tile, block=128):
+                if page != block:
+                    raise ValueError
+                self.settings = page, tile
+
+        def get(x, page, tile):
+            if x.dtype not in CACHE:
+                CACHE[x.dtype] = cute.compile(Paged(page, tile), x)
+    """,
     "try": """flag
         def get(x, flag, scale):
             try:

@@ -195,6 +195,20 @@ CASES = {
         elsewhere.initialise(ready)
         arch.mbarrier_wait(ready, 0)
     """,
+    "a role that is not followed may set its own registers": (
+        """
+        if warp < 3:
+            arch.setmaxregister_decrease(40)
+        if warp == 3:
+            load()
+        """,
+        THREE_GROUPS,
+        """
+        @elsewhere.timed
+        def load():
+            arch.setmaxregister_decrease(40)
+        """,
+    ),
     "an idle warp keeps its registers": (
         """
         if warp < 3:

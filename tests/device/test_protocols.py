@@ -35,6 +35,23 @@ def roles(producer=PRODUCER, consumer=CONSUMER, first=""):
 
 PIPELINES = {
     "whole": roles(),
+    "a producer that waits for a first release": roles(
+        consumer="\n    queue.consumer_release(tail.clone())" + CONSUMER,
+        first="head = tail.clone()",
+    ),
+    "a pass for each stage, and none released": roles(
+        """
+        for k in range_constexpr(m):
+            queue.producer_acquire(head)
+            queue.producer_commit(head)
+            head.advance()
+        """,
+        """
+        for k in range_constexpr(m):
+            queue.consumer_wait(tail)
+            tail.advance()
+        """,
+    ),
     "never acquired": roles("""
         for k in range(n):
             queue.producer_commit(head)  # <- has not acquired any

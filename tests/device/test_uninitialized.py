@@ -314,6 +314,12 @@ CASES = {
             r[0] = x[tid]
         x[tid] = r[0]  # <- in one arm only
     """,
+    "one arm only, and stored to a tensor of unknown origin": """
+        import elsewhere
+        if x[tid] > 0:
+            r[0] = x[tid]
+        cute.recast_tensor(elsewhere.scratch(), Float32)[0] = r[0]
+    """,
     "both arms": """
         if x[tid] > 0:
             r[0] = x[tid]

@@ -117,3 +117,8 @@ def test_an_attribute_of_a_tensor_is_no_missing_field(check):
     reads = "def f(x): return x[0].a, x[0].b, x[0].c, x[0]."
     assert check(f"{record}{reads}requires_grad") == []
     assert check(f"{record}{reads}swizzled") == [("warning", "Config", "swizzled")]
+
+
+def test_a_subclass_that_imports_its_base_from_where_it_is_not_found(check):
+    sub = "from cutlass.plugin.main import Base\nclass Sub(Base):\n tile = 1"
+    assert check(BASE, sub=sub) == []

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from kcheck.device.facts import DeviceFact
 from kcheck.device.flow import Flow, Unclosed
 from kcheck.device.inputs import Inputs
-from kcheck.device.paths import Path, Place, loops_of, shared_length
+from kcheck.device.paths import Path, Place, at_run_time, loops_of, shared_length
 from kcheck.device.program import Program, Statement
 from kcheck.device.roles import Roles
 from kcheck.device.synchronisation import (
@@ -148,7 +148,19 @@ def _is_repeated(step: PipelineStep) -> bool:
 
 
 def _is_counted(step: PipelineStep) -> bool:
-    return any(loop.kind is not RegionKind.WHILE for loop in loops_of(step.at.path))
+    """A loop that the compiler unrolls may have just one pass for each stage."""
+    return any(loop.kind is not RegionKind.WHILE for loop in loops_of(at_run_time(step.at.path)))
+
+
+def _is_primed(consumers: Sequence[PipelineStep]) -> bool:
+    """Whether a stage is released before any is waited for, so that the producer waits for that."""
+    waiting: set[Cursor | None] = set()
+    for step in consumers:
+        if step.step is Step.BEGIN:
+            waiting.add(step.cursor)
+        elif step.step is Step.END and step.cursor not in waiting:
+            return True
+    return False
 
 
 def _is_of(
@@ -200,7 +212,7 @@ def _check_side(
         found = list(_never(program, Breach.NEVER_ENDED, begins, ended, stuck))
         later = _never(program, Breach.NEVER_ENDED, begins, ended, [*filter(_is_repeated, waiting)])
         yield from found or (replace(fact, needs_second_pass=True) for fact in later)
-    for step in begins:
+    for step in () if is_producer and _is_primed(opposite) else begins:
         cursor = step.cursor
         if cursor and cursor.at and cursor.side and cursor.side is not step.side:
             for other in waiting:

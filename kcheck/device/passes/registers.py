@@ -9,7 +9,7 @@ from kcheck.device import witnesses
 from kcheck.device.executions import Execution, execute
 from kcheck.device.facts import DeviceFact
 from kcheck.device.inputs import Inputs
-from kcheck.device.synchronisation import SetRegisters
+from kcheck.device.synchronisation import SetRegisters, Unknown
 from kcheck.device.threads import WARP, WARPGROUP
 from kcheck.logic.bdd import Cond
 
@@ -57,6 +57,11 @@ def check(inputs: Inputs) -> Iterator[BadRegisterClaim]:
         yield BadRegisterClaim(statement.at.node, fault, site=statement.at.site(when))
 
 
+def _may_claim_unseen(execution: Execution, warp: int) -> bool:
+    skipped = (call.at.path for call in execution.inputs.kernel.all(Unknown) if call.is_own)
+    return any(execution.reaching_in_any_pass(path).flags[warp * WARP] for path in skipped)
+
+
 def _examine(
     statements: Sequence[SetRegisters], execution: Execution
 ) -> Oversubscribed | Unshared | None:
@@ -81,7 +86,7 @@ def _examine(
         if first:
             groups.append(first)
             for warp in own:
-                if warp not in claims:
+                if warp not in claims and not _may_claim_unseen(execution, warp):
                     return Unshared(first, warp)
     if total > REGISTER_FILE:
         return Oversubscribed(sorted(groups, key=lambda claim: -claim.registers), total)

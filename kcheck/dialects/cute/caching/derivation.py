@@ -154,7 +154,9 @@ class Derivation:
 
 
 def unused_arguments(flow: Dependencies, call: ast.Call) -> list[ast.expr]:
-    """Those that a constructor in this module never reads, or only keeps in an unread field."""
+    """Those that a constructor in this module never reads, or only keeps in an unread field;
+    and those for which it accepts only one value.
+    """
     resolver, callee = flow.resolver, flow.site(call.func)
     is_own = any(type(b.node) is ast.ClassDef for b in flow.scope.lookup(name_of(call.func)))
     cls = resolver.class_of(callee) if is_own else None
@@ -164,8 +166,27 @@ def unused_arguments(flow: Dependencies, call: ast.Call) -> list[ast.expr]:
             reads = {name for scope in constructor.scope.walk() for name in scope.table.reads}
             read = {name.id for name in reads - _only_stored(constructor.scope)}
             unread = set() if "locals" in read else constructor.parameters.keys() - read
+            unread |= _pinned(constructor, call)
             return [each for name in unread for each in constructor.arguments_for(name, call)]
     return []
+
+
+def _pinned(constructor: Dependencies, call: ast.Call) -> set[str]:
+    """The parameters that must equal a constant, or the default of one that is not passed."""
+
+    def is_fixed(node: ast.expr) -> bool:
+        name = name_of(node)
+        is_default = name in constructor.parameters and not constructor.arguments_for(name, call)
+        return type(node) is ast.Constant or (is_default and name not in constructor.assignments)
+
+    found = set()
+    for test, statement in constructor.checks:
+        match test:
+            case ast.Compare(a, [ast.Eq()], [b]) | ast.UnaryOp(
+                ast.Not(), ast.Compare(a, [ast.NotEq()], [b])
+            ) if not constructor.tests_around(statement):
+                found |= {name_of(one) for one, other in ((a, b), (b, a)) if is_fixed(other)}
+    return found - constructor.assignments.keys()
 
 
 def _only_stored(constructor: Scope) -> set[ast.expr | None]:

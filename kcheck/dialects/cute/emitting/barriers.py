@@ -165,12 +165,12 @@ class Barriers:
         elif _MAY_ORDER_A_WARP.search(text.replace("async", "")):
             self.recorder.emit(WarpOperation(self.recorder.place(at), text, has_mask=True))
 
-    def unknown(self, node: ast.AST, may_await: bool) -> None:
+    def unknown(self, node: ast.AST, may_await: bool, is_own: bool = False) -> None:
         """Something may synchronise. So may each later call that a summary answers in its place."""
         for function in filter(None, (frame.function for frame in self.ev.frame.outwards())):
             known = self._partly_unknown.get(function.node, False)
             self._partly_unknown[function.node] = known or may_await
-        self.recorder.emit(Unknown(self.recorder.place(node), may_await))
+        self.recorder.emit(Unknown(self.recorder.place(node), may_await, is_own))
 
     def method_called(self, receiver: Value, name: str, call: Call) -> None:
         named = receiver.storage if isinstance(receiver, Staged) else None

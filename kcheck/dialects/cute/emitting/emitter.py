@@ -112,7 +112,7 @@ class Emitter(Listener):
         self.recorder.skipped([function, *call.values], call.node)
         is_summarised = function.node in self.ev.entered and call.node not in self.ev.give_ups
         if not is_summarised or _awaits_override(function):
-            self._unknown([function, *call.values], call.node)
+            self._unknown([function, *call.values], call.node, is_own=True)
         elif function.node in self._partly_unknown:
             self._unknown((), call.node, self._partly_unknown[function.node])
         else:
@@ -120,13 +120,17 @@ class Emitter(Listener):
             self.recorder.emit(WarpOperation(at, function.name, has_mask=True))
 
     def _unknown(
-        self, values: Sequence[Value], node: ast.AST, may_await: bool | None = None
+        self,
+        values: Sequence[Value],
+        node: ast.AST,
+        may_await: bool | None = None,
+        is_own: bool = False,
     ) -> None:
         """A wait for asynchronous operations gives no value."""
         if self.ev.tracing and not self.pipelines.overriding:
             may_await = node in self._for_effect if may_await is None else may_await
             self.recorder.use(values)
-            self.barriers.unknown(node, may_await)
+            self.barriers.unknown(node, may_await, is_own)
             self.pipelines.reached(values, node)
 
     def unknown_called(self, callee: Value, call: Call) -> None:
@@ -134,7 +138,7 @@ class Emitter(Listener):
             self.pipelines.handled.add(call.node)
             self.recorder.use(call.values)
         else:
-            self._unknown(call.values, call.node)
+            self._unknown(call.values, call.node, is_own=type(callee) is Function)
 
     def unknown_method_called(self, receiver: Value, name: str, call: Call) -> None:
         if self.ev.tracing and not self.pipelines.method_called(receiver, name, call, None):
