@@ -15,9 +15,9 @@ from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import Callers
 from kcheck.engine.values import Sym
 from kcheck.host.callers.export import Exporter
-from kcheck.logic.atoms import UNTRACKED_INPUT, Test
+from kcheck.logic.atoms import UNTRACKED_INPUT, Atom, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond, members
-from kcheck.logic.feasibility import Judge, Verdict, Weakness
+from kcheck.logic.feasibility import Judge, Verdict
 from kcheck.options import Variant
 from kcheck.rules import conditions, doubts
 from kcheck.rules.doubts import Doubt
@@ -25,6 +25,8 @@ from kcheck.rules.finding import Finding, call_marks, holds, span_of
 
 _MAX_VARIANTS = 12
 """Of one fault in one entry point, that are put to the callers. Any more stand as they are."""
+
+_STEPS_OF_A_LADDER = 3
 
 _Fact = TypeVar("_Fact", bound=Fact)
 _Check = Callable[[_Fact], Finding | None]
@@ -139,11 +141,22 @@ def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> 
             atom = ev.symbols.atoms[index]
             if atom.test is Test.TRUE and not outcome and atom.subject.kind in ("tuple", "list"):
                 yield doubts.NEEDS_EMPTY
+            if atom.test is Test.BELOW and outcome and _is_too_low(ev, atom, fact):
+                yield doubts.UNNAMED_VALUE
         flags = {ev.symbols.atoms[index].subject for index, _ in verdict.example}
         if flags and doubts.OTHER_RANK in finding.doubted_if and all(map(_is_rank, flags)):
             yield doubts.OTHER_RANK
         if flags and _are_validated(ev, flags):
             yield doubts.VALIDATED
+
+
+def _is_too_low(ev: Interpreter, test: Atom[Sym], fact: Fact) -> bool:
+    """Whether a number is below each step of a ladder of tests, or a kernel's count negative."""
+    atoms = ev.symbols.atoms
+    made = (atoms.within(cond)[0] for cond in atoms.made_on(test.subject, Test.BELOW))
+    bounds = [atom.operand for atom in made if isinstance(atom.operand, int)]
+    is_under_ladder = len(bounds) >= _STEPS_OF_A_LADDER and test.operand == min(bounds)
+    return is_under_ladder or (fact.shows_on_device and test.operand == 0)
 
 
 def _is_rank(value: Sym) -> bool:
@@ -183,7 +196,7 @@ def _for_callers(
         only_none = all(judge.atoms[index].test is Test.IS_NONE for index, _ in verdict.example)
         if doubts.NEEDS_NONE in against and only_none and fact.use_reached != fact.entered:
             return variant  # a call that passes None may also pass what avoids the use
-        needs_call = verdict.weakness is Weakness.UNNAMED_VALUE
+        needs_call = doubts.UNNAMED_VALUE in against
         variant = variant._replace(produced=produced, needs_call=needs_call)
     elif variant.diagnostic.severity == "error" and function and not finding.calls:
         if when in (fact.entered, TRUE) and not fact.shows_on_device:

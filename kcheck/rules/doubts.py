@@ -29,6 +29,7 @@ MANY_FEATURES = Doubt(
 )
 NEEDS_NONE = Doubt("note", "it takes an argument that is None, which callers may never pass", True)
 NEEDS_EMPTY = Doubt("note", "it takes an empty tuple or list, which callers may never pass", True)
+UNNAMED_VALUE = Doubt("note", "it takes a value that the code never names", True)
 OTHER_RANK = Doubt("note", "it takes an argument of a rank that the code may not be meant for")
 VALIDATED = Doubt("note", "a check puts these values to a function of the library")
 RULED_OUT = Doubt("note", "no call in the project produces that specialisation")
@@ -42,7 +43,7 @@ UNPRODUCED = Doubt("note", "it takes three flags or more, and no call was seen t
 
 OF_WEAKNESS = {
     Weakness.TIED_TESTS: Doubt("note", "that specialisation may be impossible", True),
-    Weakness.UNNAMED_VALUE: Doubt("note", "it takes a value that the code never names", True),
+    Weakness.UNNAMED_VALUE: UNNAMED_VALUE,
     Weakness.DEAD_ARM: Doubt(
         "note", "a constant test that was not worked out may keep it from here"
     ),

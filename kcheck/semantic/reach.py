@@ -11,6 +11,7 @@ _IMPORT = re.compile(rb"import(?=([\s\\]*\((?:[^)#]|#[^\r\n]*)*|(?:\\\s*|.)*))")
 _BARE_RELATIVE = re.compile(rb"\.[\s\\]*import")
 _GLOBAL = re.compile(r"(?m)(?:\b(?:def|class)\s+|^(?=\w+\s*[:=]))(?!__)(\w+)")
 """The name of each function or class at any depth, and of each variable that is plainly global."""
+_PASSES_ALL_ON = re.compile(r"import[\s\\]*\*|__getattr__")
 _FEW_NAMES = 50
 _ALIAS, _WORD = re.compile(r"(\w+)\s+as\s+(\w+)"), re.compile(r"\w+")
 _DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
@@ -96,7 +97,7 @@ def importers(paths: Iterable[str], candidates: Sequence[str], sources: Sources)
 
 def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> list[str]:
     """The `importers` that may use what `paths` define. One that imports only a package, which
-    offers much else, has to name some of it."""
+    offers much else, has to name some of what the package passes on."""
     if not candidates:
         return []
     modules = {_stem(path) for path in paths if os.path.basename(path) != "__init__.py"}
@@ -105,7 +106,10 @@ def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> 
     for source in filter(None, map(sources.read, paths)):
         names.update(_GLOBAL.findall(code_of(source)), [os.path.basename(_stem(source.path))])
     stems = {_stem(path) for path in paths}
-    for package in _relays(stems, sources):
+    relays = _relays(stems, sources)
+    if stems == modules and not any(_PASSES_ALL_ON.search(code_of(each)) for each in relays):
+        names &= {word for package in relays for word in _WORD.findall(code_of(package))}
+    for package in relays:
         stems.add(_stem(package.path))
         names.update(alias for name, alias in _ALIAS.findall(code_of(package)) if name in names)
     others = [c for c in candidates if c not in found and _may_name(names, sources.data(c))]

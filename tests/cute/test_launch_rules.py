@@ -125,3 +125,19 @@ def entry({flags}):
 """)
     found = Analyzer(Sources()).analyse(str(path), Options()).diagnostics
     assert [d.severity for d in found if d.rule == "missing-dependency-wait"] == [severity]
+
+
+@pytest.mark.parametrize(("order", "severity"), [("head tail", "note"), ("tail head", "warning")])
+def test_the_first_kernel_of_a_chain(tmp_path, order, severity):
+    launches = "; ".join(f"{k}().launch(grid=1, block=32, use_pdl=True)" for k in order.split())
+    (path := tmp_path / "launch.py").write_text(f"""
+import cutlass.cute as cute
+@cute.kernel
+def head(): cute.arch.griddepcontrol_launch_dependents()
+@cute.kernel
+def tail(): {WAIT}
+@cute.jit
+def entry(): {launches}
+""")
+    found = Analyzer(Sources()).analyse(str(path), Options()).diagnostics
+    assert [d.severity for d in found if d.rule == "missing-dependency-wait"] == [severity]

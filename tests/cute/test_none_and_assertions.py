@@ -165,3 +165,17 @@ def test_an_empty_tuple_is_no_likely_argument(rules, kind, expected):
         cute.printf(cute.make_layout((8,), stride=stride))
     """
     assert rules(code) == expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [("n", ["none-value-used"]), ("n // 16", [])])
+def test_a_loop_over_a_quotient_tells_of_the_dividend(rules, count, expected):
+    code = f"""
+        import cutlass
+
+        @cute.jit
+        def main(x: cute.Tensor, n: cutlass.Constexpr[int]):
+            source = None if const_expr(n == 1) else x
+            for i in cutlass.range_constexpr({count}):
+                x[i] = source[i]
+    """
+    assert rules(code) == expected

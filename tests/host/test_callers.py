@@ -614,3 +614,26 @@ def test_a_value_that_the_code_never_names_has_to_be_passed(check, mode, severit
     kernel = KERNEL.replace("(self.staged)", "(self.staged == 1)")
     kernel = kernel.replace("(self.relu)", "(self.staged != 2)")
     assert gravest(check(f"def go(mode): Op({mode})", kernel)) == severity
+
+
+@pytest.mark.parametrize("afterwards", ["pass", "settings.second = False"])
+def test_a_long_caller_answers_for_each_fault_as_things_stood_at_the_call(tmp_path, afterwards):
+    padding = "".join(f"    value{n} = {n}\n" for n in range(60))
+    flags = ("first", "second", "third")
+    faults = "".join(
+        f"    if const_expr(not settings.{flag}):\n        {flag} = 1.0\n    x[0] = {flag}\n"
+        for flag in flags
+    )
+    (tmp_path / "kernel.py").write_text(
+        "import cutlass.cute as cute\nfrom cutlass import Constexpr, const_expr\n"
+        f"@cute.jit\ndef _entry(x: cute.Tensor, settings: Constexpr):\n{faults}"
+    )
+    (tmp_path / "host.py").write_text(
+        "import cutlass.cute as cute\nfrom kernel import _entry\n"
+        "class _Settings:\n    def __init__(self):\n"
+        "        self.first, self.second, self.third = False, True, False\n"
+        f"def _go(x):\n{padding}    settings = _Settings()\n"
+        f"    cute.compile(_entry, x, settings)\n    {afterwards}\n"
+    )
+    found = run(Request((str(tmp_path / "kernel.py"),))).diagnostics
+    assert {d.message.split("`")[1] for d in found if d.severity != "note"} == {"second"}

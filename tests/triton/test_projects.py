@@ -90,16 +90,10 @@ def test_a_helper_is_traced_from_another_module(found):
     assert found(code.format(48), others={"helpers.py": helper}) == ["error invalid-block-size"]
 
 
-@pytest.mark.parametrize(
-    ("capability", "code"),
-    [
-        ("plain-globals", "N = 2\n@triton.jit\ndef k(x):\n    tl.store(x, N)\n"),
-        ("amd-options", "@triton.jit\ndef k(x): pass\ndef run(x):\n    k[(1,)](x, kpack=2)\n"),
-    ],
-)
-def test_capabilities_of_no_release(found, capability, code):
+def test_a_capability_of_no_release(found):
+    code = "N = 2\n@triton.jit\ndef k(x):\n    tl.store(x, N)\n"
     assert len(found(code)) == 1
-    assert found(code, capabilities=((capability, True),)) == []
+    assert found(code, capabilities=(("plain-globals", True),)) == []
 
 
 TWO_AXES = """
@@ -173,3 +167,79 @@ def test_a_kernel_that_only_declares_what_it_subscripts_is_a_template(found, fir
         tl.store(x, tl.sum(tl.arange(0, 48)))
     """
     assert bool(found(code)) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("body", "is_reported"),
+    [
+        ("tl.store(y + i, tl.load(x + i, mask=i < n))", True),
+        ("tl.store(y + i, tl.load(x + i, mask=i < 48))", False),
+        ("v = tl.load(x + i, mask=i < n); tl.store(y + i, v); tl.store(y + B + i, v)", False),
+    ],
+)
+def test_a_mask_is_not_due_for_a_fixed_part_or_a_row_as_long_as_the_block(found, body, is_reported):
+    code = f"""
+    @triton.jit
+    def kernel(x, y, n, B: tl.constexpr):
+        i = tl.arange(0, B)
+        {body}
+
+    def run(x, y, n: int):
+        kernel[(1,)](x, y, n, 64)
+    """
+    assert found(code) == ["warning missing-mask"] * is_reported
+
+
+@pytest.mark.parametrize(
+    ("body", "is_reported"),
+    [
+        ("tl.store(y + i.to(tl.int64), 0)", True),
+        ("tl.store(y, tl.sum(tl.load(x + i) + tl.load(y + i.to(tl.int64))))", False),
+        ("tl.store(y + (tl.program_id(0) * 64 + tl.arange(0, 64)), i.to(tl.int64))", False),
+    ],
+)
+def test_a_late_cast_counts_only_if_it_is_meant_to_give_range(found, body, is_reported):
+    code = f"""
+    @triton.jit
+    def kernel(x, y):
+        i = tl.program_id(0) * 64 + tl.arange(0, 64)
+        {body}
+
+    def run(x: torch.Tensor, y: torch.Tensor):
+        kernel[(x.numel(),)](x, y)
+    """
+    assert found(f"    import torch{code}") == ["warning late-widening"] * is_reported
+
+
+@pytest.mark.parametrize(
+    ("module", "is_reported"), [("special", True), ("_inductor.runtime.triton_helpers", False)]
+)
+def test_torch_has_jit_functions_in_private_modules_only(found, module, is_reported):
+    code = f"""
+    import torch.{module} as helpers
+    @triton.jit
+    def kernel(x):
+        tl.store(x, helpers.erf(tl.load(x)))
+    """
+    assert found(code) == ["error missing-jit"] * is_reported
+
+
+def test_one_finding_for_a_builtin_in_many_annotations(found):
+    code = "@triton.jit\ndef kernel(x: object, y: object):\n    tl.store(x, y)"
+    assert found(code) == ["error unsupported-construct"]
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_an_option_of_amd_shows_whom_the_code_is_for(tmp_path, is_allowed):
+    code = "@triton.jit\ndef kernel(x): pass\ndef run(x): kernel[(1,)](x, waves_per_eu=2)"
+    (path := tmp_path / "a.py").write_text(HEAD + code)
+    options = Options(capabilities=(("amd-options", is_allowed),))
+    found = Analyzer(Sources()).analyse(str(path), options).diagnostics
+    assert [(d.severity, d.rule) for d in found] == [("note", "call-mismatch")] * (not is_allowed)
+
+
+@pytest.mark.parametrize(("least", "is_reported"), [(2, False), (3, True)])
+def test_a_value_below_every_step_of_a_ladder(found, least, is_reported):
+    steps = "".join(f"    if W >= {n}:\n        w{n} = tl.load(x + {n})\n" for n in (2, 3, 4))
+    code = f"@triton.jit\ndef kernel(x, W: tl.constexpr):\n{steps}    tl.store(x, w{least})"
+    assert found(code) == ["warning unbound-name"] * is_reported

@@ -48,6 +48,8 @@ class Unseen(Tag):
     """Likewise, but the value is named like a type."""
     PACKAGE = auto()
     """It calls into a package whose source is not at hand."""
+    HEAD_OF_CHAIN = auto()
+    """It lets a later kernel of the same launcher start, and what comes before it is not seen."""
     OWN_SWITCH = auto()
     """It waits under a flag that does nothing else there, and is not the launch's."""
 
@@ -202,6 +204,9 @@ class Launches(Listener):
         flags = {atom.subject for cond in (dependent, trace.waits) for atom in atoms.within(cond)}
         if dependent != TRUE and len(flags) > 1 and trace.waits == trace.waits_alone != FALSE:
             yield Unseen.OWN_SWITCH
+        chain = [other for other in self.traces if _is_dependent(other)]
+        if trace.signals and trace is chain[0] and any(other.waits for other in chain[1:]):
+            yield Unseen.HEAD_OF_CHAIN
 
     def _may_call_a_wait(self) -> bool:
         """Whether a method that was not followed may be of a module that has the instruction."""
@@ -218,6 +223,12 @@ def _defined_beside_a_wait(module: Module, tree: ast.Module) -> set[str]:
     if not any(_INSTRUCTION in (word or "") for word in (*strings, *map(syntax.last_name, nodes))):
         return set()
     return {node.name for node in nodes if type(node) is ast.FunctionDef}
+
+
+def _is_dependent(trace: KernelTrace) -> bool:
+    return bool(
+        trace.launcher and trace.launcher.launch and "use_pdl" in trace.launcher.launch.kwargs
+    )
 
 
 def _is_alone(frame: Frame | None, call: ast.AST | None) -> bool:

@@ -167,7 +167,7 @@ def _first_pass(ev: Interpreter, iterable: Value, item: Value, node: ast.AST) ->
         if type(start) is Const and _counts_up(iterable):
             ev.assumptions.append(ev.logic.negate(ev.symbols.atom(item, Test.BELOW, start)))
             if type(stop := bounds[len(bounds) > 1]) is Sym and type(start.value) is int:
-                empty = ev.symbols.atom(stop, Test.BELOW, ev.symbols.const(start.value + 1))
+                empty = _is_below(ev, stop, start.value + 1)
                 ev.assume(ev.logic.negate(empty))  # what holds only if it never runs is left alone
                 ev.loops_entered = ev.logic.without(ev.loops_entered, empty)
             return ev.symbols.atom(item, Test.EQUALS, start)
@@ -254,6 +254,15 @@ def _repeat(
         value = _after_loop(ev, frame.env.get(name, names.UNBOUND), own, name, node)
         frame.env[name] = value if pc == frame.base else Phi(pc, value, old)
     ev.pc = after
+
+
+def _is_below(ev: Interpreter, value: Sym, bound: int) -> Cond:
+    """For a quotient by a constant, it is said of the dividend too."""
+    found = ev.symbols.atom(value, Test.BELOW, ev.symbols.const(bound))
+    match value.operator, value.operands:
+        case "FloorDiv", [Sym() as dividend, Const(value=int(divisor))] if divisor > 0:
+            return ev.logic.either(found, _is_below(ev, dividend, bound * divisor))
+    return found
 
 
 def _widen(ev: Interpreter, old: Value, first: Cond, name: str, node: ast.AST) -> Value:

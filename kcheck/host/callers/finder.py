@@ -9,6 +9,7 @@ from functools import cache, partial
 from kcheck.engine.closures import Class, Function, MethodKind
 from kcheck.host.callers.families import Family
 from kcheck.host.callers.formula import Formula, Place
+from kcheck.host.callers.recordings import Recording
 from kcheck.host.callers.references import References, Uses
 from kcheck.host.callers.remainders import Inputs, Remainder, remainder
 from kcheck.host.callers.semantics import HostSemantics, Vocabulary
@@ -24,6 +25,9 @@ _MAX_DETOURS = 2
 """Through functions that return the target, or pass their arguments on unnamed."""
 _STATEMENTS_PER_RUN = 100
 """A longer run counts as several."""
+_RUNS_KEPT = 64
+_WORTH_KEEPING = 40
+"""In statements."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ class CallFinder:
         """In statements."""
         self.family = cache(partial(Family, references))
         self.is_open_to_users = cache(self._is_public_and_plain)
-        self._home, self._vocabulary = home, vocabulary
+        self._new_host = partial(HostSemantics, references, home, vocabulary, self._ever_has)
+        self._kept: dict[object, tuple[Watch, Recording, int]] = {}
 
     def remainders(self, question: Question, uses: Uses) -> Iterator[Remainder | None]:
         """One for each call that may have the fault. None stands for any call at all."""
@@ -91,7 +96,8 @@ class CallFinder:
             if not self._can_run(holder):
                 yield None
                 continue
-            left, watch = self._watch(question, own, through, partial(Watch.run, holder=holder))
+            run = partial(Watch.run, holder=holder)
+            left, watch = self._watch(question, own, through, run, holder)
             forwards = bool(
                 watch and watch.forwards_unknown and left and _unpacks_parameter(holder)
             )
@@ -118,24 +124,43 @@ class CallFinder:
         sites: Sequence[Site],
         through: tuple[ast.AST, ...],
         run: Callable[[Watch], None],
+        holder: Scope | None = None,
     ) -> tuple[list[Remainder | None], Watch | None]:
+        """A long run of a `holder` is kept. To replay it counts as much as to run it."""
         found: list[Remainder | None] = []
+        key, recording = (holder, question.target, *sites, *through), Recording()
 
         def report(meeting: Meeting) -> None:
             found.extend(filter(None, [remainder(question.formula, question.inputs, meeting)]))
 
+        def record(meeting: Meeting) -> None:
+            recording.add(meeting)
+            report(meeting)
+
         self.runs_left -= 1
-        if self.runs_left >= 0:
-            with self.host() as host:
-                run(watch := Watch(host, question.target, sites, through, report))
-                self.runs_left -= host.ev.steps // _STATEMENTS_PER_RUN
-                return list(dict.fromkeys(found)), watch
+        if self.runs_left < 0:
+            return [None], None
+        with suppress(Exhausted, RecursionError):
+            if key in self._kept:
+                watch, recording, cost = self._kept[key]
+                recording.replay(watch, report)
+            else:
+                host = self._new_host()
+                run(watch := Watch(host, question.target, sites, through, record))
+                cost = host.ev.steps // _STATEMENTS_PER_RUN
+                is_dear = host.ev.steps >= _WORTH_KEEPING and len(self._kept) < _RUNS_KEPT
+                if holder and is_dear and recording.is_intact:
+                    self._kept[key] = watch, recording, cost
+                else:
+                    host.ev.dismantle()
+            self.runs_left -= cost
+            return list(dict.fromkeys(found)), watch
         return [None], None
 
     @contextmanager
     def host(self) -> Iterator[HostSemantics]:
         """An interpreter for one run, which is abandoned if its conditions grow too large."""
-        host = HostSemantics(self.references, self._home, self._vocabulary, self._ever_has)
+        host = self._new_host()
         with suppress(Exhausted, RecursionError):
             yield host
         host.ev.dismantle()

@@ -244,6 +244,11 @@ class Watch(Listener):
     ) -> None:
         if self.ev.phase is not Phase.BEFORE_TRACE and not self._is_reporting:
             self._accounted += 1
-            self._is_reporting = True
-            self._report(Meeting(self.semantics, self.ev.frame.module, call, function, bound, made))
-            self._is_reporting = False
+            module = self.ev.frame.module
+            self.tell(self._report, Meeting(self.semantics, module, call, function, bound, made))
+
+    def tell(self, report: Callable[[Meeting], None], meeting: Meeting) -> None:
+        """A call that `report` makes is none of the caller's."""
+        self._is_reporting = True
+        report(meeting)
+        self._is_reporting = False

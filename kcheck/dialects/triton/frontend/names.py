@@ -134,7 +134,9 @@ def _scan_callee(ev: TritonInterpreter, node: ast.expr) -> None:
     value = _static_path(ev, node)
     if type(node) is ast.Attribute and type(value) is External:
         package, _, rest = value.name.partition(".")
-        is_plain = package == "torch" and rest.islower() and node.attr not in _FOREIGN_CLASSES
+        # Its private modules hand on Triton's own, and have jit functions.
+        is_public = package == "torch" and not rest.startswith("_")
+        is_plain = is_public and rest.islower() and node.attr not in _FOREIGN_CLASSES
     else:
         is_builtin = type(node) is ast.Name and node.id in _BUILTINS
         is_plain = value is not None and _is_plain_function(value) and not is_builtin

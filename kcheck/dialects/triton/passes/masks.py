@@ -12,6 +12,7 @@ from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import STATIC, Const, Sym, Value
 
 _LINEAR = frozenset({"Add", "Mult", "view", "cast"})
+_SUMS = _LINEAR - {"Mult"}
 _CONJUNCTION = frozenset({"BitAnd", "And", "view"})
 # The operations after which a lane that was loaded as zero is still an arbitrary number.
 _KEEPING = frozenset({"cast", "Add", "Sub", "Mult", "Div", "USub", "maximum", "minimum", "either"})
@@ -70,6 +71,23 @@ def _has_own_pitch(ev: TritonInterpreter, access: Access, twin: Access, bound: V
     return is_computed or any(measure.name != "stride" for measure in measures)
 
 
+def _has_rows_of_a_block(ev: TritonInterpreter, access: Access) -> bool:
+    """Whether some access to its memory starts just where the lanes of this one end."""
+    terms = parts(access.pointer, _LINEAR)
+    ends = {term.operands[1] for term in terms if type(term) is Tensor and term.op == "arange"}
+    return any(
+        not ends.isdisjoint(parts(other.pointer, _SUMS))
+        for other in ev.dsl.trace.accesses
+        if type_of(other.pointer).argument is type_of(access.pointer).argument
+    )
+
+
+def _picks_a_part(access: Access) -> bool:
+    """Whether its mask is a test against a number that is written there, as no size would be."""
+    test = access.mask.place[1] if type(access.mask) is Tensor else None
+    return type(test) is ast.Compare and type(test.comparators[0]) is ast.Constant
+
+
 def _is_bare(access: Access) -> bool:
     """Whether it is written with no mask. One that is None under a flag is meant to be."""
     return not access.mask and not _passes(access.node, "mask", 1 + (access.op != "load"))
@@ -114,9 +132,11 @@ def _may_be_padded(ev: TritonInterpreter, access: Access, twin: Access, bound: V
     argument = type_of(access.pointer).argument
     if argument is None:
         return True
+    if _has_rows_of_a_block(ev, access):
+        return True
     if argument is type_of(twin.pointer).argument:
         return False
-    if _has_own_pitch(ev, access, twin, bound):
+    if _has_own_pitch(ev, access, twin, bound) or _picks_a_part(twin):
         return True
     tensor = argument.value
     while (made := ev.dsl.tensors.get(tensor)) and (source := made.view_of or made.like):

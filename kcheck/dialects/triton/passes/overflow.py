@@ -7,6 +7,7 @@ what the author meant: a value is widened because it may not fit, and here that 
 from collections.abc import Iterator
 
 from kcheck.dialects.triton.facts import NarrowProduct
+from kcheck.dialects.triton.passes.numbering import Numbering
 from kcheck.dialects.triton.state import Access, TritonInterpreter
 from kcheck.dialects.triton.values import Tensor, parts, type_of
 from kcheck.engine.values import STATIC, Const, Value
@@ -20,15 +21,19 @@ _LARGE_SHIFT = 32
 
 def narrow_products(ev: TritonInterpreter) -> Iterator[NarrowProduct]:
     """Only what is used as it is counts. A value that is multiplied again was widened for the sake
-    of that product."""
+    of that product. A product that is an offset as it is, too, is one that the author takes to
+    fit."""
     accesses = ev.dsl.trace.accesses
+    number = Numbering()
     scaled: set[Value] | None = None
     for access in accesses:
         stored = [access.value] if access.op != "load" and access.value else []
         for value in (access.pointer, *stored):
             for product, widened in _widened_products(value):
                 scaled = _factors(accesses) if scaled is None else scaled
-                if widened not in scaled:
+                offsets = (part for each in accesses for part in parts(each.pointer, _SUMS))
+                fits = widened.op == "cast" and number(product) in map(number, offsets)
+                if widened not in scaled and not fits:
                     yield NarrowProduct(access.node, product.place, widened.place, site=access.site)
 
 

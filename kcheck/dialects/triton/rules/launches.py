@@ -15,7 +15,7 @@ MISMATCH = describe(
     "The arguments of a launch or a call do not fit the function's parameters",
     """
     `kernel[grid](...)` binds as Python does, after each decorator has added its keywords. Any other
-    keyword must be an option of a backend. One of AMD's is a warning in a file that shows no sign
+    keyword must be an option of a backend. One of AMD's is a note in a file that shows no sign
     of knowing about AMD. A config always supplies `num_warps`, `num_stages` and `num_ctas`, so a
     launch of a tuned kernel cannot. Nothing is reported of a launch through a decorator that is not
     Triton's.
@@ -86,7 +86,7 @@ def _amd_option(fact: Refused) -> Finding:
         MISMATCH,
         f"`{fact.details[0]}` is an option of the AMD backend, which the CUDA backend refuses",
         help="pass it only on AMD's GPUs, or set the capability `amd-options`",
-        doubts=[Doubt("warning", "nothing says which GPUs the code is for")],
+        doubts=[Doubt("note", "the code may well be for AMD's GPUs alone")],
     )
 
 

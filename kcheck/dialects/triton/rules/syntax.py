@@ -194,6 +194,8 @@ def _builtin(fact: Refused) -> Finding:
     name = str(fact.details[0])
     finding = Finding(UNSUPPORTED, f"the builtin `{name}` does not exist in a jit function")
     finding.help = f"use {_IN_LANGUAGE[name]}" if name in _IN_LANGUAGE else None
+    if name not in _IN_LANGUAGE and fact.frame.function:  # one for all the annotations that have it
+        finding.cause = fact.frame.function.node, name
     if name == "abs":
         edit = Edit("replace", fact.frame.module.span(fact.node), "${triton.language.abs}")
         finding.fix = Fix("use `tl.abs`", (edit,), safe=False)
