@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 from kcheck.analysis.run import Run, gravest, revise, run_driver
 from kcheck.api.check import check_module
@@ -95,11 +96,11 @@ class Analyzer:
 
     def trim(self) -> None:
         """Forget the modules that were used longest ago."""
-        size = sum(len(module.unrecorded_source.data) for module in self._parsed.values())
+        size = sum(map(attrgetter("size"), self._parsed.values()))
         for path in list(self._parsed):
             if size <= _PARSED_BYTES_KEPT and len(self._parsed) <= _MODULES_KEPT:
                 break
-            size -= len(self._parsed.pop(path).unrecorded_source.data)
+            size -= self._parsed.pop(path).size
 
 
 def _unless_dead(found: Diagnostic, runs: list[Run]) -> Diagnostic:

@@ -33,6 +33,7 @@ class Module:
         self._source = source
         self.reads = reads or Reads()
         self.path = source.path
+        self.size = len(source.data)
         self.folder = os.path.dirname(source.path)
         self.tree = source.tree
         self.binder = Binder(self.tree)

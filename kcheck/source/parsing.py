@@ -28,7 +28,7 @@ _NEWER_SYNTAX = (
 _DECORATED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LEAVES = {ast.Name, ast.Constant, ast.Load}
 _SAFE_LENGTH = 40_000
-_STATEMENT_START = r"\n *(?:def|class|return|import|raise|assert|with|while) "
+_STATEMENT_START = r"\n *(?:def|class|return|import|raise|assert|with|while)\b"
 
 
 class Refusal(Exception):
