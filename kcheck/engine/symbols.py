@@ -127,6 +127,8 @@ class Symbols:
         return found
 
     def atom(self, subject: Sym, test: Test, operand: Value | None = None) -> Cond:
+        if type(operand) is Member and operand.plain:
+            self.atoms.numbers[operand] = operand.plain.value
         return self.atoms.holds(subject, test, operand.value if type(operand) is Const else operand)
 
     def sources_of(self, cond: Cond) -> int:

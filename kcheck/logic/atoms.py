@@ -60,6 +60,8 @@ class Atoms(Generic[_Subject]):
         self.listed: list[Atom[_Subject]] = []
         self.abbreviations = 0
         """A bit for each test that stands for a longer condition."""
+        self.numbers: dict[Hashable, Hashable] = {}
+        """What an operand that is an object also counts as, such as a member of an `IntEnum`."""
         self._by_subject: dict[_Subject, dict[tuple[Test, Hashable], Cond]] = {}
         self._none_tests: dict[_Subject | None, Cond] = {}
         self._sources: dict[tuple[int, int], int] = {(0, 0): 0}

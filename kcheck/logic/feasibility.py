@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import auto
 from functools import cached_property
 from itertools import combinations
@@ -248,17 +249,21 @@ class Judge(Generic[_Subject]):
         possible = plausible = assumed
         for atoms in by_subject.values():
             if len(atoms) > 1:
-                likely, unlikely = _candidates(atoms)
+                likely, unlikely = _candidates(self._plain(atoms))
                 settings = self._settings(atoms, likely)
                 plausible = logic.both(plausible, settings)
                 settings = logic.either(settings, self._settings(atoms, unlikely))
                 possible = logic.both(possible, settings)
         return possible, plausible
 
+    def _plain(self, atoms: list[Atom[_Subject]]) -> list[Atom[_Subject]]:
+        known = self.atoms.numbers
+        return [replace(a, operand=known[a.operand]) if a.operand in known else a for a in atoms]
+
     def _settings(self, atoms: list[Atom[_Subject]], candidates: list[object]) -> Cond:
         logic = self._logic
-        found = FALSE
-        for outcomes in dict.fromkeys(tuple(_holds(a, c) for a in atoms) for c in candidates):
+        found, plain = FALSE, self._plain(atoms)
+        for outcomes in dict.fromkeys(tuple(_holds(a, c) for a in plain) for c in candidates):
             setting = TRUE
             for atom, outcome in zip(atoms, outcomes, strict=True):
                 if outcome is not None:

@@ -58,6 +58,8 @@ class _Reader:
         # An annotation often names one of several like classes.
         if not is_exact and any(_defines(link.attr, m) for m in (scope.module, family.cls.module)):
             return
+        if not is_exact and "Protocol" in map(syntax.last_name, family.node.bases):
+            return  # whatever fits it has more
         if family.lacks(link.attr):
             guess = None if is_exact else Guess.AS_DECLARED
             if not family.subclasses:

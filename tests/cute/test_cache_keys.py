@@ -50,6 +50,18 @@ CASES = {
             if x.dtype not in CACHE:
                 CACHE[x.dtype] = cute.compile(Paged(page, tile), x)
     """,
+    "the identity of an argument": """
+        def get(x, flag):
+            key = x.data_ptr()
+            if key not in CACHE:
+                CACHE[key] = cute.compile(entry, x, flag)
+    """,
+    "an identity among other things": """flag
+        def get(x, n, flag):
+            key = id(x), n
+            if key not in CACHE:
+                CACHE[key] = cute.compile(entry, x, flag)
+    """,
     "try": """flag
         def get(x, flag, scale):
             try:

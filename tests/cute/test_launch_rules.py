@@ -141,3 +141,14 @@ def entry(): {launches}
 """)
     found = Analyzer(Sources()).analyse(str(path), Options()).diagnostics
     assert [d.severity for d in found if d.rule == "missing-dependency-wait"] == [severity]
+
+
+@pytest.mark.parametrize(
+    ("order", "missing"), [(", sem='acquire', scope='gpu'", False), ("", True)]
+)
+def test_a_kernel_that_polls(rules, order, missing):
+    body = f"""cute.arch.griddepcontrol_launch_dependents()
+    ready = Int32(0)
+    while ready == 0:
+        ready = cute.arch.load(x.iterator, Int32{order})"""
+    assert rules(body, "stream=stream, use_pdl=True") == ["missing-dependency-wait"] * missing

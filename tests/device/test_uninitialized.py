@@ -320,6 +320,14 @@ CASES = {
             r[0] = x[tid]
         cute.recast_tensor(elsewhere.scratch(), Float32)[0] = r[0]
     """,
+    "each pass reads what the earlier ones wrote": """
+        for t in cutlass.range_constexpr(cute.size(x)):
+            total = x[t]
+            for i in cutlass.range_constexpr(t):
+                total = total - r[i]
+            r[t] = total
+        x[0] = r[0]
+    """,
     "both arms": """
         if x[tid] > 0:
             r[0] = x[tid]

@@ -122,3 +122,10 @@ def test_an_attribute_of_a_tensor_is_no_missing_field(check):
 def test_a_subclass_that_imports_its_base_from_where_it_is_not_found(check):
     sub = "from cutlass.plugin.main import Base\nclass Sub(Base):\n tile = 1"
     assert check(BASE, sub=sub) == []
+
+
+def test_what_fits_a_protocol_may_have_more(check):
+    layer = "import typing\nclass Layer({}):\n scale: float"
+    use = "from .layer import Layer\ndef f(layer: Layer): return layer.bias"
+    assert check(use, layer=layer.format("typing.Protocol")) == []
+    assert check(use, layer=layer.format("object")) == [("warning", "Layer", "bias")]

@@ -243,3 +243,60 @@ def test_a_value_below_every_step_of_a_ladder(found, least, is_reported):
     steps = "".join(f"    if W >= {n}:\n        w{n} = tl.load(x + {n})\n" for n in (2, 3, 4))
     code = f"@triton.jit\ndef kernel(x, W: tl.constexpr):\n{steps}    tl.store(x, w{least})"
     assert found(code) == ["warning unbound-name"] * is_reported
+
+
+def test_a_loop_whose_bound_differs_between_specialisations_is_traced_once(found):
+    code = """
+    @triton.jit
+    def kernel(x, n, COUNTED: tl.constexpr):
+        if COUNTED:
+            n = tl.load(x).to(tl.int32)
+        for i in tl.range(0, n):
+            step: tl.constexpr = 2
+            inner = i * step
+        {}
+    """
+    assert found(code.format("pass")) == []
+    assert found(code.format("tl.store(x, inner)")) == ["error region-local-name"]
+
+
+@pytest.mark.parametrize(("second", "is_reported"), [(3, False), (4, True)])
+def test_a_member_of_an_integer_enum_is_its_number_too(found, second, is_reported):
+    code = f"""
+    import enum
+    class Mode(enum.IntEnum):
+        PLAIN = 0
+        INT8 = 2
+        FP8 = {second}
+
+    @triton.jit
+    def kernel(x, scale, MODE: tl.constexpr):
+        if MODE >= 2 and MODE <= 3:
+            tl.store(x, tl.load(x) * scale)
+
+    def run(x, mode: Mode):
+        kernel[(1,)](x, 2.0 if mode in (Mode.INT8, Mode.FP8) else None, mode)
+    """
+    assert bool(found(code)) == is_reported
+
+
+@pytest.mark.parametrize(("setter", "is_reported"), [("self.table = table", False), ("pass", True)])
+def test_a_part_of_an_object_may_be_filled_in_later(found, setter, is_reported):
+    code = f"""
+    class State:
+        def __init__(self):
+            self.table = None
+        def fill(self, table):
+            {setter}
+
+    @triton.jit
+    def kernel(table):
+        tl.store(table + 1, 0)
+
+    class Layer:
+        def __init__(self):
+            self.state = State()
+        def run(self):
+            kernel[(1,)](self.state.table)
+    """
+    assert bool(found(code)) == is_reported

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kcheck.device.integers import iterations
 from kcheck.device.integers.formulas import CAST, LOAD
-from kcheck.device.paths import Path, Place, at_run_time, loops_of, shared_length
+from kcheck.device.paths import Path, Place, Repetition, at_run_time, loops_of, shared_length
 from kcheck.device.program import Access, Buffer, Discard, Mode, Program, Statement
 from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import STATIC, Choice, Const, Staged, Sym, Value
@@ -34,6 +34,8 @@ class Touch:
     used: Cond = TRUE
     """When what it reads is looked at."""
     is_copy: bool = False
+    skips_passes: bool = False
+    """It is in a Python loop whose length follows the index of one around it."""
     gets_out: bool = False
     """The next store to global memory after this read is under no further test."""
 
@@ -178,7 +180,9 @@ class Histories:
             if guard.region and guard.kind is RegionKind.IF and guard.test is not None:
                 when = logic.both(when, self._allows(guard.test, not guard.arm, reads))
         varying = self._program.tests_of_passes(when, at.path)
-        return Touch(at, self._time, when, path, path != at.path, varying)
+        touch = Touch(at, self._time, when, path, path != at.path, varying)
+        touch.skips_passes = touch.repeated and _is_triangular(at.path)
+        return touch
 
     def _allows(self, test: Value, outcome: bool, reads: bool, depth: int = 0) -> Cond:
         """The specialisations in which a runtime test can come out so, given its static parts.
@@ -209,6 +213,16 @@ class Histories:
         for operand in operands:
             found = join(found, self._allows(operand, outcome, reads, depth + 1))
         return found
+
+
+def _is_triangular(path: Path) -> bool:
+    indices = 0
+    for loop in loops_of(path):
+        if isinstance(loop, Repetition):
+            if any(bound.sources & indices for bound in loop.bounds):
+                return True
+            indices |= loop.sources
+    return False
 
 
 def _is_handed_on(read: Place) -> bool:

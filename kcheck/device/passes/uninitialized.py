@@ -87,7 +87,7 @@ class UninitializedReads:
             return None
         if loops and not iterations.runs_at_once(scalars, read.path, common):
             return None
-        if read.varying and write.repeated:
+        if (read.varying or read.skips_passes) and write.repeated:
             return None
         return Written.IN_OTHER_ARM if exclusive else Written.LATER
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +18,14 @@ from kcheck.engine.closures import Frame, Function
 from kcheck.engine.facts import Fact, Site
 from kcheck.engine.protocols import Listener
 from kcheck.engine.python.declarations import declaration
+from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import Const, External, NoneValue, Staged, Sym, Value
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 
+_ORDERED_LOAD = re.compile(r"(?i)volatile|\bacquire\b|\brelaxed\b")
 _INSTRUCTION = "griddepcontrol"
 _MODELLED = {"cutlass", *sys.stdlib_module_names}
 
@@ -50,6 +53,8 @@ class Unseen(Tag):
     """It calls into a package whose source is not at hand."""
     HEAD_OF_CHAIN = auto()
     """It lets a later kernel of the same launcher start, and what comes before it is not seen."""
+    POLLING = auto()
+    """It knows of dependent launches, and loops on memory that another kernel may write."""
     OWN_SWITCH = auto()
     """It waits under a flag that does nothing else there, and is not the launch's."""
 
@@ -72,6 +77,7 @@ class KernelTrace:
     waits_alone: Cond = FALSE
     """When it does so in an `if` that holds nothing else."""
     signals: bool = False
+    polls: bool = False
 
 
 class Launches(Listener):
@@ -127,6 +133,9 @@ class Launches(Listener):
         if trace is None or receiver is not None:
             return
         is_foreign, may_wait = _classify(name)
+        if any(region.kind is RegionKind.WHILE for region in ev.regions):
+            words = (name, *call.kwargs, *map(_text, call.values))
+            trace.polls = trace.polls or any(map(_ORDERED_LOAD.search, words))
         if is_foreign:
             self._unseen.add(Unseen.PACKAGE)
             self.unfollowed.add(name)
@@ -204,6 +213,8 @@ class Launches(Listener):
         flags = {atom.subject for cond in (dependent, trace.waits) for atom in atoms.within(cond)}
         if dependent != TRUE and len(flags) > 1 and trace.waits == trace.waits_alone != FALSE:
             yield Unseen.OWN_SWITCH
+        if trace.polls and trace.signals:
+            yield Unseen.POLLING
         chain = [other for other in self.traces if _is_dependent(other)]
         if trace.signals and trace is chain[0] and any(other.waits for other in chain[1:]):
             yield Unseen.HEAD_OF_CHAIN

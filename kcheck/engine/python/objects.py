@@ -188,14 +188,26 @@ def construct_unseen(ev: Interpreter, instance: Instance) -> None:
         call = calls.unknown_arguments(ev, constructor, [instance], symbol)
         nullness.note_defaults(ev, constructor, call)
         calls.invoke(ev, constructor, call)
-    later = cls.set_by_methods(other_than=ev.ran)
-    ev.ran = ran
+    constructors, ev.ran = ev.ran, ran
+    later = cls.set_by_methods(other_than=constructors)
     for name, value in list(instance.fields.items()):
         if name in later or type(value) is NoneValue:
             instance.fields[name] = ev.symbols.term(
                 (instance, name), (), f"self.{name}", None, UNKNOWN, UNTRACKED_INPUT
             )
+        elif type(value) is Instance and not value.stands_for and not value.cls.frozen:
+            _forget_placeholders(ev, value, constructors)
     instance.fields.update(assigned_already)
+
+
+def _forget_placeholders(ev: Interpreter, part: Instance, constructors: set[ast.AST]) -> None:
+    """A field that is None when its object is made may have been filled in since."""
+    later = part.cls.set_by_methods(other_than=constructors)
+    for name, value in list(part.fields.items()):
+        if type(value) is NoneValue and name in later:
+            part.fields[name] = ev.symbols.term(
+                (part, name), (), name, None, UNKNOWN, UNTRACKED_INPUT
+            )
 
 
 def store_attribute(ev: Interpreter, owner: Value, name: str, value: Value, node: ast.AST) -> None:

@@ -15,6 +15,7 @@ from kcheck.dialects.cute.caching.dependencies import (
     root_of,
 )
 from kcheck.dialects.cute.caching.derivation import PRESENCE, Derivation, Told, unused_arguments
+from kcheck.semantic import syntax
 
 _MAX_DEPTH = 12
 _ASPECTS = {
@@ -66,7 +67,8 @@ class Key:
         """Its parts, and what checks pin down."""
         for part in self._fixed:
             self._mention(part)
-        is_opaque = self.is_opaque
+        values = [value for part in self._parts for value in flow.values_of(part)]
+        is_opaque = self.is_opaque or (bool(values) and all(map(_is_identity, values)))
         for check in flow.checks:
             if not options.only_declines(flow, check):
                 self._pin(check.test, True)
@@ -285,6 +287,11 @@ class Key:
         return any(
             field not in fields or value.id in names_in(fields[field]) for field in self._fields
         )
+
+
+def _is_identity(value: ast.expr) -> bool:
+    """An object that is a whole key may stand for all that comes with it."""
+    return type(value) is ast.Call and syntax.last_name(value.func) in ("id", "data_ptr")
 
 
 def _passed_on(value: ast.expr) -> list[str]:

@@ -15,6 +15,7 @@ _UNSEEN = {
     Unseen.UNKNOWN_CALLEE: Doubt("note", "it calls a function that it is given, which may wait"),
     Unseen.OWN_SWITCH: Doubt("note", "callers may set the wait's own flag with the launch's", True),
     Unseen.HEAD_OF_CHAIN: Doubt("note", "it begins a chain, so nothing may let it start early"),
+    Unseen.POLLING: Doubt("note", "it polls memory, which may be how it waits"),
     Unseen.CONVERSION: Doubt("warning", "a callee that is named like a type is taken not to wait"),
     Unseen.PACKAGE: Doubt("warning", "the packages that it calls into are taken not to wait"),
 }

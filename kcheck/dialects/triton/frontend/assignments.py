@@ -137,7 +137,9 @@ def run_annotated(ev: TritonInterpreter, node: ast.AnnAssign) -> None:
             ev.assign(name, ev.symbols.unknown(name), node)
         return
     value = ev.eval(node.value)
-    for cond, old in ev.arms(ev.frame.env[name]) if name in ev.frame.env else ():
+    # A loop over something unknown may be one that is traced once.
+    is_bound = name in ev.frame.env and (ev.repeating < 0 or ev.frame.sites.get(name) is not node)
+    for cond, old in ev.arms(ev.frame.env[name]) if is_bound else ():
         if joins.is_bound(old) and old is not trace.perhaps_bound and type(annotation) is not Sym:
             is_own = trace.in_later_pass and ev.frame.sites.get(name) is node
             ev.record_since_entry(StaticReassigned(node, name, None, in_later_pass=is_own), cond)

@@ -93,7 +93,7 @@ def _branch(ev: TritonInterpreter, node: ast.If, test: Value) -> None:
 
 
 def _for(ev: TritonInterpreter, node: ast.For) -> None:
-    iterable = ev.eval(node.iter)
+    iterable = _as_one_range(ev, ev.eval(node.iter), node.iter)
     is_call = type(node.iter) is ast.Call
     if not is_call or isinstance(iterable, Seq | Tensor) or type(node.target) is not ast.Name:
         if not is_call or isinstance(iterable, Seq | Tensor | Range):
@@ -111,6 +111,18 @@ def _for(ev: TritonInterpreter, node: ast.For) -> None:
         _unroll(ev, node, node.target.id, iterable)
     else:
         _loop(ev, node, node.target.id, iterable)
+
+
+def _as_one_range(ev: TritonInterpreter, iterable: Value, node: ast.expr) -> Value:
+    """Bounds that differ between specialisations give a range for each."""
+    arms = ev.arms(iterable)
+    ranges = [(cond, arm) for cond, arm in arms if type(arm) is Range]
+    forms = {(arm.maker, len(arm.bounds)) for _, arm in ranges}
+    if len(arms) < 2 or len(ranges) < len(arms) or len(forms) > 1:
+        return iterable
+    maker, count = forms.pop()
+    bounds = ([(cond, arm.bounds[place]) for cond, arm in ranges] for place in range(count))
+    return Range(maker, [ev.merge(bound, node) for bound in bounds], node)
 
 
 def _check_bound(ev: TritonInterpreter, bound: Value, node: ast.expr) -> None:

@@ -31,10 +31,14 @@ def narrow_products(ev: TritonInterpreter) -> Iterator[NarrowProduct]:
         for value in (access.pointer, *stored):
             for product, widened in _widened_products(value):
                 scaled = _factors(accesses) if scaled is None else scaled
-                offsets = (part for each in accesses for part in parts(each.pointer, _SUMS))
-                fits = widened.op == "cast" and number(product) in map(number, offsets)
-                if widened not in scaled and not fits:
+                sums = ([*parts(each.pointer, _SUMS)] for each in accesses)
+                narrow = (t for terms in sums if not any(map(_is_wide, terms)) for t in terms)
+                if widened not in scaled and number(product) not in map(number, narrow):
                     yield NarrowProduct(access.node, product.place, widened.place, site=access.site)
+
+
+def _is_wide(value: Value) -> bool:
+    return type_of(value).name == "int64"
 
 
 def _factors(accesses: list[Access]) -> set[Value]:
