@@ -102,3 +102,9 @@ def test_a_module_that_is_imported_is_no_template(check, user):
 )
 def test_a_store_counts_whatever_its_layout(check, store):
     assert check("def f(): return WIDTH", loader=f"from . import main\n{store}") == []
+
+
+def test_a_function_whose_source_is_run_elsewhere(check):
+    code = "import inspect\ndef f():\n def g(): return elsewhere\n return {}(g)"
+    assert check(code.format("inspect.getsource")) == []
+    assert len(check(code.format("inspect.unwrap"))) == 1

@@ -300,3 +300,18 @@ def test_a_part_of_an_object_may_be_filled_in_later(found, setter, is_reported):
             kernel[(1,)](self.state.table)
     """
     assert bool(found(code)) == is_reported
+
+
+@pytest.mark.parametrize(("size", "expected"), [(64, []), (48, ["error invalid-block-size"])])
+def test_a_function_that_a_call_makes_a_kernel(found, size, expected):
+    code = f"""
+    @triton.jit
+    def double(x):
+        return x * 2
+
+    def kernel(x):
+        tl.store(x, tl.sum(double(tl.arange(0, {size}))))
+
+    kernel = triton.jit(kernel)
+    """
+    assert found(code) == expected

@@ -1,6 +1,7 @@
 """The runs that cover a module's Triton code: from the host where it launches, and else alone."""
 
 import ast
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -30,6 +31,8 @@ from kcheck.options import Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
+from kcheck.semantic.resolver import Resolver
+from kcheck.semantic.scopes import Scope, Site
 
 _FORK = "this file seems to be for a vendor's fork of Triton, whose rules may differ"
 _TEMPLATE = "this kernel seems to be a template, whose source is rewritten before it is compiled"
@@ -85,16 +88,33 @@ class TritonDriver(Driver[TritonState]):
         return found
 
     def trace_all(self) -> None:
+        wrapped = self._wrapped_by_calls()
         self.staged = [
             definition
             for definition in self.definitions
-            if definition.node.decorator_list and decorators.JIT in self.decorators(definition)
+            if definition.node in wrapped
+            or (definition.node.decorator_list and decorators.JIT in self.decorators(definition))
         ]
         if not self.staged and "triton" not in self.module.source.text:
             return
         self._run_hosts()
         for definition in self.callers_first():
             self.attempt(definition, partial(self._run_alone, definition))
+
+    def _wrapped_by_calls(self) -> set[ast.AST]:
+        """The functions that are given to `triton.jit`, as in `kernel = triton.jit(kernel)`."""
+        resolver, found = Resolver(self.ev.project), set[ast.AST]()
+        for scope in Scope.of(self.module).walk():
+            for call in scope.table.calls:
+                if (
+                    call.args
+                    and type(call.args[0]) is ast.Name
+                    and syntax.last_name(call.func) == "jit"
+                ):
+                    callee = resolver.reference(Site(scope, call.func))
+                    if callee and callee.dotted == decorators.JIT:
+                        found.update(bound.node for bound in scope.lookup(call.args[0].id))
+        return found
 
     def _run_hosts(self) -> None:
         """Callers come first. A function that only constants have reached is run again without."""
@@ -158,6 +178,8 @@ class TritonDriver(Driver[TritonState]):
 
     def _run_alone(self, definition: Definition) -> None:
         ev, function = self.ev, self.value_of(definition)
+        if function.role is None:
+            decorators.decorate(function := copy(function), decorators.JIT)
         ev.pc, ev.phase = function.pc, Phase.HOST
         stack = [d.made for d in decorators.decorators_of(ev, function)]
         if any(made and made.maker != decorators.JIT for made in stack):
