@@ -25,7 +25,9 @@ from kcheck.dialects.registry import KNOWN
 PARTS = ("fixtures", "buffers", "mutants", "protocols", "history", "corpus", "unseen")
 LABELS = mutants.ROWS.with_name("labels.jsonl")
 """A model's judgement of each finding in the published packages."""
-_LABELS = ("real", "false", "undecided", "unread")
+_LABELS = ("lacking", "real", "false", "undecided", "unread")
+_OF_RELEASE = ("unknown-api", "unknown-keyword")
+"""These rules come from the tables of the target release, so their findings need no label."""
 
 
 class Trial(NamedTuple):
@@ -151,7 +153,8 @@ def print_corpus(packages: Iterable[str]) -> None:
         report = check(["."], targets, corpus.unpack(package))
         tally = tallies[package] = Counter({key: report["summary"][key] for key in columns[:3]})
         for d in report["diagnostics"]:
-            label = labels.get((package, d["path"], d["line"], d["rule"]), "unread")
+            default = "lacking" if d["rule"] in _OF_RELEASE else "unread"
+            label = labels.get((package, d["path"], d["line"], d["rule"]), default)
             tally.update((d["severity"], label))
             place = f"{package}: {d['path']}:{d['line']}"
             print(f"{place}: {d['severity']}[{d['rule']}] {d['message']} ({label})")

@@ -31,7 +31,7 @@ def judge(
             searches[word] = mentioning(word, files, project.sources)
         return searches[word]
 
-    references, module = References(project, files_with), project.module(path)
+    references, module = References(project, path, files_with), project.module(path)
 
     @cache
     def search_for(name: str) -> Search:

@@ -10,6 +10,7 @@ from typing import Any
 
 from kcheck.semantic import reads, shapes
 from kcheck.semantic.binder import bind, receiver_stores
+from kcheck.semantic.nodes import Function, hands_on_receiver
 from kcheck.semantic.reach import mentioning
 from kcheck.source.files import Source, SourceError, Sources
 from kcheck.source.skimming import Search, import_lines, top_level_definitions
@@ -122,6 +123,11 @@ class Change:
             case reads.STORES:
                 stores, name = argument.split(" ")
                 return f"{reads.BODY} {name}" not in self._edited or stores == self._stores(name)
+            case reads.KEEPS_RECEIVER:
+                if f"{reads.BODY} {argument}" not in self._edited:
+                    return True
+                method = self._function(argument)
+                return method is not None and not hands_on_receiver(method)
             case reads.WORD:
                 new, text = self._both(reads.FRAME)[1], self._source.lines
                 lines = (n for piece in self._edited & new.keys() for n in _lines_of(new[piece]))
@@ -172,9 +178,12 @@ class Change:
         kept = common[0] if common[0] == common[1] else _in_order(*common)
         return {*old, *new} - {p for p in kept if old[p][0] == new[p][0]}
 
+    def _function(self, wanted: str) -> Function | None:
+        return next((node for name, node in shapes.bodies(self._source) if name == wanted), None)
+
     def _stores(self, function: str) -> str | None:
-        nodes = (node for name, node in shapes.bodies(self._source) if name == function)
-        return next((",".join(sorted(receiver_stores(bind(node)))) for node in nodes), None)
+        node = self._function(function)
+        return ",".join(sorted(receiver_stores(bind(node)))) if node else None
 
     def _both(self, part: str) -> tuple[Any, Any]:
         old = self._old.measures.get(part)

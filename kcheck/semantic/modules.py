@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -106,9 +106,11 @@ class Module:
             line, offset, placed.end_lineno or line, placed.end_col_offset or offset
         )
 
-    def text_of(self, node: ast.stmt | ast.expr) -> str:
-        """The whole lines that a node covers."""
-        return "\n".join(self.source.lines[node.lineno - 1 : node.end_lineno])
+    def has_word_in(self, node: ast.stmt | ast.expr, words: Collection[str]) -> bool:
+        """As `has_word`, for the whole lines that a node covers."""
+        self.reads.keys.update(key(self.path, WORD, word) for word in words)
+        text = "\n".join(self._source.lines[node.lineno - 1 : node.end_lineno])
+        return any(word in text for word in words)
 
 
 def remembered(

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from kcheck.semantic.reads import unrecorded
-from kcheck.source.parsing import children
+from kcheck.source.parsing import children, walk
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -65,6 +65,14 @@ def parameters(node: Function | ast.Lambda) -> list[ast.arg]:
     args = node.args
     starred = [arg for arg in (args.vararg, args.kwarg) if arg]
     return [*args.posonlyargs, *args.args, *args.kwonlyargs, *starred]
+
+
+def hands_on_receiver(method: Function) -> bool:
+    """Whether its first parameter is called, or is the first argument of a call."""
+    receiver = [arg.arg for arg in parameters(method)[:1]]
+    calls = (n for s in unrecorded(method.body) for n in walk(s) if type(n) is ast.Call)
+    parts = (part for call in calls for part in (call.func, *call.args[:1]))
+    return any(type(part) is ast.Name and part.id in receiver for part in parts)
 
 
 def target_names(target: ast.AST) -> list[str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from kcheck.semantic.binder import bind, receiver_stores
 from kcheck.semantic.modules import Module
 from kcheck.semantic.modules import remembered as remembered
+from kcheck.semantic.nodes import Function, hands_on_receiver, position
 from kcheck.semantic.nodes import parameters as parameters
-from kcheck.semantic.nodes import position
 from kcheck.semantic.nodes import statements as statements
-from kcheck.semantic.reads import BODY, STORES, Body, key
+from kcheck.semantic.reads import BODY, KEEPS_RECEIVER, STORES, Body, key
 
 
 def binds_above(site: ast.AST, use: ast.AST) -> bool:
@@ -107,12 +107,25 @@ def free_names(module: Module, node: ast.FunctionDef | ast.Lambda) -> dict[str, 
 
 
 @remembered
+def keeps_receiver(module: Module, node: Function) -> bool:
+    """If so, an edit to the method matters only if it makes that untrue."""
+    if type(node.body) is not Body or hands_on_receiver(node):
+        return False
+    module.reads.keys.add(key(module.path, KEEPS_RECEIVER, _name_of(node.body)))
+    return True
+
+
+def _name_of(body: Body) -> str:
+    return body.key.partition(f"\0{BODY} ")[2]
+
+
+@remembered
 def stored_attributes(module: Module, node: ast.FunctionDef) -> frozenset[str]:
     """The attributes that a method assigns on its first parameter."""
     if type(node.body) is not Body:
         return receiver_stores(module.binder.table(node))
     found = receiver_stores(module.reads.ignoring(module.binder.table, node))
-    name = node.body.key.partition(f"\0{BODY} ")[2]
+    name = _name_of(node.body)
     module.reads.keys.add(key(module.path, STORES, f"{','.join(sorted(found))} {name}"))
     return found
 

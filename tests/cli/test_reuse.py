@@ -65,7 +65,7 @@ class Base:
         <self.depth = 2|pass>
 
     def configure(self):
-        <pass|self.tint = 1|self.causal = False>
+        <pass|self.tint = 1|self.causal = False|self(None)|cute.compile(self, None)>
 
     @cute.jit
     def step(self, x, flag):

@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 
+from kcheck.analysis.analyzer import Analyzer
 from kcheck.runner.run import Request, run
 
 KERNEL = """\
@@ -417,8 +418,6 @@ def test_cached_run_equals_cold_one_as_callers_change(check):
 
 
 def test_an_edit_to_a_caller_does_not_trace_the_kernel_again(check, monkeypatch):
-    from kcheck.analysis.analyzer import Analyzer
-
     check(CALLERS["keywords"].format(True), cache=True)
     analysed, analyse = [], Analyzer.analyse
     monkeypatch.setattr(
@@ -637,3 +636,16 @@ def test_a_long_caller_answers_for_each_fault_as_things_stood_at_the_call(tmp_pa
     )
     found = run(Request((str(tmp_path / "kernel.py"),))).diagnostics
     assert {d.message.split("`")[1] for d in found if d.severity != "note"} == {"second"}
+
+
+@pytest.mark.parametrize(("body", "is_asked"), [("x[1] = 2.0", False), ("self(x)", True)])
+def test_an_edit_to_another_method_reaches_the_callers_only_if_it_may_call(
+    check, monkeypatch, body, is_asked
+):
+    host = "def _go(x): cute.compile(Op(False, True), x)"
+    kernel = KERNEL + "\n    @cute.jit\n    def fill(self, x):\n        x[0] = 1.0\n"
+    assert gravest(check(host, kernel, cache=True)) == "warning"
+    asked, judge = [], Analyzer.judge
+    monkeypatch.setattr(Analyzer, "judge", lambda *given: asked.append(1) or judge(*given))
+    assert gravest(check(host, f"{kernel}        {body}\n", cache=True)) == "warning"
+    assert bool(asked) == is_asked

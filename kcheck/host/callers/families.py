@@ -6,7 +6,7 @@ from functools import cached_property
 from kcheck.host.callers.references import References, Uses, attributes_named, scopes_mentioning
 from kcheck.semantic.nodes import Function
 from kcheck.semantic.scopes import Scope, Site
-from kcheck.semantic.syntax import last_name
+from kcheck.semantic.syntax import keeps_receiver, last_name
 
 _COPIES = ("replace", "_replace")
 _SETTERS = ("setattr", "__setattr__")
@@ -48,8 +48,8 @@ class Family:
             found.is_dynamic |= uses.is_dynamic
         for cls in self.with_bases:
             for method in _methods(cls):
-                if "classmethod" in map(last_name, getattr(method.node, "decorator_list", ())):
-                    found.sites += _called_receivers(method)
+                if "classmethod" in map(last_name, method.decorator_list):
+                    found.sites += _called_receivers(cls.enter(method))
         return found
 
     @property
@@ -81,7 +81,8 @@ class Family:
             found.is_dynamic = self.instantiations.is_dynamic
             for cls in self.with_bases:
                 for method in _methods(cls):
-                    found.sites += _called_receivers(method, or_compiled=True)
+                    if not keeps_receiver(cls.module, method):
+                        found.sites += _called_receivers(cls.enter(method), or_compiled=True)
         return found
 
     @cached_property
@@ -162,8 +163,8 @@ def _is_returned(site: Site) -> bool:
     return False
 
 
-def _methods(cls: Scope) -> list[Scope]:
-    return [cls.enter(node) for node in cls.table.nested if isinstance(node, Function)]
+def _methods(cls: Scope) -> list[Function]:
+    return [node for node in cls.table.nested if isinstance(node, Function)]
 
 
 def _called_receivers(method: Scope, or_compiled: bool = False) -> list[Site]:

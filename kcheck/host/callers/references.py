@@ -12,6 +12,7 @@ from kcheck.semantic.binder import Binding
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
 from kcheck.semantic.reach import importers, mentioning
+from kcheck.semantic.reads import IMPORTS, WORD, key
 from kcheck.semantic.resolver import Resolver
 from kcheck.semantic.scopes import BindingSite, Scope, Site
 from kcheck.semantic.syntax import last_name
@@ -41,13 +42,16 @@ class Uses:
 
 
 class References:
-    def __init__(self, project: Project, files_with: Callable[[str], Sequence[str]]) -> None:
+    def __init__(
+        self, project: Project, home: str, files_with: Callable[[str], Sequence[str]]
+    ) -> None:
         """`files_with` gives the project's files whose text holds a word."""
         self.project = project
         self.resolver = Resolver(project)
         self.files_left = 0
         """How many more may be read, after which a question raises `TooWide`."""
-        self._read: set[str] = set()
+        self._home = home
+        self._read = {home}
         self._files_with = files_with
         self.unpassed: dict[tuple[Scope, frozenset[str]], list[str]] = {}
         """What `Defaults` has found for a function or class, in some files."""
@@ -81,7 +85,7 @@ class References:
         if beside:
             folders = set(map(os.path.dirname, paths))
             candidates = [path for path in candidates if os.path.dirname(path) in folders]
-        self.project.touched.update(candidates)
+        self._depend_on(candidates, word)
         for path in paths:  # a package's re-exports decide who imports it
             while path != (path := os.path.dirname(path)):
                 self.project.touched.add(os.path.join(path, "__init__.py"))
@@ -97,11 +101,18 @@ class References:
             raise TooWide
         self.files_left -= len(new)
         self._read.update(new)
-        self.project.touched.update(paths)
+        self._depend_on(paths, word)
         for path in wanted:
             with suppress(SourceError):
                 found += filter(None, [self.project.module(path)])
         return found
+
+    def _depend_on(self, paths: Collection[str], word: str) -> None:
+        """Of the file that is judged, and so likely edited, only on what leads to the word."""
+        touched, home = self.project.touched, self._home
+        touched.update(path for path in paths if path != home or not word)
+        if word and home in paths:
+            touched.update((key(home, IMPORTS), key(home, WORD, word)))
 
     def _follow_imports(self, home: Module, name: str, known: set[Binding], uses: Uses) -> None:
         """Each module that imports a name may hand it on, perhaps under another."""
@@ -157,8 +168,7 @@ def scopes_mentioning(scope: Scope, words: Collection[str]) -> Iterator[Scope]:
     """A scope and those within it, but for some that cannot hold any of the words."""
     yield scope
     for node in scope.table.nested:
-        text = scope.module.text_of(node)
-        if any(word in text for word in words):
+        if scope.module.has_word_in(node, words):
             yield from scopes_mentioning(scope.enter(node), words)
 
 
