@@ -32,7 +32,6 @@ from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.types import Space
 from kcheck.engine.values import RUNTIME, STATIC, Range, Seq, Staged, Sym, Value
-from kcheck.logic.atoms import UNTRACKED_INPUT
 from kcheck.logic.bdd import TRUE, Cond
 
 _NARROW, _WIDE = 32, 64
@@ -184,8 +183,6 @@ class Recorder(Listener):
         """`is_derived` if its operation has read the buffer: by default, if `node` has."""
         buffers = list(self.buffers(target))
         if not buffers and not target.lazy:
-            if target.sources & UNTRACKED_INPUT:  # what made it may have used registers
-                self.discard(node)
             self.emit(Access(self.place(node), None, Mode.WRITE, part, value))
         if value and self._early_loads:
             self._store_loaded(value, buffers)

@@ -23,6 +23,7 @@ from kcheck.engine.closures import Class
 from kcheck.engine.python import containers
 from kcheck.engine.types import Pointer, Scalar, Space
 from kcheck.engine.values import UNKNOWN, UNTYPED, Seq, Staged, Storage, Value
+from kcheck.logic.atoms import UNTRACKED_INPUT
 
 
 class _Struct(Storage):
@@ -74,6 +75,8 @@ class Memory:
             self._transfers.sliced(owner, index, result)
 
     def stored(self, tensor: Staged, index: Value, value: Value, node: ast.AST) -> None:
+        if not tensor.storage and tensor.sources & UNTRACKED_INPUT:
+            self.recorder.discard(node)  # code that was not followed may have made it in registers
         self.recorder.write(tensor, node, self.views.element(tensor, index), value)
 
     def called(self, name: str, receiver: Value | None, call: Call, result: Value | None) -> None:
