@@ -13,7 +13,6 @@ import platform
 import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,7 +21,7 @@ from pathlib import Path
 
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
-from speed import CORPUS_SCRIPT, PYFLAKES, TREES, megabytes_in_use, timed
+from speed import FLASH_ATTENTION, PYFLAKES, downloaded, megabytes_in_use, timed
 
 import kcheck
 
@@ -120,10 +119,8 @@ def main():
     runs = parser.parse_args().runs
 
     compileall.compile_dir(Path(kcheck.__file__).parent, quiet=1)
-    download = [sys.executable, str(CORPUS_SCRIPT), TREES["flash-attn"][1]]
-    original = subprocess.check_output(download, text=True).strip()
     with tempfile.TemporaryDirectory() as scratch:
-        tree = shutil.copytree(original, Path(scratch, "tree"))
+        tree = shutil.copytree(downloaded(FLASH_ATTENTION), Path(scratch, "tree"))
         (tree / "kcheck.toml").write_text('targets = ["cute==4.9.0"]\n')
         times, memory = asyncio.run(measure(tree, runs))
     pyflakes = statistics.median(times["pyflakes on the package"])
