@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 
+import kcheck
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.options import Options
 from kcheck.releases import Target
@@ -315,3 +316,28 @@ def test_a_function_that_a_call_makes_a_kernel(found, size, expected):
     kernel = triton.jit(kernel)
     """
     assert found(code) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "is_reached"),
+    [
+        ("pass", True),
+        ("rows = weight.shape[0]", False),
+        ("rows = weight.stride(0)", False),
+        ("kind = weight.dtype", False),
+        ("kind = getattr(weight, 'dtype', None)", True),
+        ("rows = weight.shape[0] if wide else 1", True),
+    ],
+)
+def test_an_argument_that_the_host_has_used_is_not_none(tmp_path, before, is_reached):
+    code = f"""
+    @triton.jit
+    def kernel(out, W: tl.constexpr):
+        tl.store(out, tl.sum(tl.arange(0, 4) + W))
+
+    def launch(out, wide, weight=None):
+        {before}
+        kernel[(1,)](out, weight.shape[1] if weight is not None else None)
+    """
+    (tmp_path / "a.py").write_text(HEAD + dedent(code))
+    assert [one.rule for one in kcheck.check([tmp_path])] == ["none-value-used"] * is_reached

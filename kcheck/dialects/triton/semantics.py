@@ -15,7 +15,7 @@ from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Frame, Function
 from kcheck.engine.facts import Fact, TypeFault, WrongType
 from kcheck.engine.protocols import Semantics
-from kcheck.engine.python import calls, constants
+from kcheck.engine.python import calls, constants, nullness
 from kcheck.engine.python import operators as python_operators
 from kcheck.engine.state import Phase
 from kcheck.engine.values import RUNTIME, STATIC, Const, External, Sym, Value
@@ -132,7 +132,10 @@ class TritonSemantics(Semantics):
         ev = self._ev
         if ev.frame.rewritten:
             return dispatch.call_method(ev, receiver, name, call)
-        return tensors.call_method(ev, receiver, name, call) if type(receiver) is Sym else None
+        if type(receiver) is not Sym:
+            return None
+        nullness.rule_out_none(ev, receiver)
+        return tensors.call_method(ev, receiver, name, call)
 
     def library_attribute(self, owner: Value, name: str, node: ast.AST) -> Value | None:
         ev = self._ev
@@ -140,7 +143,11 @@ class TritonSemantics(Semantics):
             return unwrapped(owner) if name == "value" else None
         if ev.frame.rewritten:
             return dispatch.attribute(ev, owner, name, node)
-        return tensors.shape(ev, owner, node) if type(owner) is Sym and name == "shape" else None
+        if type(owner) is not Sym:
+            return None
+        if type(node) is ast.Attribute:  # `getattr` may have a default
+            nullness.rule_out_none(ev, owner)
+        return tensors.shape(ev, owner, node) if name == "shape" else None
 
     def load_item(self, owner: Value, index: Value, node: ast.AST) -> Value | None:
         ev = self._ev

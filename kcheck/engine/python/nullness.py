@@ -44,6 +44,12 @@ def require_not_none(
             ev.assume(logic.negate(absent))
 
 
+def rule_out_none(ev: Interpreter, owner: Sym) -> None:
+    """An attribute of `owner` is read, so a test for None that comes only later cannot hold."""
+    if owner.nullable and not ev.symbols.tested_for_none(owner):
+        ev.assume(ev.logic.negate(ev.symbols.is_none(owner)))
+
+
 def note_defaults(ev: Interpreter, constructor: Function, call: Call) -> None:
     """An object that leaves an option out is sure to be made, so None is a value of its input."""
     outline = constructor.outline
