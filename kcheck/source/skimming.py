@@ -61,24 +61,23 @@ class Search(NamedTuple):
 
 def once(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
     """Keeps the answer for as long as the source is kept."""
-
-    @wraps(question)
-    def ask(source: Source) -> _Answer:
-        if question not in source.notes:
-            source.notes[question] = question(source)
-        return cast(_Answer, source.notes[question])
-
-    return ask
+    return _kept_in(lambda source: source.notes, question)
 
 
 def _summarised(question: Callable[[Source], _Answer]) -> Callable[[Source], _Answer]:
     """Keeps the answer for the whole run."""
+    return _kept_in(lambda source: source.summary, question)
 
+
+def _kept_in(
+    store: Callable[[Source], dict[object, object]], question: Callable[[Source], _Answer]
+) -> Callable[[Source], _Answer]:
     @wraps(question)
     def ask(source: Source) -> _Answer:
-        if question not in source.summary:
-            source.summary[question] = question(source)
-        return cast(_Answer, source.summary[question])
+        answers = store(source)
+        if question not in answers:
+            answers[question] = question(source)
+        return cast(_Answer, answers[question])
 
     return ask
 
