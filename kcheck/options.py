@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kcheck.diagnostics.model import Diagnostic
+from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.limits import Limits
 from kcheck.releases import Target
 
@@ -47,6 +47,44 @@ class Fault(NamedTuple):
     variants: tuple[Variant, ...]
 
 
+class Cause(NamedTuple):
+    """What the reports of one fault share, whichever entry point has met it."""
+
+    text: str
+    places: tuple[Span, ...] = ()
+
+
+class Found(NamedTuple):
+    cause: Cause
+    variant: Variant
+    releases: tuple[str, ...] | None = None
+    """Those that have it, unless all do."""
+
+
+class Footprint(NamedTuple):
+    """Something that an entry point has met, and that bears on the others."""
+
+    kind: str
+    """A `dialects.trail.Met`."""
+    at: Span
+    name: str = ""
+    """Of a function that later entry points are told of."""
+
+
+class Traced(NamedTuple):
+    """All that one entry point has given."""
+
+    name: str
+    """It stands for the function and for how it was run."""
+    releases: tuple[str, ...]
+    """Those that the run has stood for to the end."""
+    found: tuple[Found, ...]
+    remarks: tuple[Diagnostic, ...]
+    """Where the analysis gave up, or failed."""
+    footprints: tuple[Footprint, ...]
+    depends_on: tuple[str, ...] = ()
+
+
 class Outcome(NamedTuple):
     """The result of following every entry point that one file defines."""
 
@@ -62,3 +100,4 @@ class Outcome(NamedTuple):
     """Each stands for one of the `diagnostics`, which the second phase replaces."""
     searches: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """In the second phase: each word that was looked for, with the files that hold it."""
+    traced: tuple[Traced, ...] = ()

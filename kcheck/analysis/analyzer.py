@@ -7,12 +7,13 @@ from functools import partial
 from operator import attrgetter
 
 from kcheck.analysis.run import Run, gravest, revise, run_driver
+from kcheck.analysis.tracer import Journal
 from kcheck.api.check import check_module
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.dialects.dialect import Dialect
 from kcheck.dialects.registry import DIALECTS, PACKAGES
 from kcheck.names.check import check_names
-from kcheck.options import Fault, Options, Outcome, Variant
+from kcheck.options import Fault, Options, Outcome, Traced, Variant
 from kcheck.releases import Target, ranges
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Answers, Project
@@ -47,9 +48,10 @@ class Analyzer:
             self._reads,
         )
 
-    def analyse(self, path: str, options: Options) -> Outcome:
-        """Follow every entry point in a file. Raises `SourceError` if it does not parse."""
-        project = self.project(options)
+    def analyse(self, path: str, options: Options, kept: Iterable[Traced] = ()) -> Outcome:
+        """Follow every entry point in a file, but those whose result is `kept`. Raises
+        `SourceError` if it does not parse."""
+        project, journal = self.project(options), Journal(kept)
         module = project.module(path)
         if module is None:
             raise SourceError("the file cannot be read", Span(path, 1, 1, 1, 1))
@@ -58,7 +60,7 @@ class Analyzer:
         functions = incomplete = 0
         dialects, faults = [], []
         for dialect in DIALECTS.values():
-            runs = _runs(dialect, project, module, options)
+            runs = _runs(dialect, project, module, options, journal)
             # A fault of the host code is the same to each DSL that the module uses.
             known = {(found.rule, found.span) for found in diagnostics}
             for fault in _combine(dialect.target(options), runs):
@@ -84,6 +86,7 @@ class Analyzer:
             tuple(dialects),
             tuple(sorted(project.touched)),
             tuple(faults),
+            traced=journal.all_used(),
         )
 
     def judge(
@@ -111,12 +114,13 @@ def _unless_dead(found: Diagnostic, runs: list[Run]) -> Diagnostic:
     return replace(found, severity="note", notes=(*found.notes, note))
 
 
-def _runs(dialect: Dialect, project: Project, module: Module, options: Options) -> list[Run]:
+def _runs(
+    dialect: Dialect, project: Project, module: Module, options: Options, journal: Journal
+) -> list[Run]:
     """One run for the newest release and all that it can stand for, and so on for the rest."""
     runs, left = [], dialect.target(options).releases[::-1]
     while left and (driver := dialect.driver(project, module, options, left[0])):
-        driver.release.cover(left[1:], driver.ev.symbols)
-        runs.append(run := run_driver(driver))
+        runs.append(run := run_driver(driver, left, journal))
         covered = {version for versions, _ in run.releases for version in versions}
         left = tuple(version for version in left if version not in covered)
     return runs

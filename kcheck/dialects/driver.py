@@ -2,14 +2,15 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Generic, NamedTuple
 
-from typing_extensions import TypeVar
+from typing_extensions import Self, TypeVar
 
-from kcheck.diagnostics.model import Diagnostic
+from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.dialects.release import Release
+from kcheck.dialects.trail import Met, Trail
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function
 from kcheck.engine.entries import Definition, Entries, script
@@ -20,8 +21,9 @@ from kcheck.engine.values import Value
 from kcheck.host.callees import Callees
 from kcheck.host.signatures import Signature
 from kcheck.host.written_calls import WrittenCalls
+from kcheck.options import Footprint
 from kcheck.rules.checks import Checks
-from kcheck.semantic.syntax import last_name
+from kcheck.semantic import syntax
 from kcheck.source.skimming import imports
 
 _State = TypeVar("_State", covariant=True, default=object)
@@ -48,8 +50,21 @@ class Treatment(NamedTuple):
     confined: Iterable[str] = ()
 
 
+class Entry(NamedTuple):
+    """A run that is to be made."""
+
+    definition: Definition
+    action: Callable[..., None]
+    """A method of the driver, which gets the definition and what is `given`."""
+    given: tuple[bool | str | Definition, ...] = ()
+    """All that it may know of the other entry points, and of code that it does not read."""
+
+
 class Driver(Entries[_State], ABC, Generic[_State]):
-    """Gives an interpreter its DSL, and chooses the entry points."""
+    """Gives an interpreter its DSL, and chooses the entry points.
+
+    The one that chooses them need not run them: each may go to a `twin` that knows nothing else.
+    """
 
     checks: Checks
     package: str
@@ -60,10 +75,68 @@ class Driver(Entries[_State], ABC, Generic[_State]):
     def __init__(self, ev: Interpreter[_State], release: Release) -> None:
         super().__init__(ev)
         self.release = release
+        self.trail = Trail(self.module)
 
     @abstractmethod
+    def twin(self) -> Self:
+        """A driver of the same module that has run nothing."""
+
+    def premises(self) -> str:
+        """What a twin is told of the module as a whole, so that it need not read all of it."""
+        return ""
+
+    @abstractmethod
+    def entries(self) -> Iterator[Entry]:
+        """Those that run every DSL function of the module, from its callers where it has any.
+        The footprints of each must be on the `trail` before the next is asked for."""
+
+    def host_checks(self) -> Iterable[Entry]:
+        """Further ones, for faults of the host code that no trace shows."""
+        return ()
+
+    def run(self, entry: Entry) -> None:
+        self.attempt(entry.definition, partial(entry.action, self, entry.definition, *entry.given))
+
+    def footprints(self) -> Iterator[Footprint]:
+        """Of what has been run."""
+        ev = self.ev
+        for node, module in ev.ran.items():
+            yield Met.RAN.at(module, node)
+            if module is self.module and node in ev.entered:
+                yield Met.ENTERED.at(module, node)
+        yield from (Met.INCOMPLETE.at(self.module, node) for node in self.incomplete)
+
     def trace_all(self) -> None:
-        """Run every DSL function of the module, from its callers where it has any."""
+        """Run the entry points in this driver's own interpreter, for whoever listens to it."""
+        for entry in self.entries():
+            self.run(entry)
+            self.trail.extend(self.footprints())
+
+    def callers_first(self) -> Iterator[Definition]:
+        """The DSL functions that no run has entered by the time that each is asked for."""
+        module = self.module
+        staged = {definition.node for definition in self.staged}
+        plain = [d for d in self.definitions if d.node not in staged and d.node.name[:2] != "__"]
+        by_name: dict[str, list[Definition]] = {}
+        for definition in (*self.staged, *plain):
+            by_name.setdefault(definition.node.name, []).append(definition)
+        finished: list[Definition] = []
+        seen: set[ast.AST] = set()
+
+        def visit(definition: Definition) -> None:
+            seen.add(definition.node)
+            for word in sorted(syntax.mentions(module, definition.node) & by_name.keys()):
+                for callee in by_name[word]:
+                    if callee.node not in seen:
+                        visit(callee)
+            finished.append(definition)
+
+        for definition in reversed(self.staged):
+            if definition.node not in seen:
+                visit(definition)
+        for definition in reversed(finished):
+            if definition.node in staged and not self.trail.has(Met.ENTERED, definition.node):
+                yield definition
 
     def check_untraced(self) -> None:
         """Record the faults that no trace shows."""
@@ -83,7 +156,11 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         staged = {definition.node for definition in self.staged}
         for definition in self.definitions:
             written = [getattr(node, "func", node) for node in definition.node.decorator_list]
-            alike = [i for i, node in enumerate(written) if last_name(node) in self.decorator_names]
+            alike = [
+                i
+                for i, node in enumerate(written)
+                if syntax.last_name(node) in self.decorator_names
+            ]
             if alike and definition.node not in staged:
                 self.attempt(definition, partial(self._note_if_unknown, definition, alike[0]))
 
@@ -95,9 +172,9 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         """A call as a function gets it through the DSL's decorators. None if that is not known."""
         return None if function.role else call
 
-    def dead_arms(self) -> Iterable[list[ast.stmt]]:
+    def dead_arms(self) -> set[Span]:
         """The blocks of the module that the constants of every trace have left out."""
-        return ()
+        return self.trail.places(Met.SKIPPED_ARM) - self.trail.places(Met.TAKEN_ARM)
 
     def compiled_by(self, factory: Function, callees: Callees) -> tuple[Function, Signature] | None:
         """The kernel that a call of `factory` returns compiled, and what that then takes."""

@@ -1,8 +1,7 @@
-"""Finds a module's DSL functions and chooses where to start so that each is run in context."""
+"""Finds a module's functions, and runs one as an entry point."""
 
 import ast
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from typing import Final, Generic, NamedTuple
 
 from typing_extensions import TypeVar
@@ -179,41 +178,6 @@ class Entries(Generic[_State]):
         """Run a function outside any trace, for what it defines and calls."""
         function = self.value_of(definition)
         self.run_body(function, self.unseen_call(function))
-
-    def run_factories(self) -> None:
-        """Run the plain functions that define DSL functions, to give those their closures."""
-        staged = {definition.node for definition in self.staged}
-        wanted = {parent for definition in self.staged for parent in definition.parents}
-        for definition in self.definitions:
-            node = definition.node
-            if node in wanted and staged.isdisjoint((node, *definition.parents)):
-                self.attempt(definition, partial(self.run_plain, definition))
-
-    def callers_first(self) -> Iterator[Definition]:
-        """The DSL functions that no run has entered by the time that each is asked for."""
-        module = self.module
-        staged = {definition.node for definition in self.staged}
-        plain = [d for d in self.definitions if d.node not in staged and d.node.name[:2] != "__"]
-        by_name: dict[str, list[Definition]] = {}
-        for definition in (*self.staged, *plain):
-            by_name.setdefault(definition.node.name, []).append(definition)
-        finished: list[Definition] = []
-        seen: set[ast.AST] = set()
-
-        def visit(definition: Definition) -> None:
-            seen.add(definition.node)
-            for word in sorted(syntax.mentions(module, definition.node) & by_name.keys()):
-                for callee in by_name[word]:
-                    if callee.node not in seen:
-                        visit(callee)
-            finished.append(definition)
-
-        for definition in reversed(self.staged):
-            if definition.node not in seen:
-                visit(definition)
-        for definition in reversed(finished):
-            if definition.node in staged and definition.node not in self.ev.entered:
-                yield definition
 
 
 def script(body: list[ast.stmt]) -> Definition:

@@ -109,7 +109,7 @@ class Checks:
             if is_sure and not variant.condition:
                 settled.add(key)
             if verdict.example and finding.per_specialisation and fact.frame.function:
-                key = (verdict.culprits, fact.frame.function.node)
+                key = (ev.logic, verdict.culprits, fact.frame.function.node)
             yield key, variant
 
     def _findings(self, facts: Iterable[Fact]) -> Iterator[tuple[Hashable, Fact, Finding]]:

@@ -15,9 +15,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-from kcheck.options import Outcome
+from kcheck.options import Outcome, Traced
 from kcheck.runner import encoding
-from kcheck.runner.results import SECOND_PHASE, Basis, Result, Task, refreshed
+from kcheck.runner.results import SECOND_PHASE, Basis, Result, Task, refreshed, surviving
 from kcheck.runner.versions import Version, Versions
 from kcheck.support.writing import replace_file
 
@@ -54,24 +54,34 @@ class Cache:
 
     def result(self, task: Task) -> Result | None:
         with suppress(*_MALFORMED):
-            key, searches, numbers, *counts, dialects, found, faults = self._outcomes[task.name]
-            parts = {part: [self._files[n] for n in each] for part, each in numbers.items()}
-            outcome = Outcome(
-                tuple(map(encoding.decode, found)),
-                int(counts[0]),
-                int(counts[1]),
-                tuple(map(str, dialects)),
-                faults=tuple(map(encoding.decode_fault, faults)),
-            )
-            kept = Result(outcome, Basis(key, parts, searches))
-            result = refreshed(kept, task, self._versions) if parts else None
+            result = refreshed(kept := self._stored(task), task, self._versions)
             if result and result is not kept:
                 self.remember(task, result)
             return result
         return None
 
+    def entry_points(self, task: Task) -> tuple[Traced, ...]:
+        """What still holds of a `result` that does not."""
+        with suppress(*_MALFORMED):
+            return surviving(self._stored(task), task, self._versions)
+        return ()
+
+    def _stored(self, task: Task) -> Result:
+        key, searches, numbers, *counts, dialects, found, faults, entries = self._outcomes[
+            task.name
+        ]
+        parts = {part: [self._files[n] for n in each] for part, each in numbers.items()}
+        outcome = Outcome(
+            tuple(map(encoding.decode, found)),
+            int(counts[0]),
+            int(counts[1]),
+            tuple(map(str, dialects)),
+            faults=tuple(map(encoding.decode_fault, faults)),
+        )
+        return Result(outcome, Basis(key, parts, searches) if parts else None, str(entries))
+
     def remember(self, task: Task, result: Result) -> None:
-        outcome, basis = result
+        outcome, basis, entries = result
         if self._file and basis:
             self._changed = True
             self._outcomes[task.name] = [
@@ -83,6 +93,7 @@ class Cache:
                 outcome.dialects,
                 [encoding.encode(found) for found in outcome.diagnostics],
                 [encoding.encode_fault(fault) for fault in outcome.faults],
+                entries,
             ]
 
     def derived(self, path: str, compute: Callable[[], T], decode: Callable[[Any], T]) -> T:

@@ -3,15 +3,15 @@
 Decoding builds only these types, from numbers and strings, whatever the file holds.
 """
 
-from dataclasses import astuple
+from itertools import groupby
 from typing import Any
 
 from kcheck.diagnostics.model import Diagnostic, Edit, Fix, Label, Span
-from kcheck.options import Fault, Variant
+from kcheck.options import Cause, Fault, Footprint, Found, Traced, Variant
 
 
 def encode(found: Diagnostic) -> tuple[Any, ...]:
-    return astuple(found)
+    return tuple(vars(found).values())
 
 
 def decode(value: Any) -> Diagnostic:
@@ -35,18 +35,20 @@ def decode(value: Any) -> Diagnostic:
 
 
 def encode_fault(fault: Fault) -> tuple[Any, ...]:
-    variants = [
-        (
-            encode(v.diagnostic),
-            v.condition,
-            v.flags,
-            v.produced and encode(v.produced),
-            v.breaks,
-            v.needs_call,
-        )
-        for v in fault.variants
-    ]
-    return fault.dialect, encode(fault.reported), variants
+    return fault.dialect, encode(fault.reported), list(map(_encode_variant, fault.variants))
+
+
+def _encode_variant(variant: Variant) -> tuple[Any, ...]:
+    produced = variant.produced and encode(variant.produced)
+    condition, flags = variant.condition, variant.flags
+    return (
+        encode(variant.diagnostic),
+        condition,
+        flags,
+        produced,
+        variant.breaks,
+        variant.needs_call,
+    )
 
 
 def decode_fault(value: Any) -> Fault:
@@ -60,6 +62,37 @@ def _variant(
     function = None if breaks is None else (str(breaks[0]), int(breaks[1]), int(breaks[2]))
     produced = None if produced is None else decode(produced)
     return Variant(decode(found), str(condition), int(flags), produced, function, bool(needs_call))
+
+
+def encode_traced(traced: Traced) -> tuple[Any, ...]:
+    """Without what it depends on."""
+    found = [(cause, _encode_variant(variant), having) for cause, variant, having in traced.found]
+    footprints = [
+        (path, [(kind, name, *at[1:]) for kind, at, name in some])
+        for path, some in groupby(traced.footprints, lambda footprint: footprint.at.path)
+    ]
+    return traced.name, traced.releases, found, list(map(encode, traced.remarks)), footprints
+
+
+def decode_traced(value: Any) -> Traced:
+    name, releases, found, remarks, footprints = value
+    return Traced(
+        str(name),
+        tuple(map(str, releases)),
+        tuple(_found(*one) for one in found),
+        tuple(map(decode, remarks)),
+        tuple(
+            Footprint(str(kind), decode_span((path, *at)), str(word))
+            for path, some in footprints
+            for kind, word, *at in some
+        ),
+    )
+
+
+def _found(cause: Any, variant: Any, releases: Any) -> Found:
+    text, places = cause
+    having = None if releases is None else tuple(map(str, releases))
+    return Found(Cause(str(text), tuple(map(decode_span, places))), _variant(*variant), having)
 
 
 def decode_span(value: Any) -> Span:

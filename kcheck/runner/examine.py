@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kcheck.diagnostics.model import Diagnostic, Span
 from kcheck.options import Outcome
 from kcheck.runner.memory import Collector
-from kcheck.runner.results import Result, Task, basis_of
+from kcheck.runner.results import Result, Task, to_keep, without_reads
 from kcheck.runner.versions import Versions
 from kcheck.semantic.reads import BYTES, key
 from kcheck.source.files import SourceError, Sources
@@ -43,9 +43,11 @@ class Examiner:
             outcome = Outcome((*unjudged, _crash(task.path, error)))
         crashed = any(found.rule == "internal-error" for found in outcome.diagnostics)
         is_kept = self.keeps_results and not crashed
-        basis = basis_of(task, outcome, self.versions) if is_kept else None
+        result = (
+            to_keep(task, outcome, self.versions) if is_kept else Result(without_reads(outcome))
+        )
         self.tidy()
-        return Result(outcome._replace(depends_on=(), searches=()), basis)
+        return result
 
     def _outcome(self, task: Task) -> Outcome:
         if task.faults and task.options:
@@ -54,7 +56,9 @@ class Examiner:
         assert source is not None
         _ = source.tree
         self.collector.spare_existing()
-        outcome = self.analyzer.analyse(task.path, task.options) if task.options else Outcome()
+        outcome = Outcome()
+        if task.options:
+            outcome = self.analyzer.analyse(task.path, task.options, task.kept)
         broken_cells = map(_refusal, source.cell_errors)
         whole = task.path if task.options else key(task.path, BYTES)
         return outcome._replace(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from kcheck.diagnostics.model import Diagnostic, Fix, Label, Span
-from kcheck.options import Fault, Variant
+from kcheck.options import Cause, Fault, Found, Traced, Variant
 
 
 class Lost(Exception):
@@ -31,6 +31,17 @@ class Mover:
     def fault(self, fault: Fault) -> Fault:
         variants = tuple(map(self._variant, fault.variants))
         return fault._replace(reported=self.diagnostic(fault.reported), variants=variants)
+
+    def traced(self, traced: Traced) -> Traced:
+        return traced._replace(
+            found=tuple(map(self._found, traced.found)),
+            remarks=tuple(map(self.diagnostic, traced.remarks)),
+            footprints=tuple(one._replace(at=self._span(one.at)) for one in traced.footprints),
+        )
+
+    def _found(self, found: Found) -> Found:
+        cause = Cause(found.cause.text, tuple(map(self._span, found.cause.places)))
+        return Found(cause, self._variant(found.variant), found.releases)
 
     def _variant(self, variant: Variant) -> Variant:
         breaks = variant.breaks

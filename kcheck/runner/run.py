@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kcheck.diagnostics.model import Diagnostic, Summary
 from kcheck.dialects.registry import telltales
-from kcheck.options import Options, Outcome
+from kcheck.options import Options, Outcome, Traced
 from kcheck.runner.cache import FOLDER_NAME, Cache
 from kcheck.runner.discovery import Discovery, File
 from kcheck.runner.examine import Examiner, unreadable
@@ -123,10 +123,12 @@ class Run:
             if not (pending and task.options):
                 return None
             project = projects.around(task.path, task.options.source_roots)
-            return to_do(task._replace(faults=outcome.faults, project=project))
+            return to_do(task._replace(faults=outcome.faults, project=project, kept=()))
 
         def to_do(task: Task) -> Task | None:
-            return sequel(task, result) if (result := self.recall(task)) else task
+            if result := self.recall(task):
+                return sequel(task, result)
+            return task if task.faults else task._replace(kept=self.recall_entry_points(task))
 
         missing = list(filter(None, map(to_do, tasks)))
         done, total = 0, sum(task.size for task in missing if not task.faults)
@@ -139,6 +141,9 @@ class Run:
 
     def recall(self, task: Task) -> Result | None:
         return self.cache.result(task)
+
+    def recall_entry_points(self, task: Task) -> tuple[Traced, ...]:
+        return self.cache.entry_points(task)
 
     def remember(self, task: Task, result: Result) -> None:
         self.cache.remember(task, result)

@@ -154,6 +154,10 @@ class Change:
             found.update(zip(before, _code_in(new_mask, _lines_of(new[piece])), strict=True))
         return found
 
+    @cached_property
+    def moves_lines(self) -> bool:
+        return any(old != new for old, new in self.lines.items())
+
     @property
     def _source(self) -> Source:
         source = self._versions.sources.read(self.path)

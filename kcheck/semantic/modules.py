@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from kcheck.diagnostics.model import Span
 from kcheck.semantic.binder import Binder, Binding
+from kcheck.semantic.nodes import lies_in
 from kcheck.semantic.reads import (
     BODY,
     BYTES,
@@ -105,6 +106,15 @@ class Module:
         return self._source.locate(
             line, offset, placed.end_lineno or line, placed.end_col_offset or offset
         )
+
+    def start(self, node: ast.AST) -> Span:
+        """An empty span, which names a node whatever becomes of its other lines."""
+        placed: ast.expr = node  # type: ignore[assignment]
+        line, offset = placed.lineno, placed.col_offset
+        return self._source.locate(line, offset, line, offset)
+
+    def holds(self, node: ast.AST) -> bool:
+        return self.reads.ignoring(lies_in, node, self.tree)
 
     def has_word_in(self, node: ast.stmt | ast.expr, words: Collection[str]) -> bool:
         """As `has_word`, for the whole lines that a node covers."""

@@ -117,3 +117,14 @@ def inner_parts(node: ast.Module | NestedScope) -> list[ast.AST]:
 def position(node: ast.stmt | ast.expr | ast.arg | ast.alias) -> tuple[int, int]:
     """A key that sorts nodes by where they start."""
     return node.lineno, node.col_offset
+
+
+def lies_in(node: ast.AST, root: ast.AST) -> bool:
+    """Only the parts of `root` that cover the node's first line are searched."""
+    line = getattr(node, "lineno", 0)
+    for outer in (pending := [root]):
+        for part in children(outer):
+            first = (getattr(part, "decorator_list", None) or [part])[0]
+            if getattr(first, "lineno", line) <= line <= getattr(part, "end_lineno", line):
+                pending.append(part)
+    return node in pending

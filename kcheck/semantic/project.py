@@ -74,14 +74,18 @@ class Project:
         """`question(self, *arguments)`, worked out once for all the files of a run."""
         asked = question, arguments, self.roots
         if (known := self._answers.get(asked)) is None:
-            denoted, self.denoted = self.denoted, {}  # What was read for these would be missed.
-            try:
-                known = self._answers[asked] = self._reads.of(question, self, *arguments)
-            finally:
-                self.denoted = denoted
+            known = self._answers[asked] = self.with_reads(question, self, *arguments)
         else:
             self._reads.keys.update(known[1])
         return cast(_Answer, known[0])
+
+    def with_reads(self, work: Callable[..., _Answer], *arguments: object) -> tuple[_Answer, Keys]:
+        """A result, with all that it rests on."""
+        denoted, self.denoted = self.denoted, {}  # What was read for these would be missed.
+        try:
+            return self._reads.of(work, *arguments)
+        finally:
+            self.denoted = denoted
 
     def exists(self, path: str) -> bool:
         """`has_file`, for a file that is about to be read."""

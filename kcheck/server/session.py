@@ -12,14 +12,14 @@ from typing import NamedTuple
 from kcheck.analysis.analyzer import Analyzer
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.registry import PACKAGES
-from kcheck.options import Options
+from kcheck.options import Options, Traced
 from kcheck.reveal.model import Staging
 from kcheck.reveal.survey import survey
 from kcheck.runner.discovery import File
 from kcheck.runner.examine import Examiner
 from kcheck.runner.memory import Collector
 from kcheck.runner.moving import spans_of
-from kcheck.runner.results import Result, Task, refreshed
+from kcheck.runner.results import Result, Task, refreshed, surviving
 from kcheck.runner.run import Request, Run, default_cache_folder
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project, Seen, Symbol
@@ -246,8 +246,14 @@ class _Round(Run):
             self.session.results[task.name] = result
         return result
 
+    def recall_entry_points(self, task: Task) -> tuple[Traced, ...]:
+        if kept := self.session.results.get(task.name):
+            return surviving(kept, task, self.examiner.versions)
+        return super().recall_entry_points(task)
+
     def remember(self, task: Task, result: Result) -> None:
-        self.session.results[task.name] = result
+        if self.with_callers is not None:  # Or half-typed code would displace every entry point.
+            self.session.results[task.name] = result
         super().remember(task, result)
 
 

@@ -66,9 +66,9 @@ def analysed(monkeypatch):
     names = []
     analyse = Analyzer.analyse
 
-    def recording(self, path, options):
+    def recording(self, path, *rest):
         names.append(os.path.basename(path))
-        return analyse(self, path, options)
+        return analyse(self, path, *rest)
 
     def take():
         taken, names[:] = sorted(names), []

@@ -102,8 +102,8 @@ def test_syntax_error_leaves_other_files_checked(project):
 def test_crash_is_reported_and_the_rest_is_checked(project, monkeypatch):
     analyse = Analyzer.analyse
 
-    def failing(self, path, options):
-        return 1 / 0 if path.endswith("a.py") else analyse(self, path, options)
+    def failing(self, path, *rest):
+        return 1 / 0 if path.endswith("a.py") else analyse(self, path, *rest)
 
     project.write({"a.py": CLEAN, "b.py": EARLY_EXIT})
     with monkeypatch.context() as patch:

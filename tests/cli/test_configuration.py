@@ -52,7 +52,7 @@ def test_severity(project, severity, status):
 
 
 def test_note_shows_only_when_selected(project, monkeypatch):
-    def advice(self, path, options):
+    def advice(self, path, *_):
         return Outcome((Diagnostic("early-exit", "note", "advice", Span(path, 1, 1, 1, 2)),))
 
     monkeypatch.setattr(Analyzer, "analyse", advice)

@@ -78,7 +78,7 @@ def test_file_that_changed_meanwhile_is_left_alone(project, monkeypatch):
 
 
 def test_unsafe_fixes_need_the_flag_and_rounds_go_on_until_nothing_changes(project, monkeypatch):
-    def count_down(self, path, options):
+    def count_down(self, path, *_):
         """The last line is a digit, which each fix lowers by one; the last step is unsafe."""
         number = int(sources[self].read(path).lines[1])
         span = Span(path, 2, 1, 2, 2)

@@ -59,7 +59,9 @@ def test_a_range_names_the_releases_that_have_each_fault(body, monkeypatch):
 
     runs = []
     run_driver = analyzer.run_driver
-    monkeypatch.setattr(analyzer, "run_driver", lambda d: runs.append(d.package) or run_driver(d))
+    monkeypatch.setattr(
+        analyzer, "run_driver", lambda d, *rest: runs.append(d.package) or run_driver(d, *rest)
+    )
     found = faults(body, RELEASES)
     assert found.keys() == having.keys()
     for key, releases in having.items():

@@ -423,7 +423,7 @@ def test_an_edit_to_a_caller_does_not_trace_the_kernel_again(check, monkeypatch)
     monkeypatch.setattr(
         Analyzer,
         "analyse",
-        lambda self, path, options: analysed.append(path) or analyse(self, path, options),
+        lambda self, path, *rest: analysed.append(path) or analyse(self, path, *rest),
     )
     assert gravest(check(CALLERS["keywords"].format(False), cache=True)) == "warning"
     assert not any(path.endswith("kernel.py") for path in analysed)

@@ -150,9 +150,9 @@ def _compile(ev: CuteInterpreter, entry: Value, call: Call) -> None:
 
 def _begin_trace(ev: CuteInterpreter, entry: Function, call: Call) -> None:
     """Host code calls a jit function. It also gets a run of its own, with unknown arguments."""
-    ev.dsl.entry_points.add(entry.node)
+    ev.dsl.entry_points[entry.node] = entry.module
     if ev.dsl.next_frontend:
-        ev.dsl.next_frontend_entries.add(entry.node)
+        ev.dsl.next_frontend_entries[entry.node] = entry.module
     tells_more = ev.concrete or _converts_python_number(ev, entry, call)
     entered, ev.entered = ev.entered, set()
     ev.phase = Phase.ENTERING

@@ -1,9 +1,11 @@
 """The runs that cover a module's CuTe code: from host code, from each entry point, and alone."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+
+from typing_extensions import Self
 
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import boundaries, numeric, postponed, staging, tensors
@@ -18,8 +20,9 @@ from kcheck.dialects.cute.rules import CHECKS
 from kcheck.dialects.cute.rules.registry import holds_for_all_callers
 from kcheck.dialects.cute.semantics import CuteSemantics
 from kcheck.dialects.cute.state import ROLES, USER_OP, CuteInterpreter, CuteState, Role
-from kcheck.dialects.driver import Compound, Driver, Treatment
+from kcheck.dialects.driver import Compound, Driver, Entry, Treatment
 from kcheck.dialects.release import Release
+from kcheck.dialects.trail import Met
 from kcheck.engine import stdlib
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function, MethodKind, Scope
@@ -30,7 +33,7 @@ from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Phase
 from kcheck.engine.values import RUNTIME, Staged, Value
 from kcheck.logic.bdd import TRUE
-from kcheck.options import Options
+from kcheck.options import Footprint, Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
@@ -58,8 +61,12 @@ class CuteDriver(Driver[CuteState]):
             Interpreter(project, module, state, stdlib.MODELS, options.limits), release
         )
         self.ev.semantics = semantics(self.ev)
+        self._made_from = project, module, options, version, semantics
 
-    def trace_all(self) -> None:
+    def twin(self) -> Self:
+        return type(self)(*self._made_from)
+
+    def entries(self) -> Iterator[Entry]:
         ev = self.ev
         self.staged = [
             definition
@@ -67,14 +74,44 @@ class CuteDriver(Driver[CuteState]):
             if definition.node.decorator_list
             and any(map(ev.dsl.role_of, self.decorators(definition)))
         ]
-        self.run_factories()
+        for definition in self._factories():
+            yield Entry(definition, CuteDriver.run_plain)
         for definition in self._host_functions():
-            self.attempt(definition, partial(self._run_host, definition))
+            yield Entry(definition, CuteDriver._run_host, self._sized)
         for definition in self.callers_first():
-            self.attempt(definition, partial(self._trace, definition))
+            yield Entry(
+                definition, CuteDriver._trace, (*self._how_called(definition), *self._sized)
+            )
         for definition in self.definitions if self.uses_dsl else ():
-            if definition.node not in ev.ran and self._is_for_traces(definition):
-                self.attempt(definition, partial(self._trace_helper, definition))
+            if not self.trail.has(Met.RAN, definition.node) and self._is_for_traces(definition):
+                yield Entry(
+                    definition,
+                    CuteDriver._trace_helper,
+                    (self._selects_next_frontend, *self._sized),
+                )
+
+    def host_checks(self) -> Iterator[Entry]:
+        for definition in caches.candidates(self.module, self.definitions, self._compiling):
+            yield Entry(definition, CuteDriver._check_caches)
+
+    def footprints(self) -> Iterator[Footprint]:
+        yield from super().footprints()
+        dsl = self.ev.dsl
+        for kind, nodes in [
+            (Met.COMPILED, dsl.entry_points),
+            (Met.COMPILED_OTHERWISE, dsl.next_frontend_entries),
+            (Met.UNSETTLED_TEST, dsl.unsettled_tests),
+        ]:
+            yield from (kind.at(module, node) for node, module in nodes.items())
+        for name, kernel in dsl.given_sizes.items():
+            yield from [Met.SIZED.at(kernel.module, kernel.node, name)] if kernel else ()
+
+    @property
+    def _sized(self) -> tuple[str, ...]:
+        return tuple(self.trail.names(Met.SIZED))
+
+    def _take_as_sized(self, kernels: tuple[str, ...]) -> None:
+        self.ev.dsl.given_sizes = dict.fromkeys(kernels) | self.ev.dsl.given_sizes
 
     def check_untraced(self) -> None:
         for definition in self.staged:
@@ -90,11 +127,16 @@ class CuteDriver(Driver[CuteState]):
         for definition in self.staged:
             if self._has_evaluated_strings(definition):
                 self.attempt(definition, partial(self._within, definition, postponed.check_names))
-        compiling = compiles.candidates(self.ev.project, module, self.definitions)
-        for definition in compiling:
-            self.attempt(definition, partial(self._within, definition, compiles.check))
-        for definition in caches.candidates(module, self.definitions, compiling):
-            self.attempt(definition, partial(self._within, definition, caches.check))
+        check = partial(compiles.check, trail=self.trail)
+        for definition in self._compiling:
+            self.attempt(definition, partial(self._within, definition, check))
+
+    @cached_property
+    def _compiling(self) -> list[Definition]:
+        return compiles.candidates(self.ev.project, self.module, self.definitions)
+
+    def _check_caches(self, definition: Definition) -> None:
+        self._within(definition, caches.check)
 
     def check_calls(self) -> None:
         super().check_calls()
@@ -107,7 +149,7 @@ class CuteDriver(Driver[CuteState]):
 
     def revised(self, diagnostic: Diagnostic, version: str) -> Diagnostic:
         if diagnostic.fix and not holds_for_all_callers(
-            diagnostic.fix, self.ev.dsl.unsettled_tests
+            diagnostic.fix, self.trail.places(Met.UNSETTLED_TEST)
         ):
             diagnostic = replace(diagnostic, fix=None)
         if (
@@ -132,7 +174,7 @@ class CuteDriver(Driver[CuteState]):
             return False
         if any(parent.node in definition.parents for parent in self.staged):
             return False
-        return node in ev.dsl.entry_points or Role.KERNEL in map(
+        return self.trail.has(Met.COMPILED, node) or Role.KERNEL in map(
             ev.dsl.role_of, self.decorators(definition)
         )
 
@@ -146,6 +188,16 @@ class CuteDriver(Driver[CuteState]):
     def _selects_next_frontend(self) -> bool:
         is_off = self.release.overrides.get("next-frontend") is False
         return not is_off and selects_next_frontend(self.module.source)
+
+    def _factories(self) -> list[Definition]:
+        """The plain functions that define DSL functions, and so give those their closures."""
+        staged = {definition.node for definition in self.staged}
+        wanted = {parent for definition in self.staged for parent in definition.parents}
+        return [
+            d
+            for d in self.definitions
+            if d.node in wanted and staged.isdisjoint((d.node, *d.parents))
+        ]
 
     def _host_functions(self) -> list[Definition]:
         """Plain functions that compile or call what is traced, and the module's own statements."""
@@ -165,30 +217,47 @@ class CuteDriver(Driver[CuteState]):
                 found.append(top_level)
         return found
 
-    def _run_host(self, definition: Definition) -> None:
+    def _run_host(self, definition: Definition, *sized: str) -> None:
         ev = self.ev
+        self._take_as_sized(sized)
         if not syntax.parameters(definition.node) and not definition.parents:
             ev.phase, ev.callers = Phase.HOST, Callers.NEEDS_NONE
         self.run_plain(definition)
 
-    def _trace(self, definition: Definition) -> None:
-        ev = self.ev
-        function = self.value_of(definition)
-        is_compiled = definition.node in ev.dsl.entry_points
-        ev.phase = Phase.ENTERING if is_compiled else Phase.TRACE
+    def _how_called(self, definition: Definition) -> tuple[bool, bool, bool]:
+        """The arguments of `_trace`."""
+        trail, node = self.trail, definition.node
+        is_compiled = trail.has(Met.COMPILED, node)
         # Where the call that compiles it was not seen, it may be one that selects that frontend.
-        ev.dsl.next_frontend = definition.node in ev.dsl.next_frontend_entries or (
+        next_frontend = trail.has(Met.COMPILED_OTHERWISE, node) or (
             not is_compiled and self._selects_next_frontend
         )
+        is_passed_over = any(
+            node.name in syntax.mentions(self.module, other.node)
+            and trail.has(Met.ENTERED, other.node)
+            for other in self.staged
+        )
+        return is_compiled, next_frontend, is_passed_over
+
+    def _trace(
+        self,
+        definition: Definition,
+        is_compiled: bool,
+        next_frontend: bool,
+        is_passed_over: bool,
+        *sized: str,
+    ) -> None:
+        """It `is_passed_over` if a trace has entered a function that mentions it."""
+        ev = self.ev
+        function = self.value_of(definition)
+        ev.phase = Phase.ENTERING if is_compiled else Phase.TRACE
+        ev.dsl.next_frontend = next_frontend
+        self._take_as_sized(sized)
         launches = "launch" in syntax.attributes(self.module, definition.node)
         helper = function.role is Role.JIT and not (
             is_compiled or launches or function.name == "__call__"
         )
-        if helper and any(
-            function.name in syntax.mentions(self.module, other.node)
-            for other in self.staged
-            if other.node in ev.entered
-        ):
+        if helper and is_passed_over:
             ev.callers = Callers.NEVER_REACH_IT
         call = self.unseen_call(function, helper=helper)
         if function.role is Role.JIT and launches and not is_compiled:
@@ -209,10 +278,11 @@ class CuteDriver(Driver[CuteState]):
             declaration(ev, a, Scope(self.module)).name in _TRACED_TYPES for a in annotations
         )
 
-    def _trace_helper(self, definition: Definition) -> None:
+    def _trace_helper(self, definition: Definition, next_frontend: bool, *sized: str) -> None:
         """No run of this module has called it, so the callers are elsewhere if there are any."""
         ev, function = self.ev, self.value_of(definition)
-        ev.phase, ev.dsl.next_frontend = Phase.TRACE, self._selects_next_frontend
+        ev.phase, ev.dsl.next_frontend = Phase.TRACE, next_frontend
+        self._take_as_sized(sized)
         self.run_body(function, self.unseen_call(function, helper=True))
 
     def _check_decorators(self, definition: Definition) -> None:

@@ -11,7 +11,7 @@ from kcheck.dialects.cute.facts import KernelCall, Kind, Uncarried
 from kcheck.dialects.cute.rewriter.plans import Needs, Plan
 from kcheck.dialects.release import Release
 from kcheck.engine.arguments import Call
-from kcheck.engine.closures import Field, Frame
+from kcheck.engine.closures import Field, Frame, Function
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.regions import Region
 from kcheck.engine.types import Tensor
@@ -78,9 +78,12 @@ class CuteState:
         """The latest value of the test of each plain `if`."""
         self.unsettled_tests: dict[ast.AST, Module] = {}
         """The tests that some trace did not find static."""
-        self.entry_points: set[ast.AST] = set()
+        self.entry_points: dict[ast.AST, Module] = {}
         """The jit functions that host code was seen to call or compile."""
-        self.next_frontend_entries: set[ast.AST] = set()
+        self.next_frontend_entries: dict[ast.AST, Module] = {}
+        self.given_sizes: dict[str, Function | None] = {}
+        """By path and name, the kernels that a caller with arguments of its own has reached. None
+        if that was in another interpreter."""
         self.properties: dict[tuple[Value, str], Value] = {}
         """The properties of the library's objects that have been read."""
         self.advanced_in: dict[Mutable, Region | None] = {}

@@ -1,16 +1,19 @@
 """The runs that cover a module's TileLang code: factories, kernels, callers, and lone macros."""
 
 import ast
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
-from kcheck.dialects.driver import Compound, Driver, Treatment
+from typing_extensions import Self
+
+from kcheck.dialects.driver import Compound, Driver, Entry, Treatment
 from kcheck.dialects.release import Release
-from kcheck.dialects.tilelang import compiled, functions, staging, tracing
+from kcheck.dialects.tilelang import compiled, functions, hardware, staging, tracing
 from kcheck.dialects.tilelang.capabilities import CAPABILITIES
 from kcheck.dialects.tilelang.rules import CHECKS
 from kcheck.dialects.tilelang.semantics import TileSemantics
 from kcheck.dialects.tilelang.state import Role, TileInterpreter, TileState
+from kcheck.dialects.trail import Met
 from kcheck.engine import stdlib
 from kcheck.engine.arguments import Call
 from kcheck.engine.closures import Function
@@ -21,7 +24,7 @@ from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
 from kcheck.host.callees import Callees
 from kcheck.host.signatures import Signature
-from kcheck.options import Options
+from kcheck.options import Footprint, Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
@@ -42,11 +45,26 @@ class TileDriver(Driver[TileState]):
         semantics: Callable[[TileInterpreter], TileSemantics] = TileSemantics,
     ) -> None:
         release = Release("tilelang", version, CAPABILITIES, dict(options.capabilities))
-        state = TileState(release, is_assumed, options.architecture)
+        stated = cache(partial(hardware.stated_in, module))
+        state = TileState(release, is_assumed, options.architecture, stated)
         super().__init__(
             Interpreter(project, module, state, stdlib.MODELS, options.limits), release
         )
         self.ev.semantics = semantics(self.ev)
+        self._made_from = project, module, options, version, is_assumed, semantics
+        self._started: set[ast.AST] = set()
+
+    def twin(self) -> Self:
+        twin = type(self)(*self._made_from)
+        twin.ev.dsl.hardware = self.ev.dsl.hardware
+        return twin
+
+    def premises(self) -> str:
+        return repr(self.ev.dsl.hardware())
+
+    def footprints(self) -> Iterator[Footprint]:
+        yield from super().footprints()
+        yield from (Met.COVERED.at(self.module, node) for node in self._started)
 
     def treatment(
         self, node: Compound, region: Region | None, test: Value | None
@@ -67,8 +85,8 @@ class TileDriver(Driver[TileState]):
     def compiled_by(self, factory: Function, callees: Callees) -> tuple[Function, Signature] | None:
         return compiled.made_by(factory, callees)
 
-    def trace_all(self) -> None:
-        ev = self.ev
+    def entries(self) -> Iterator[Entry]:
+        trail = self.trail
         self.staged = [
             definition
             for definition in self.definitions
@@ -78,20 +96,20 @@ class TileDriver(Driver[TileState]):
         if not self.staged:
             return
         self._factories = {parent for staged in self.staged for parent in staged.parents}
-        self._started: set[ast.AST] = set()
         for definition in self.definitions:
-            if definition.node in self._factories and definition.node not in self._started:
-                self.attempt(definition, partial(self._run_factory, definition))
+            if definition.node in self._factories and not trail.has(Met.COVERED, definition.node):
+                within = tuple(d for d in self.staged if definition.node in d.parents)
+                yield Entry(definition, TileDriver._run_factory, within)
         for definition in self.staged:
-            if definition.node not in ev.entered and definition.node not in self._started:
-                self.attempt(definition, partial(self._run_kernel, definition))
+            if not any(trail.has(kind, definition.node) for kind in (Met.ENTERED, Met.COVERED)):
+                yield Entry(definition, TileDriver._run_kernel)
         for definition in self._callers():
-            self.attempt(definition, partial(self._run_caller, definition))
+            yield Entry(definition, TileDriver._run_caller)
         for definition in self.callers_first():
-            self.attempt(definition, partial(self._run_macro, definition))
+            yield Entry(definition, TileDriver._run_macro)
 
-    def _run_factory(self, definition: Definition) -> None:
-        """Those within it follow at once, while what it has asserted is still known."""
+    def _run_factory(self, definition: Definition, *staged: Definition) -> None:
+        """The `staged` functions within it follow at once, while its assertions are known."""
         ev = self.ev
         self._started.add(definition.node)
         function = self.value_of(definition)
@@ -99,13 +117,15 @@ class TileDriver(Driver[TileState]):
             return self._run_kernel(definition)
         ev.steps = 0
         self.run_body(function, self.unseen_call(function))
-        for inner in self.definitions:
-            if inner.parents[-1:] == (definition.node,) and inner.node in ev.defined:
-                if inner.node in self._factories:
-                    if inner.node not in ev.ran:
-                        self._run_factory(inner)
-                    self._started.add(inner.node)
-                elif inner in self.staged and inner.node not in ev.entered:
+        factories = {parent for one in staged for parent in one.parents}
+        for node in self.module.binder.table(definition.node).nested:
+            if type(node) is ast.FunctionDef and node in ev.defined:
+                inner = Definition(node, (*definition.parents, definition.node))
+                if node in factories:
+                    if node not in ev.ran:
+                        self._run_factory(inner, *staged)
+                    self._started.add(node)
+                elif inner in staged and node not in ev.entered:
                     self._run_kernel(inner)
         return None
 

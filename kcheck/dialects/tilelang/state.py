@@ -1,12 +1,14 @@
 """What the TileLang dialect keeps beside the interpreter's own state."""
 
 import ast
+from collections.abc import Callable
 from enum import auto
 
 from kcheck.api.table import table
 from kcheck.device.recorder import Recorder
 from kcheck.dialects.release import Release
 from kcheck.dialects.tilelang import capabilities
+from kcheck.dialects.tilelang.hardware import Hardware
 from kcheck.dialects.tilelang.program import Block, Statement
 from kcheck.dialects.tilelang.values import Buffer, Memory
 from kcheck.engine.closures import Frame
@@ -30,8 +32,15 @@ class Role(Tag):
 class TileState:
     recorder: Recorder
 
-    def __init__(self, release: Release, is_assumed: bool, architecture: str | None) -> None:
+    def __init__(
+        self,
+        release: Release,
+        is_assumed: bool,
+        architecture: str | None,
+        hardware: Callable[[], Hardware],
+    ) -> None:
         self.release = release
+        self.hardware = hardware
         self.architecture = architecture
         self.is_assumed = is_assumed
         """No release was named, so the silent faults of older ones matter too."""

@@ -1,13 +1,17 @@
 """The runs that cover a module's Triton code: from the host where it launches, and else alone."""
 
 import ast
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 
+from typing_extensions import Self
+
 from kcheck.diagnostics.model import Diagnostic
-from kcheck.dialects.driver import Compound, Driver, Treatment
+from kcheck.dialects.driver import Compound, Driver, Entry, Treatment
 from kcheck.dialects.release import Release
+from kcheck.dialects.trail import Met
 from kcheck.dialects.triton import decorators, forks, staging
 from kcheck.dialects.triton.capabilities import CAPABILITIES
 from kcheck.dialects.triton.frontend import functions
@@ -27,7 +31,7 @@ from kcheck.engine.regions import Region
 from kcheck.engine.state import Callers, Phase
 from kcheck.engine.values import STATIC, UNKNOWN, Namespace, Sym, Value
 from kcheck.logic.bdd import TRUE
-from kcheck.options import Options
+from kcheck.options import Footprint, Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
@@ -51,6 +55,11 @@ class TritonDriver(Driver[TritonState]):
             Interpreter(project, module, state, stdlib.MODELS, options.limits), release
         )
         self.ev.semantics = TritonSemantics(self.ev)
+        self._made_from = project, module, options, version, is_assumed
+        self._covered: set[ast.AST] = set()
+
+    def twin(self) -> Self:
+        return type(self)(*self._made_from)
 
     def treatment(
         self, node: Compound, region: Region | None, test: Value | None
@@ -60,8 +69,13 @@ class TritonDriver(Driver[TritonState]):
     def type_name(self, value: Value) -> str | None:
         return staging.type_name(value)
 
-    def dead_arms(self) -> list[list[ast.stmt]]:
-        return [block for block, is_taken in self.ev.dsl.arms.values() if not is_taken]
+    def footprints(self) -> Iterator[Footprint]:
+        yield from super().footprints()
+        yield from (Met.COVERED.at(self.module, node) for node in self._covered)
+        for block, is_taken in self.ev.dsl.arms.values():
+            first, last = self.module.span(block[0]), self.module.span(block[-1])
+            whole = first._replace(end_line=last.end_line, end_column=last.end_column)
+            yield Footprint((Met.TAKEN_ARM if is_taken else Met.SKIPPED_ARM).value, whole)
 
     def revised(self, diagnostic: Diagnostic, version: str) -> Diagnostic:
         if diagnostic.severity == "note":
@@ -87,7 +101,7 @@ class TritonDriver(Driver[TritonState]):
                 found.add(definition.name)
         return found
 
-    def trace_all(self) -> None:
+    def entries(self) -> Iterator[Entry]:
         wrapped = self._wrapped_by_calls()
         self.staged = [
             definition
@@ -97,9 +111,9 @@ class TritonDriver(Driver[TritonState]):
         ]
         if not self.staged and "triton" not in self.module.source.text:
             return
-        self._run_hosts()
+        yield from self._host_entries()
         for definition in self.callers_first():
-            self.attempt(definition, partial(self._run_alone, definition))
+            yield Entry(definition, TritonDriver._run_alone)
 
     def _wrapped_by_calls(self) -> set[ast.AST]:
         """The functions that are given to `triton.jit`, as in `kernel = triton.jit(kernel)`."""
@@ -116,17 +130,14 @@ class TritonDriver(Driver[TritonState]):
                         found.update(bound.node for bound in scope.lookup(call.args[0].id))
         return found
 
-    def _run_hosts(self) -> None:
+    def _host_entries(self) -> Iterator[Entry]:
         """Callers come first. A function that only constants have reached is run again without."""
-        ev, hosts = self.ev, self._hosts()
+        hosts = self._hosts()
         wanted = {definition.node.name for definition in (*hosts, *self.staged)}
         scripts = [script([s]) for s in self.module.tree.body if _calls_any(s, wanted)]
-        covered: set[ast.AST] = set()
         for definition in (*hosts, *scripts):
-            if definition.node not in covered:
-                ev.ran = set()
-                self.attempt(definition, partial(self._run_host, definition))
-                covered |= set() if ev.concrete else ev.ran
+            if not self.trail.has(Met.COVERED, definition.node):
+                yield Entry(definition, TritonDriver._run_host)
 
     def _hosts(self) -> list[Definition]:
         """The plain functions that define or use a kernel, after those that lead to them."""
@@ -174,7 +185,13 @@ class TritonDriver(Driver[TritonState]):
         for name, default in function.outline.defaults.items():
             if type(default) is ast.Constant and type(default.value) is int and default.value == 1:
                 ev.dsl.one_by_default.add(given[name])
-        self.run_body(function, call)
+        earlier, ev.ran = ev.ran, {}
+        try:
+            self.run_body(function, call)
+        finally:
+            own = [node for node, module in ev.ran.items() if module is self.module]
+            self._covered.update(() if ev.concrete else own)
+            ev.ran |= earlier
 
     def _run_alone(self, definition: Definition) -> None:
         ev, function = self.ev, self.value_of(definition)

@@ -361,7 +361,7 @@ def run_function(
     frame.depth = caller.depth + 1
     frame.epoch = ev.epoch
     ev.epoch += 1
-    ev.ran.add(node)
+    ev.ran[node] = frame.module
     ev.bodies_run += 1
     ev.semantics.enter(frame, call)
     for listener in ev.listeners:

@@ -96,7 +96,7 @@ class Interpreter(Generic[_State]):
         self.globals = defaultdict[Module, dict[str, Value]](dict)
         self.entered: set[ast.AST] = set()
         """The functions whose bodies were run while tracing."""
-        self.ran: set[ast.AST] = set()
+        self.ran: dict[ast.AST, Module] = {}
         """Those that were run at all."""
         self.defined: dict[ast.AST, Value] = {}
         """The latest value of each `def` or `class` that ran inside a function."""

@@ -183,12 +183,12 @@ def construct_unseen(ev: Interpreter, instance: Instance) -> None:
     if not ev.semantics.runs_unseen_constructors:
         return
     assigned_already, instance.fields = instance.fields, {}
-    ran, ev.ran = ev.ran, set()
+    ran, ev.ran = ev.ran, {}
     with ev.before_trace(Scope(constructor.module)):
         call = calls.unknown_arguments(ev, constructor, [instance], symbol)
         nullness.note_defaults(ev, constructor, call)
         calls.invoke(ev, constructor, call)
-    constructors, ev.ran = ev.ran, ran
+    constructors, ev.ran = set(ev.ran), ran
     later = cls.set_by_methods(other_than=constructors)
     for name, value in list(instance.fields.items()):
         if name in later or type(value) is NoneValue:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
-from kcheck.analysis.run import Collector, gravest
+from kcheck.analysis.collector import Collector
+from kcheck.analysis.run import gravest, reports
 from kcheck.diagnostics.model import Diagnostic
 from kcheck.dialects.cute import boundaries
 from kcheck.dialects.cute.driver import CuteDriver
@@ -145,8 +146,10 @@ def _check(
         collector.collect()
     finally:
         sys.setrecursionlimit(limit)
-    [(_, reports)] = collector.reports()
-    found = map(gravest, reports.values())
+    traced = collector.take()
+    driver.trail.extend(traced.footprints)
+    [(_, of_causes)] = reports(driver, traced.releases, traced.found)
+    found = map(gravest, of_causes.values())
     return sorted(found, key=lambda d: (d.path, d.line, d.column, d.rule))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from kcheck.dialects.cute import api
 from kcheck.dialects.cute.caching.dependencies import Dependencies, name_of, names_in
 from kcheck.dialects.cute.state import CuteInterpreter, Role
+from kcheck.dialects.trail import Met, Trail
 from kcheck.engine.closures import Class, Function, Scope
 from kcheck.engine.entries import Definition
 from kcheck.engine.facts import Fact
@@ -48,14 +49,14 @@ def scope_of(module: Module, definition: Definition) -> scopes.Scope:
     return scopes.Scope.of(module, (*definition.parents, definition.node))
 
 
-def check(ev: CuteInterpreter, definition: Definition) -> None:
+def check(ev: CuteInterpreter, definition: Definition, trail: Trail) -> None:
     """Find the undecorated functions that are compiled, unless a run has met them already."""
     whole = Dependencies(Resolver(ev.project), scope_of(ev.module, definition))
     for call in _compiles_in(whole.resolver, whole.scope):
         flow = whole.at(whole.statement_of(call))
         for given, *_ in argument_lists(flow, call.args):
             for entry in () if _may_be_wrapped(flow, given) else callables(ev, flow, given):
-                if _is_plain(entry) and entry.node not in ev.ran:
+                if _is_plain(entry) and not trail.has(Met.RAN, entry.node, entry.module):
                     ev.record(PlainEntry(call, entry))
 
 

@@ -50,8 +50,6 @@ class Emitter(Listener):
         """The functions seen to call code that is not followed, with whether that may await."""
         self._for_effect: set[ast.AST] = set()
         """The calls that are statements of their own."""
-        self._given_sizes: set[ast.AST] = set()
-        """The kernels that a caller with arguments of its own has reached."""
         self.begin()
 
     def begin(self) -> None:
@@ -90,8 +88,9 @@ class Emitter(Listener):
         function = frame.function
         if function and function.role is Role.KERNEL:
             kernel = self.recorder.begin_kernel()
-            kernel.sizes_are_open = self.ev.concrete or function.node not in self._given_sizes
-            self._given_sizes.update([function.node] if self.ev.concrete else ())
+            own, sized = f"{frame.module.path} {frame.qualified_name}", self.ev.dsl.given_sizes
+            kernel.sizes_are_open = self.ev.concrete or own not in sized
+            sized.update({own: function} if self.ev.concrete else {})
             for name, value in frame.env.items():
                 if tensors.is_tensor(value):
                     self.memory.views.add_root(value)

@@ -2,7 +2,7 @@
 
 import ast
 
-from kcheck.diagnostics.model import Edit, Fix
+from kcheck.diagnostics.model import Edit, Fix, Span
 from kcheck.dialects.cute.facts import Kind, Uncarried
 from kcheck.dialects.cute.rewriter.plans import is_const_expr
 from kcheck.engine.regions import Region, RegionKind
@@ -48,13 +48,11 @@ def wrap_test(module: Module, node: ast.AST, test: Value | None) -> Fix | None:
     return Fix("wrap the test in `const_expr`", (edit,))
 
 
-def holds_for_all_callers(fix: Fix, unsettled_tests: dict[ast.AST, Module]) -> bool:
+def holds_for_all_callers(fix: Fix, unsettled_tests: set[Span]) -> bool:
     """A test that is static in the trace with the fault may be a runtime one in another."""
-    return not any(
-        edit.span == module.span(test)
-        for edit in fix.edits
-        if edit.code == _WRAPPED
-        for test, module in unsettled_tests.items()
+    wrapped = (edit.span for edit in fix.edits if edit.code == _WRAPPED)
+    return unsettled_tests.isdisjoint(
+        span._replace(end_line=span.line, end_column=span.column) for span in wrapped
     )
 
 

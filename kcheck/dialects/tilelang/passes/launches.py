@@ -1,6 +1,5 @@
 """Holds each `T.Kernel` to the GPU's limits, and each `T.Pipelined` to the order that it needs."""
 
-import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,8 +15,6 @@ from kcheck.dialects.tilelang.state import TileInterpreter, report
 from kcheck.dialects.tilelang.values import GLOBAL, SHARED, Buffer, Memory, memory_of, number
 from kcheck.engine.facts import Fact
 from kcheck.engine.values import Seq, Value
-from kcheck.semantic import syntax
-from kcheck.semantic.modules import Module
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +40,7 @@ def check(ev: TileInterpreter, statements: Sequence[Statement]) -> None:
 
 
 def _architecture(ev: TileInterpreter) -> str | None:
-    return _named_target(ev.module, ev.module.tree) or ev.dsl.architecture
-
-
-@syntax.remembered
-def _named_target(module: Module, tree: ast.Module) -> str | None:
-    """The architecture that all the targets in a module name."""
-    targets: list[ast.expr] = []
-    for node in ast.walk(tree):
-        if type(node) is ast.Call:
-            targets += node.args if syntax.last_name(node.func) == "Target" else ()
-            targets += (keyword.value for keyword in node.keywords if keyword.arg == "target")
-    parts = (part for target in targets for part in ast.walk(target))
-    return architectures.named_in(" ".join(str(p.value) for p in parts if type(p) is ast.Constant))
+    return ev.dsl.hardware().architecture or ev.dsl.architecture
 
 
 def _extents(given: Value | None) -> list[Value]:

@@ -349,7 +349,8 @@ def is_switched_off(function: Function) -> bool:
 def _switches(module: Module, tree: ast.Module) -> list[ast.stmt | None]:
     """For each place that sets the option to False, the kernel or factory that holds it."""
     found: list[ast.stmt | None] = []
-    for top in tree.body if KEEP_BINDS in module.source.text.lower() else ():
+    is_named = module.has_word(KEEP_BINDS) or module.has_word(KEEP_BINDS.upper())
+    for top in tree.body if is_named else ():
         for node in ast.walk(top):
             pairs: list[tuple[ast.expr | None, ast.expr]] = []
             if type(node) is ast.Dict:

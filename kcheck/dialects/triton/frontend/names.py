@@ -81,7 +81,7 @@ def _allows_globals(ev: TritonInterpreter) -> bool:
 
 @syntax.remembered
 def _sets_switch(module: Module, tree: ast.Module) -> bool:
-    if _SWITCH not in module.source.text:
+    if not module.has_word(_SWITCH):
         return False
     return any(type(node) is ast.Constant and node.value == _SWITCH for node in ast.walk(tree))
 

@@ -66,4 +66,4 @@ def shown(detail: object) -> str:
 
 def source_of(module: Module, node: ast.AST) -> str:
     """An expression as it is written, for a fix."""
-    return ast.get_source_segment(module.source.text, node) or ast.unparse(node)
+    return ast.get_source_segment(module.unrecorded_source.text, node) or ast.unparse(node)
