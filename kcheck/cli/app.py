@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from kcheck.cli import unconverted
 from kcheck.cli.check import check
 from kcheck.cli.compile import compile_entry
 from kcheck.cli.explain import explain
@@ -16,6 +17,7 @@ from kcheck.cli.server import server
 from kcheck.version import __version__
 
 app = typer.Typer(
+    cls=unconverted.Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -42,7 +44,7 @@ def _root(
     """A linter and source-integrity guard for CuTe DSL, TileLang and Triton kernels."""
 
 
-app.command("check")(check)
+app.command("check", cls=unconverted.Command)(check)
 app.command("explain")(explain)
 app.command("reveal")(reveal)
 app.command("server")(server)

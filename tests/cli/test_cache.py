@@ -182,5 +182,5 @@ def test_warm_run_imports_nothing_heavy(project):
     assert "early-exit" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "kcheck.runner.cache" in imported
-    heavy = {"kcheck.analysis.analyzer", "kcheck.catalog", "rich", "libcst", "yaml"}
+    heavy = {"kcheck.analysis.analyzer", "kcheck.catalog", "rich", "libcst", "yaml", "pydantic"}
     assert not imported & {*heavy, "multiprocessing"}
