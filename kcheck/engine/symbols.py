@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Hashable, Iterable
+from itertools import islice
 
 from kcheck.engine.closures import Instance, Member
 from kcheck.engine.values import (
@@ -32,6 +33,9 @@ class Symbols:
         self.logic = logic
         self.atoms = Atoms[Sym](logic)
         self.terms: dict[Hashable, Sym] = {}
+        self._recipes: dict[Sym, Hashable] = {}
+        self._indexed = 0
+        """How many of the terms those cover."""
         self._constants: dict[tuple[type, object], Const] = {}
         self._flags: dict[tuple[Cond, Stage], Sym] = {}
         self._next_source = FIRST_INPUT
@@ -89,6 +93,14 @@ class Symbols:
                 found.kind = kind
                 found.nullable = False
         return found
+
+    def recipe(self, value: Sym) -> Hashable:
+        """The operator and operands of a term; the owner and name of an attribute."""
+        if fresh := len(self.terms) - self._indexed:
+            newest = [*islice(reversed(self.terms.items()), fresh)]
+            self._recipes.update((made, key) for key, made in reversed(newest))
+            self._indexed += fresh
+        return self._recipes.get(value)
 
     def symbol(self, value: Value, node: str | ast.AST) -> Sym:
         """A `Sym` that stands for any value."""

@@ -25,13 +25,14 @@ class Logic:
         self.support: list[int] = [0, 0]
         """For each condition, a bit for each variable that it depends on."""
         self._unique: dict[tuple[int, Cond, Cond], Cond] = {}
-        self._conjunctions: dict[int, Cond] = {}
+        self._results: dict[int | tuple[Cond, Cond, Cond], Cond] = {}
+        """Of `both` and `choose`. Each counts as a step."""
         self._simplified: dict[int, Cond] = {}
         self._limit = _MAX_STEPS
 
     def renew(self, allowance: int = _MAX_STEPS) -> None:
         """Allow so many more steps, after which operations raise `Exhausted`."""
-        self._limit = len(self._conjunctions) + allowance
+        self._limit = len(self._results) + allowance
 
     def variable(self, index: int) -> Cond:
         return self._node(index, FALSE, TRUE)
@@ -65,7 +66,7 @@ class Logic:
             return b if a else FALSE
         if a | 1 == b | 1:
             return a if a == b else FALSE
-        known, key = self._conjunctions, b * b + a  # one integer for each pair
+        known, key = self._results, b * b + a  # one integer for each pair
         found = known.get(key)
         if found is None:
             if len(known) > self._limit:
@@ -91,6 +92,30 @@ class Logic:
 
     def without(self, a: Cond, b: Cond) -> Cond:
         return self.both(a, b ^ 1)
+
+    def choose(self, test: Cond, if_true: Cond, if_false: Cond) -> Cond:
+        """In one pass, which makes no node that the result lacks."""
+        if test <= TRUE or if_true == if_false:
+            return if_true if test else if_false
+        if if_true <= TRUE:
+            return self.either(test, if_false) if if_true else self.both(test ^ 1, if_false)
+        if if_false <= TRUE:
+            return self.either(test ^ 1, if_true) if if_false else self.both(test, if_true)
+        known, key = self._results, (test, if_true, if_false)
+        found = known.get(key)
+        if found is None:
+            if len(known) > self._limit:
+                raise Exhausted
+            (i, a, b), (j, c, d), (k, e, f) = self.top(test), self.top(if_true), self.top(if_false)
+            index = max(i, j, k)
+            if i < index:
+                a = b = test
+            if j < index:
+                c = d = if_true
+            if k < index:
+                e = f = if_false
+            found = known[key] = self._node(index, self.choose(a, c, e), self.choose(b, d, f))
+        return found
 
     def implies(self, a: Cond, b: Cond) -> bool:
         return self.both(a, b) == a

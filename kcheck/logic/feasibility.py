@@ -105,9 +105,7 @@ class Judge(Generic[_Subject]):
             test, definition = logic.variable(index), self.atoms[index].subject.definition
             if definition is not None and self.atoms.abbreviations >> index & 1:
                 test = self._expand(definition)
-            self._expansions[cond] = logic.either(
-                logic.both(test, self._expand(high)), logic.without(self._expand(low), test)
-            )
+            self._expansions[cond] = logic.choose(test, self._expand(high), self._expand(low))
         return self._expansions[cond]
 
     @cached_property
@@ -249,10 +247,10 @@ class Judge(Generic[_Subject]):
         possible = plausible = assumed
         for atoms in by_subject.values():
             if len(atoms) > 1:
-                likely, unlikely = _candidates(self._plain(atoms))
-                settings = self._settings(atoms, likely)
+                likely, unlikely = _candidates(plain := self._plain(atoms))
+                settings = self._settings(atoms, plain, likely)
                 plausible = logic.both(plausible, settings)
-                settings = logic.either(settings, self._settings(atoms, unlikely))
+                settings = logic.either(settings, self._settings(atoms, plain, unlikely))
                 possible = logic.both(possible, settings)
         return possible, plausible
 
@@ -260,9 +258,10 @@ class Judge(Generic[_Subject]):
         known = self.atoms.numbers
         return [replace(a, operand=known[a.operand]) if a.operand in known else a for a in atoms]
 
-    def _settings(self, atoms: list[Atom[_Subject]], candidates: list[object]) -> Cond:
-        logic = self._logic
-        found, plain = FALSE, self._plain(atoms)
+    def _settings(
+        self, atoms: list[Atom[_Subject]], plain: list[Atom[_Subject]], candidates: list[object]
+    ) -> Cond:
+        logic, found = self._logic, FALSE
         for outcomes in dict.fromkeys(tuple(_holds(a, c) for a in plain) for c in candidates):
             setting = TRUE
             for atom, outcome in zip(atoms, outcomes, strict=True):

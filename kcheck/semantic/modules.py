@@ -4,6 +4,7 @@ import ast
 import os
 from collections.abc import Callable, Collection
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from kcheck.diagnostics.model import Span
@@ -119,8 +120,13 @@ class Module:
     def has_word_in(self, node: ast.stmt | ast.expr, words: Collection[str]) -> bool:
         """As `has_word`, for the whole lines that a node covers."""
         self.reads.keys.update(key(self.path, WORD, word) for word in words)
-        text = "\n".join(self._source.lines[node.lineno - 1 : node.end_lineno])
-        return any(word in text for word in words)
+        text, starts = self._source.text, self._line_starts
+        start, end = starts[node.lineno - 1], starts[node.end_lineno or node.lineno]
+        return any(text.find(word, start, end) >= 0 for word in words)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self._source.lines)]
 
 
 def remembered(

@@ -15,6 +15,7 @@ from kcheck.source.files import SourceError, Sources
 from kcheck.source.skimming import ImportLine, Search, import_lines
 
 _NEVER_READ = frozenset({"torch", "numpy", *sys.stdlib_module_names})
+_FEW_MODULES = 64
 PROJECT_MARKERS = ("pyproject.toml", "setup.py", "kcheck.toml")
 
 
@@ -133,12 +134,12 @@ class Project:
 
     @contextmanager
     def borrowed(self, path: str) -> Iterator[Module | None]:
-        """A module of which nothing is kept but plain data. None also if it does not parse."""
+        """A module that is kept only while few are. None also if it does not parse."""
         was_parsed, module = path in self._parsed, None
         with suppress(SourceError):
             module = self.module(path)
         yield module
-        if not was_parsed:
+        if not was_parsed and len(self._parsed) > _FEW_MODULES:
             self._parsed.pop(path, None)
 
     def file_of(self, package: Package) -> str | None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from kcheck.source.files import Source, Sources
 from kcheck.source.skimming import code_of, import_lines
@@ -13,6 +14,7 @@ _GLOBAL = re.compile(r"(?m)(?:\b(?:def|class)\s+|^(?=\w+\s*[:=]))(?!__)(\w+)")
 """The name of each function or class at any depth, and of each variable that is plainly global."""
 _PASSES_ALL_ON = re.compile(r"import[\s\\]*\*|__getattr__")
 _FEW_NAMES = 50
+_FILES_REMEMBERED = 128
 _ALIAS, _WORD = re.compile(r"(\w+)\s+as\s+(\w+)"), re.compile(r"\w+")
 _DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
 _ORDINARY_DECORATORS = re.compile(
@@ -36,6 +38,7 @@ def _stem(path: str) -> str:
     return os.path.dirname(stem) if os.path.basename(stem) == "__init__" else stem
 
 
+@lru_cache(_FILES_REMEMBERED)
 def _around_imports(data: bytes) -> bytes:
     """The lines of every import statement, among others. Far quicker than `import_lines`."""
     found = []

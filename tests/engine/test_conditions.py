@@ -17,6 +17,7 @@ OPERATIONS = {
     "both": lambda a, b: a & b,
     "either": lambda a, b: a | b,
     "without": lambda a, b: a & ~b,
+    "choose": lambda a, b, c: a & b | ~a & c,
 }
 
 formulas = st.recursive(
@@ -24,6 +25,7 @@ formulas = st.recursive(
     lambda inner: (
         st.tuples(st.just("negate"), inner)
         | st.tuples(st.sampled_from(["both", "either", "without"]), inner, inner)
+        | st.tuples(st.just("choose"), inner, inner, inner)
     ),
     max_leaves=12,
 )

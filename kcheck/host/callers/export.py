@@ -1,7 +1,7 @@
 """From the conditions of a run to a `Formula` over the inputs that callers decide."""
 
 import json
-from functools import cached_property
+from functools import lru_cache
 
 from kcheck.engine.closures import Class, Frame, Function, Instance, Member
 from kcheck.engine.python.interpreter import Interpreter
@@ -34,16 +34,9 @@ _MOST_OTHER_TESTS = (10, 0)
 
 
 class Exporter:
-    """Serves one state of a run: values that are made later are opaque to it."""
-
     def __init__(self, ev: Interpreter, judge: Judge[Sym]) -> None:
         self.ev = ev
         self.judge = judge
-
-    @cached_property
-    def recipes(self) -> dict[Sym, tuple[object, ...]]:
-        """The operator and operands of each term; the owner and name of each attribute."""
-        return {made: key for key, made in self.ev.symbols.terms.items() if type(key) is tuple}
 
     def has_inputs(self, cond: Cond) -> bool:
         tests = self.ev.logic.support[self.judge.expanded(cond)]
@@ -52,7 +45,7 @@ class Exporter:
     def needs_unlikely_none(self, cond: Cond) -> bool:
         """Whether it takes None for a parameter that is declared as something else, or from code
         that was not followed."""
-        ev = self.ev
+        ev, likely = self.ev, TRUE
         for index in members(ev.logic.support[cond]):
             atom = ev.symbols.atoms[index]
             source = ev.interned.parameters.get(atom.subject)
@@ -60,8 +53,8 @@ class Exporter:
                 not source.may_be_none if source else atom.subject.sources & UNTRACKED_INPUT
             )
             if atom.test is Test.IS_NONE and is_unlikely:
-                cond = ev.logic.without(cond, ev.logic.variable(index))
-        return not cond
+                likely = ev.logic.without(likely, ev.logic.variable(index))
+        return not ev.logic.simplify(cond, likely)
 
     def formula(self, flags: Cond, when: Cond, frame: Frame) -> Formula | None:
         """For a fault that `flags` bring about, and that shows under `when` in `frame`. None if the
@@ -99,6 +92,11 @@ class Exporter:
         return sorted(members(tests), key=nearness, reverse=True)
 
 
+@lru_cache(typed=True)
+def _constant(value: float | str) -> Constant:
+    return Constant(json.dumps(value))
+
+
 class _Writer:
     def __init__(self, exporter: Exporter) -> None:
         self.ev = exporter.ev
@@ -133,7 +131,7 @@ class _Writer:
         if type(value) is Const:
             value = value.value
         if isinstance(value, int | float | str):
-            return Constant(json.dumps(value))
+            return _constant(value)
         if value not in self._terms:
             self._depth += 1
             found = self._describe(value) if self._depth <= _MAX_DEPTH else None
@@ -173,7 +171,7 @@ class _Writer:
             if source.constructs is None:
                 return Parameter(place, source.name)
             return Given(self.term(source.constructs), place, source.name)
-        match self.exporter.recipes.get(value):
+        match self.ev.symbols.recipe(value):
             case (Sym() as owner, str(name)):
                 return Attribute(self.term(owner), name)
             case (None,):

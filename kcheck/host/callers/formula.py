@@ -6,11 +6,27 @@ import ast
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
 
 from kcheck.semantic.modules import Module
 from kcheck.semantic.nodes import Function, statements
 from kcheck.semantic.scopes import Scope
+
+_Nested = TypeVar("_Nested")
+
+
+def _hashed_once(cls: type[_Nested]) -> type[_Nested]:
+    """A term is looked up at each of its levels, and its hash covers all those below."""
+    compute = cls.__hash__
+
+    def remembered(self: Any) -> int:
+        found: int | None = self.__dict__.get("hash")
+        if found is None:
+            found = self.__dict__["hash"] = compute(self)
+        return found
+
+    cls.__hash__ = remembered  # type: ignore[method-assign]
+    return cls
 
 
 @dataclass(frozen=True)
@@ -46,6 +62,7 @@ class Parameter:
     name: str
 
 
+@_hashed_once
 @dataclass(frozen=True)
 class Given:
     """What a constructor got for a parameter when it made an object."""
@@ -55,6 +72,7 @@ class Given:
     name: str
 
 
+@_hashed_once
 @dataclass(frozen=True)
 class Attribute:
     owner: Term
@@ -75,12 +93,14 @@ class Named:
     name: str
 
 
+@_hashed_once
 @dataclass(frozen=True)
 class Operation:
     name: str
     operands: tuple[Term, ...]
 
 
+@_hashed_once
 @dataclass(frozen=True)
 class Selection:
     """One of several values, each under a condition of the formula."""
@@ -120,6 +140,7 @@ class Typed:
     cls: Place
 
 
+@_hashed_once
 @dataclass(frozen=True)
 class Formula:
     """The fault shows where both `flags` and `context` hold."""

@@ -49,13 +49,12 @@ class Substitution:
         if number not in self._conditions:
             logic, decision = self.ev.logic, self.formula.decisions[number - 2]
             test = self._test(decision)
-            found = FALSE
-            for cond, arm in ((test, decision.if_true), (logic.negate(test), decision.if_false)):
-                if cond:
-                    found = logic.either(found, logic.both(cond, self.condition(arm)))
+            if_true = self.condition(decision.if_true) if test != FALSE else FALSE
+            if_false = self.condition(decision.if_false) if test != TRUE else FALSE
+            found = logic.choose(test, if_true, if_false)
             if void := self._void(decision.subject):  # The test is not made, so it cannot decide.
                 anyhow = logic.both(*map(self.condition, (decision.if_true, decision.if_false)))
-                found = logic.either(logic.without(found, void), logic.both(void, anyhow))
+                found = logic.choose(void, anyhow, found)
             self._conditions[number] = found
         return self._conditions[number]
 

@@ -82,10 +82,18 @@ class Dependencies:
         self.checks: list[Check] = []
         self._tests: dict[ast.stmt, tuple[ast.expr, ...]] = {}
         self._passed: tuple[ast.expr, ...] = ()
+        self._callees: dict[ast.AST, Dependencies] = {}
+        self._names: dict[ast.AST, set[str]] = {}
         self._visit(self.function.body, ())
         self._statements = sorted(self._tests, key=position)
         for assignments in self.assignments.values():
             assignments.sort(key=lambda assignment: position(assignment.statement))
+
+    def of_callee(self, scope: Scope) -> "Dependencies":
+        if scope.node not in self._callees:
+            made = self._callees[scope.node] = Dependencies(self.resolver, scope)
+            made._callees = self._callees
+        return self._callees[scope.node]
 
     def site(self, node: ast.AST) -> Site:
         return Site(self.scope, node)
@@ -96,7 +104,9 @@ class Dependencies:
 
     def variables_in(self, node: ast.AST) -> set[str]:
         """The parameters and locals that an expression reads."""
-        return names_in(node) & (self.parameters.keys() | self.assignments.keys())
+        if (names := self._names.get(node)) is None:
+            names = self._names[node] = names_in(node)
+        return {name for name in names if name in self.parameters or name in self.assignments}
 
     def arguments_for(self, name: str, call: ast.Call) -> list[ast.expr]:
         """What a call of this function may give to a parameter."""
@@ -163,6 +173,15 @@ class Dependencies:
                 ):
                     text = ast.unparse(asked)
                     found[text] = min(position(asked), found.get(text, position(asked)))
+        return found
+
+    @cached_property
+    def calls_given(self) -> dict[str, list[ast.Call]]:
+        """The calls that have each name as an argument."""
+        found: dict[str, list[ast.Call]] = {}
+        for call in self.scope.table.calls:
+            for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+                found.setdefault(name_of(argument), []).append(call)
         return found
 
     def at(self, statement: ast.stmt) -> "Dependencies":

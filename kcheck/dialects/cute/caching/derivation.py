@@ -109,7 +109,7 @@ class Derivation:
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         callees = self._callees(call)
         for callee in callees if self._calls < _MAX_CALLS else ():
-            yield from self._through(Dependencies(self._flow.resolver, callee), call, part)
+            yield from self._through(self._flow.of_callee(callee), call, part)
         if named := [each.value for each in call.keywords if each.arg and each.arg == part]:
             yield from () if callees else self.told(named[0])
         elif not self.combines(call) and not self._is_one_of_many(call, part):

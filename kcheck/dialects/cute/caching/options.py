@@ -65,13 +65,13 @@ def is_free(flow: Dependencies, name: str) -> bool:
 
 def only_declines(flow: Dependencies, check: Check) -> bool:
     """Whether a check refuses an option in one mode, which makes no further use of it."""
-    modes = {ast.dump(test) for test in flow.conditions_of(check.statement)}
-    name = _held_to_default(flow, check.test, True) if modes else ""
-    return bool(name) and not any(
-        not modes.isdisjoint(map(ast.dump, flow.tests_around(flow.statement_of(call))))
-        for call in flow.scope.table.calls
-        if name in map(name_of, (*call.args, *(keyword.value for keyword in call.keywords)))
-    )
+    name = _held_to_default(flow, check.test, True)
+    modes = {ast.dump(test) for test in flow.conditions_of(check.statement)} if name else set()
+    if not modes:
+        return False
+    uses = (flow.statement_of(call) for call in flow.calls_given.get(name, ()))
+    tests = {test for use in uses for test in flow.tests_around(use)}
+    return modes.isdisjoint(map(ast.dump, tests))
 
 
 def _held_to_default(flow: Dependencies, test: ast.expr, holds: bool) -> str:
@@ -92,7 +92,7 @@ def _held_to_default(flow: Dependencies, test: ast.expr, holds: bool) -> str:
 
 def _ties(check: Check, flow: Dependencies, name: str) -> bool:
     """Whether a check demands a parameter, refuses it, or relates it to another switch."""
-    if only_declines(flow, check) and _held_to_default(flow, check.test, True) == name:
+    if _held_to_default(flow, check.test, True) == name and only_declines(flow, check):
         return False
     own = set(_switches(check.test))
     around = {each for test in flow.conditions_of(check.statement) for each in _switches(test)}

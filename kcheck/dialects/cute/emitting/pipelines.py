@@ -35,6 +35,7 @@ from kcheck.engine.values import (
     Value,
 )
 from kcheck.logic.atoms import UNTRACKED_INPUT
+from kcheck.source.parsing import walk
 
 _PACKAGE = "cutlass.pipeline."
 _PRODUCER, _CONSUMER = Side.PRODUCER, Side.CONSUMER
@@ -300,7 +301,7 @@ def _move_of(advance: Call) -> Move:
 
 
 def _fields_in(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
+    for node in walk(tree):
         match node:
             case ast.Attribute(ast.Attribute(attr=field), "data_ptr"):
                 yield field
