@@ -16,6 +16,7 @@ from kcheck.dialects.cute.regions.uncarried import (
     NotYetBound,
     RegionLocal,
 )
+from kcheck.dialects.cute.rewriter.copies import for_region
 from kcheck.dialects.cute.rewriter.plans import Construct, How, RegionPlan, Touch
 from kcheck.dialects.cute.state import CuteInterpreter, on_releases
 from kcheck.engine.closures import Function, Instance, MethodKind
@@ -202,8 +203,8 @@ def trace(
     if not body:
         return
     frame, plan = ev.frame, region.plan
-    env = frame.env = dict(region.outer)
-    frame.sites = dict(region.sites)
+    env = frame.env = for_region(region.outer, region.node)
+    frame.sites = for_region(region.sites, region.node)
     if region.arm:
         for name, site in plan.locals[0].items():
             if name not in env and name not in region.entering:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from kcheck.dialects.cute.rewriter.copies import for_region
 from kcheck.dialects.cute.rewriter.forms import exit_within, fold, only_name
 from kcheck.dialects.cute.rewriter.plans import (
     FOLDS,
@@ -386,7 +387,8 @@ class _Scanner:
         self._around.append((kind, node))
         each_locals = []
         for body in bodies:
-            self._known, self._closures, self._locals = dict(known), set(closures), {}
+            self._known = for_region(known, node) if body else known
+            self._closures, self._locals = set(closures), {}
             if isinstance(node, ast.For):
                 self._target(node.target, node)
                 self._make_known(node.target, ())
