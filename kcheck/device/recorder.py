@@ -33,6 +33,7 @@ from kcheck.engine.regions import Region, RegionKind
 from kcheck.engine.types import Space
 from kcheck.engine.values import RUNTIME, STATIC, Range, Seq, Staged, Sym, Value
 from kcheck.logic.bdd import TRUE, Cond
+from kcheck.source.parsing import walk
 
 _NARROW, _WIDE = 32, 64
 _MAX_TERMS = 8
@@ -303,4 +304,4 @@ class Recorder(Listener):
 
 
 def _holds(expressions: Sequence[ast.AST], node: ast.AST | None) -> bool:
-    return node is not None and any(node in ast.walk(expression) for expression in expressions)
+    return node is not None and any(node in walk(expression) for expression in expressions)

@@ -13,7 +13,7 @@ from kcheck.diagnostics.rule import Rule
 from kcheck.engine.facts import Demand, Fact
 from kcheck.engine.python.interpreter import Interpreter
 from kcheck.engine.state import Callers
-from kcheck.engine.values import Sym
+from kcheck.engine.values import Sym, Value
 from kcheck.host.callers.export import Exporter
 from kcheck.logic.atoms import UNTRACKED_INPUT, Atom, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond, members
@@ -74,7 +74,7 @@ class Checks:
         if not found:
             return
         judge = Judge(ev.symbols.atoms, assumptions)
-        exporter = Exporter(ev, judge)
+        exporter, validated = Exporter(ev, judge), _validated(ev)
         settled: set[Hashable] = set()
         variants = Counter[Hashable]()
         # What a value is may differ between specialisations, and yet be a fault in each of them.
@@ -94,7 +94,7 @@ class Checks:
             verdict = judge.verdict(when, reached, fact.cause_reached, fact.doubtful_sources)
             if verdict is None:
                 continue
-            against = list(_doubts(ev, finding, fact, verdict))
+            against = list(_doubts(ev, finding, fact, verdict, validated))
             severity, _ = doubts.weigh(finding.rule.severity, [*finding.doubts, *against])
             if doubts.SEVERITIES.index(severity) > doubts.SEVERITIES.index(finding.least_severity):
                 continue
@@ -120,7 +120,9 @@ class Checks:
                     yield (finding.rule.name, finding.cause or place), fact, finding
 
 
-def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> Iterator[Doubt]:
+def _doubts(
+    ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict, validated: list[set[Value]]
+) -> Iterator[Doubt]:
     """Those about whether the specialisation occurs."""
     unreached = ev.callers is Callers.NEVER_REACH_IT
     if unreached:
@@ -146,7 +148,7 @@ def _doubts(ev: Interpreter, finding: Finding, fact: Fact, verdict: Verdict) -> 
         flags = {ev.symbols.atoms[index].subject for index, _ in verdict.example}
         if flags and doubts.OTHER_RANK in finding.doubted_if and all(map(_is_rank, flags)):
             yield doubts.OTHER_RANK
-        if flags and _are_validated(ev, flags):
+        if flags and any(flags <= given for given in validated):
             yield doubts.VALIDATED
 
 
@@ -163,14 +165,14 @@ def _is_rank(value: Sym) -> bool:
     return isinstance(value.operator, str) and value.operator.endswith(".rank")
 
 
-def _are_validated(ev: Interpreter, flags: set[Sym]) -> bool:
-    """Whether a check rests on a predicate of the library that is given all the flags."""
+def _validated(ev: Interpreter) -> list[set[Value]]:
+    """The arguments of each predicate of the library on which a check rests."""
     tests = reduce(or_, map(ev.logic.support.__getitem__, ev.assumptions), 0)
-    return any(
-        flags <= {each.declared_input or each for each in subject.operands}
+    return [
+        {each.declared_input or each for each in subject.operands}
         for subject in (ev.symbols.atoms[index].subject for index in members(tests))
         if subject.kind == "bool" and type(subject.operator) is tuple
-    )
+    ]
 
 
 def _for_callers(

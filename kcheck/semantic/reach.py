@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from kcheck.source.files import Source, Sources
-from kcheck.source.skimming import code_of, import_lines
+from kcheck.source.skimming import code_of, import_lines, once
 
 _IMPORT = re.compile(rb"import(?=([\s\\]*\((?:[^)#]|#[^\r\n]*)*|(?:\\\s*|.)*))")
 _BARE_RELATIVE = re.compile(rb"\.[\s\\]*import")
@@ -63,14 +63,16 @@ def _importing(stems: set[str], candidates: Sequence[str], sources: Sources) -> 
 
     def imports(path: str) -> bool:
         source = may_import(path, sources.data(path) or b"") and sources.read(path)
-        wanted = tuple(_imported_stems(source)) if source else ()
+        wanted = _imported_stems(source) if source else ()
         return any(stem.endswith(wanted) for stem in stems)
 
     return list(filter(imports, candidates)) if stems else []
 
 
-def _imported_stems(source: Source) -> Iterable[str]:
+@once
+def _imported_stems(source: Source) -> tuple[str, ...]:
     """How the path of each module that a file may import ends."""
+    found: list[str] = []
     for level, module, names in import_lines(source):
         base = os.sep
         if level:
@@ -78,7 +80,8 @@ def _imported_stems(source: Source) -> Iterable[str]:
             for _ in range(level):
                 base = os.path.dirname(base)
         parent = os.path.join(base, *module.split(".")).rstrip(os.sep)
-        yield from (parent, *(os.path.join(parent, name) for name in names))
+        found += parent, *(f"{parent}{os.sep}{name}" if parent else name for name in names)
+    return tuple(found)
 
 
 def imported_by(importer: Source, candidates: Iterable[Source]) -> list[Source]:
@@ -86,7 +89,7 @@ def imported_by(importer: Source, candidates: Iterable[Source]) -> list[Source]:
     left = {_stem(source.path): source for source in candidates if source.path != importer.path}
     reached = [importer]
     for source in reached:
-        wanted = tuple(_imported_stems(source))
+        wanted = _imported_stems(source)
         reached += [left.pop(stem) for stem in list(left) if stem.endswith(wanted)]
     return reached[1:]
 

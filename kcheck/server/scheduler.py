@@ -87,10 +87,9 @@ class Scheduler:
             typed.touched = time.monotonic()
             self._not_before = typed.touched + DEBOUNCE_SECONDS
         for document in self.documents.values():
-            wanted = Job.OWN_STAGING in document.jobs
+            # What has been asked for once will be again.
+            wanted = Job.OWN_STAGING in document.jobs or bool(document.revealed_at)
             document.jobs = {Job.OWN_FINDINGS, *[Job.OWN_STAGING] * wanted}
-            if document.revealed_at:  # It will be asked for again.
-                document.jobs.add(Job.ALL_STAGING)
             document.revealed = None
         self._session.interrupt.set()
         self._wake.set()

@@ -20,6 +20,7 @@ from kcheck.logic.atoms import Test
 from kcheck.logic.bdd import TRUE, Cond, members
 from kcheck.logic.tags import Tag
 from kcheck.semantic import syntax
+from kcheck.source.parsing import walk
 
 
 class Written(Tag):
@@ -196,7 +197,7 @@ def _is_discarded(read: Place) -> bool:
 
 def _is_only_described(target: ast.Name, function: ast.FunctionDef) -> bool:
     uses, described = set(), {target}
-    for node in ast.walk(function):
+    for node in walk(function):
         match node:
             case ast.Name(target.id):
                 uses.add(node)

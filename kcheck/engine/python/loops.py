@@ -36,6 +36,7 @@ from kcheck.logic.atoms import LOOP_RETURNS, UNTRACKED_INPUT, Test
 from kcheck.logic.bdd import FALSE, TRUE, Cond
 from kcheck.semantic import syntax
 from kcheck.semantic.nodes import target_names
+from kcheck.source.parsing import walk
 
 if TYPE_CHECKING:
     from kcheck.engine.python.interpreter import Interpreter
@@ -355,7 +356,7 @@ def _restore(table: dict[str, _Entry], name: str, value: _Entry | None) -> None:
 
 def _widen_named(ev: Interpreter, parts: list[ast.AST]) -> None:
     """Allow for the earlier passes in the variables that `:=` assigns."""
-    for node in (node for part in parts for node in ast.walk(part)):
+    for node in (node for part in parts for node in walk(part)):
         if type(node) is ast.NamedExpr and (old := ev.frame.env.get(name := node.target.id)):
             names.assign(ev, name, _widen(ev, old, FALSE, name, node), node)
 

@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from kcheck.device.facts import DeviceFact
 from kcheck.device.paths import Place
@@ -46,6 +47,7 @@ _BARRIER_METHODS = {
     **dict.fromkeys(("arrive_and_wait", "sync", "wait", "wait_unaligned"), True),
     **dict.fromkeys(("arrive", "arrive_unaligned"), False),
 }
+_AWAIT_COPIES = ("cp_async_mbarrier_arrive_noinc", "tcgen05.commit")
 _SHUFFLES = ("sync", "sync_up", "sync_down", "sync_bfly", "sync_op")
 # Each with the position of its mask of lanes, if it has one.
 _WARP_OPERATIONS = {
@@ -138,7 +140,7 @@ class Barriers:
             emit(Await(self.recorder.place(call.node), _FENCES[name], None))
         elif name.startswith(_MBARRIER) and name not in _OF_NO_THREAD and not call.open:
             return self._mbarrier(name.removeprefix(_MBARRIER), call)
-        elif name not in _OF_NO_THREAD:
+        elif name not in _OF_NO_THREAD and _may_synchronise(name):
             self._other(name, call)
         return False
 
@@ -157,7 +159,7 @@ class Barriers:
             self.recorder.emit(SetRegisters(self.recorder.place(at), count))
         elif _OF_WHOLE_BLOCK.search(name):
             self.recorder.emit(Synchronisation(self.recorder.place(at)))
-        elif name.endswith(("cp_async_mbarrier_arrive_noinc", "tcgen05.commit")):
+        elif name.endswith(_AWAIT_COPIES):
             self.recorder.emit(Await(self.recorder.place(at), Queue.COPY, None))
             self.recorder.emit(Synchronisation(self.recorder.place(at)))
         elif _MAY_ORDER.search(text):
@@ -230,6 +232,14 @@ def _given(call: Call, position: int, keyword: str) -> Value | None:
 
 def _plain(number: Value) -> Value:
     return number.value if type(number) is Member else number
+
+
+@cache
+def _may_synchronise(name: str) -> bool:
+    """False for nearly all the library, in which `Barriers._other` would find nothing."""
+    patterns = _ASSEMBLY, _REGISTERS, _OF_WHOLE_BLOCK, _MAY_ORDER, _MAY_ORDER_A_WARP
+    texts = name, _short(name), _short(name).replace("async", "")
+    return name.endswith(_AWAIT_COPIES) or any(p.search(t) for p in patterns for t in texts)
 
 
 def _short(name: str) -> str:
