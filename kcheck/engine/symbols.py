@@ -138,6 +138,13 @@ class Symbols:
             self.terms[owner, name] = found
         return found
 
+    def overwrite(self, owner: Sym, name: str, node: ast.AST) -> None:
+        """An attribute of an unknown object has been assigned, and is another value from now on."""
+        if earlier := self.terms.get((owner, name)):
+            self._recipes.pop(earlier, None)
+        made = self.terms[owner, name] = self.unknown(node)
+        self._recipes[made] = owner, name
+
     def atom(self, subject: Sym, test: Test, operand: Value | None = None) -> Cond:
         if type(operand) is Member and operand.plain:
             self.atoms.numbers[operand] = operand.plain.value

@@ -58,7 +58,9 @@ class _Reader:
         # An annotation often names one of several like classes.
         if not is_exact and any(_defines(link.attr, m) for m in (scope.module, family.cls.module)):
             return
-        if not is_exact and "Protocol" in map(syntax.last_name, family.node.bases):
+        bases = (base.value if type(base) is ast.Subscript else base for base in family.node.bases)
+        named = (self._resolver.original_name(family.cls.site.child(base)) for base in bases)
+        if not is_exact and "Protocol" in named:
             return  # whatever fits it has more
         if family.lacks(link.attr):
             guess = None if is_exact else Guess.AS_DECLARED

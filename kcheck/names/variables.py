@@ -36,7 +36,7 @@ def undefined(module: Module, resolver: Resolver) -> Iterator[Missing]:
     project, reads = resolver.project, list(_unbound_reads(module))
     names = {name for name in {read.id for _, read in reads} if lacks(project, module, name)}
     uses = [(Site(scope, read), read.id) for scope, read in reads if read.id in names]
-    uses = [(site, name) for site, name in uses if not _is_used_as_text(site.scope)]
+    uses = [(site, name) for site, name in uses if not _is_used_as_text(site.scope, resolver)]
     reaches = {site: reach(site, resolver, "NameError") for site, _ in uses}
     names = {name for site, name in uses if reaches[site] is not Reach.NEVER}
     if len(names) >= _TEMPLATE_NAMES and not _is_imported(project, module):
@@ -66,13 +66,14 @@ def _is_imported(project: Project, module: Module) -> bool:
     return is_package or search.any_module(project, module, module.name, imports, pattern)
 
 
-def _is_used_as_text(scope: Scope) -> bool:
+def _is_used_as_text(scope: Scope, resolver: Resolver) -> bool:
     """Whether the scope that defines a function asks for its source, to run that elsewhere."""
     return any(
-        syntax.last_name(call.func) == "getsource"
-        and [*map(syntax.last_name, call.args)] == [getattr(function.node, "name", "")]
+        [*map(syntax.last_name, call.args)] == [getattr(function.node, "name", "")]
+        and resolver.original_name(Site(function.parent, call)) == "getsource"
         for function in scope.outward()
-        for call in (function.parent.table.calls if function.parent else ())
+        if function.parent
+        for call in function.parent.table.calls
     )
 
 

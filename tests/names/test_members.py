@@ -128,4 +128,5 @@ def test_what_fits_a_protocol_may_have_more(check):
     layer = "import typing\nclass Layer({}):\n scale: float"
     use = "from .layer import Layer\ndef f(layer: Layer): return layer.bias"
     assert check(use, layer=layer.format("typing.Protocol")) == []
+    assert check(use, layer="from typing import Protocol as P\n" + layer.format("P")) == []
     assert check(use, layer=layer.format("object")) == [("warning", "Layer", "bias")]

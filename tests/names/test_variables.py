@@ -107,4 +107,5 @@ def test_a_store_counts_whatever_its_layout(check, store):
 def test_a_function_whose_source_is_run_elsewhere(check):
     code = "import inspect\ndef f():\n def g(): return elsewhere\n return {}(g)"
     assert check(code.format("inspect.getsource")) == []
+    assert check("from inspect import getsource as text\n" + code.format("text")) == []
     assert len(check(code.format("inspect.unwrap"))) == 1

@@ -175,11 +175,17 @@ def test_a_kernel_that_only_declares_what_it_subscripts_is_a_template(found, fir
     [
         ("tl.store(y + i, tl.load(x + i, mask=i < n))", True),
         ("tl.store(y + i, tl.load(x + i, mask=i < 48))", False),
+        ("tl.store(y + i, tl.load(x + i, mask=48 > i))", False),
+        ("tl.store(y + i, tl.load(x + i, mask=i < PART))", False),
+        ("part: tl.constexpr = 48; tl.store(y + i, tl.load(x + i, mask=i < part))", False),
+        ("tl.store(y + i, tl.load(x + i, mask=i < B - 16))", True),
         ("v = tl.load(x + i, mask=i < n); tl.store(y + i, v); tl.store(y + B + i, v)", False),
     ],
 )
 def test_a_mask_is_not_due_for_a_fixed_part_or_a_row_as_long_as_the_block(found, body, is_reported):
     code = f"""
+    PART = tl.constexpr(3 * 16)
+
     @triton.jit
     def kernel(x, y, n, B: tl.constexpr):
         i = tl.arange(0, B)
@@ -304,8 +310,11 @@ def test_a_part_of_an_object_may_be_filled_in_later(found, setter, is_reported):
 
 
 @pytest.mark.parametrize(("size", "expected"), [(64, []), (48, ["error invalid-block-size"])])
-def test_a_function_that_a_call_makes_a_kernel(found, size, expected):
+@pytest.mark.parametrize("wrapper", ["triton.jit", "for_device"])
+def test_a_function_that_a_call_makes_a_kernel(found, wrapper, size, expected):
     code = f"""
+    from triton import jit as for_device
+
     @triton.jit
     def double(x):
         return x * 2
@@ -313,7 +322,7 @@ def test_a_function_that_a_call_makes_a_kernel(found, size, expected):
     def kernel(x):
         tl.store(x, tl.sum(double(tl.arange(0, {size}))))
 
-    kernel = triton.jit(kernel)
+    kernel = {wrapper}(kernel)
     """
     assert found(code) == expected
 

@@ -79,21 +79,23 @@ def check(inputs: Inputs) -> Iterator[BrokenPipeline]:
         opposite = sides[pipeline, Side.CONSUMER if side is Side.PRODUCER else Side.PRODUCER]
         if pipeline.at and kernel.is_whole:
             for fact in _check_side(program, roles, own, opposite):
-                if fact.breach is not Breach.NEVER_BEGUN or not _is_relayed(fact.step, steps):
+                if not _is_relayed(fact, steps):
                     yield fact
         # One cursor for both sides is a protocol of the author's own, with each phase shifted.
         shared = {step.cursor for step in opposite if step.step is Step.BEGIN}
         for cursor in dict.fromkeys(s.cursor for s in own if s.cursor and s.cursor not in shared):
             for fact in _check_cursor(program, roles, cursor, own, uses[cursor]):
-                if fact.breach is Breach.NEVER_BEGUN and _is_relayed(fact.step, steps):
+                if _is_relayed(fact, steps):
                     continue
                 if fact.breach is not Breach.NOT_BEGUN or not _waits_instead(program, fact, steps):
                     yield from _where_it_blocks(program, fact, opposite)
 
 
-def _is_relayed(end: PipelineStep, steps: Sequence[PipelineStep]) -> bool:
+def _is_relayed(fact: BrokenPipeline, steps: Sequence[PipelineStep]) -> bool:
     """Whether a role only passes on each stage of another pipeline, whose releases then pace it."""
-    ending = {step.cursor for step in steps if step.step in _ENDS}
+    if fact.breach is not Breach.NEVER_BEGUN:
+        return False
+    end, ending = fact.step, {step.cursor for step in steps if step.step in _ENDS}
     return end.side is Side.PRODUCER and any(
         (step.side, step.step) == (Side.CONSUMER, Step.BEGIN)
         and step.at.path == end.at.path

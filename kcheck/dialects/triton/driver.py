@@ -118,16 +118,13 @@ class TritonDriver(Driver[TritonState]):
     def _wrapped_by_calls(self) -> set[ast.AST]:
         """The functions that are given to `triton.jit`, as in `kernel = triton.jit(kernel)`."""
         resolver, found = Resolver(self.ev.project), set[ast.AST]()
+        defined = {definition.node.name for definition in self.definitions}
         for scope in Scope.of(self.module).walk():
             for call in scope.table.calls:
-                if (
-                    call.args
-                    and type(call.args[0]) is ast.Name
-                    and syntax.last_name(call.func) == "jit"
-                ):
+                if call.args and type(first := call.args[0]) is ast.Name and first.id in defined:
                     callee = resolver.reference(Site(scope, call.func))
                     if callee and callee.dotted == decorators.JIT:
-                        found.update(bound.node for bound in scope.lookup(call.args[0].id))
+                        found.update(bound.node for bound in scope.lookup(first.id))
         return found
 
     def _host_entries(self) -> Iterator[Entry]:

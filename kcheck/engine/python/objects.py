@@ -192,9 +192,7 @@ def construct_unseen(ev: Interpreter, instance: Instance) -> None:
     later = cls.set_by_methods(other_than=constructors)
     for name, value in list(instance.fields.items()):
         if name in later or type(value) is NoneValue:
-            instance.fields[name] = ev.symbols.term(
-                (instance, name), (), f"self.{name}", None, UNKNOWN, UNTRACKED_INPUT
-            )
+            _forget(ev, instance, name, f"self.{name}")
         elif type(value) is Instance and not value.stands_for and not value.cls.frozen:
             _forget_placeholders(ev, value, constructors)
     instance.fields.update(assigned_already)
@@ -205,9 +203,11 @@ def _forget_placeholders(ev: Interpreter, part: Instance, constructors: set[ast.
     later = part.cls.set_by_methods(other_than=constructors)
     for name, value in list(part.fields.items()):
         if type(value) is NoneValue and name in later:
-            part.fields[name] = ev.symbols.term(
-                (part, name), (), name, None, UNKNOWN, UNTRACKED_INPUT
-            )
+            _forget(ev, part, name, name)
+
+
+def _forget(ev: Interpreter, owner: Instance, name: str, text: str) -> None:
+    owner.fields[name] = ev.symbols.term((owner, name), (), text, None, UNKNOWN, UNTRACKED_INPUT)
 
 
 def store_attribute(ev: Interpreter, owner: Value, name: str, value: Value, node: ast.AST) -> None:
@@ -235,7 +235,7 @@ def store_attribute(ev: Interpreter, owner: Value, name: str, value: Value, node
             ev.semantics.store_attribute(owner, name)
         elif type(owner) is Sym:
             ev.side_effects += 1
-            ev.symbols.terms[owner, name] = ev.symbols.unknown(node)
+            ev.symbols.overwrite(owner, name, node)
         elif type(owner) is Class:  # it outlives this entry point, and so this path
             ev.side_effects += 1
             containers.note_stale_reads(ev, 0)

@@ -10,6 +10,7 @@ from kcheck.dialects.triton.state import Access, TritonInterpreter
 from kcheck.dialects.triton.values import Tensor, parts, type_of
 from kcheck.engine.regions import RegionKind
 from kcheck.engine.values import STATIC, Const, Sym, Value
+from kcheck.source.parsing import walk
 
 _LINEAR = frozenset({"Add", "Mult", "view", "cast"})
 _SUMS = _LINEAR - {"Mult"}
@@ -82,10 +83,19 @@ def _has_rows_of_a_block(ev: TritonInterpreter, access: Access) -> bool:
     )
 
 
-def _picks_a_part(access: Access) -> bool:
-    """Whether its mask is a test against a number that is written there, as no size would be."""
+def _picks_a_part(access: Access, bound: Value) -> bool:
+    """Whether its mask is a test against a number that no argument decides, as no size would be."""
     test = access.mask.place[1] if type(access.mask) is Tensor else None
-    return type(test) is ast.Compare and type(test.comparators[0]) is ast.Constant
+    function = access.site.frame.function
+    if type(test) is not ast.Compare or type(bound) is not Const or function is None:
+        return False
+    own = function.module.binder.table(function.node).bindings
+
+    def is_fixed(side: ast.expr) -> bool:
+        names = (node.id for node in walk(side) if type(node) is ast.Name)
+        return all(type(each.value) is ast.Constant for name in names for each in own.get(name, ()))
+
+    return any(map(is_fixed, (test.left, *test.comparators)))
 
 
 def _is_bare(access: Access) -> bool:
@@ -136,7 +146,7 @@ def _may_be_padded(ev: TritonInterpreter, access: Access, twin: Access, bound: V
         return True
     if argument is type_of(twin.pointer).argument:
         return False
-    if _has_own_pitch(ev, access, twin, bound) or _picks_a_part(twin):
+    if _has_own_pitch(ev, access, twin, bound) or _picks_a_part(twin, bound):
         return True
     tensor = argument.value
     while (made := ev.dsl.tensors.get(tensor)) and (source := made.view_of or made.like):
