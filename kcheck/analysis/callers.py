@@ -46,6 +46,8 @@ def judge(
         return Search(CallFinder(references, module, vocabulary))
 
     found = tuple(_gravest(fault, search_for(fault.dialect), options.limits) for fault in faults)
+    for dialect in {fault.dialect for fault in faults}:
+        search_for(dialect).finder.close()
     touched = tuple(sorted(project.touched))
     return Outcome(found, depends_on=touched, searches=tuple(searches.items()))
 

@@ -57,7 +57,7 @@ def run_driver(driver: Driver, releases: Sequence[str], journal: Journal) -> Run
         of_group.update(remarks)
     incomplete = sum(driver.trail.has(Met.INCOMPLETE, one.node) for one in driver.staged)
     run = Run(groups, len(driver.staged), incomplete, driver.dead_arms())
-    driver.ev.dismantle()
+    driver.dismantle()
     return run
 
 

@@ -41,7 +41,7 @@ class _World:
 
     def end(self) -> None:
         if self.live:
-            self.live[0].ev.dismantle()
+            self.live[0].dismantle()
 
 
 class Tracer:
@@ -52,6 +52,7 @@ class Tracer:
         self._journal = journal
         self._names = _unique_names(driver.definitions)
         self._closures: dict[Footprint, _World] = {}
+        self._open: set[_World] = set()
         self._nested = {
             node
             for own, parents in driver.definitions
@@ -75,12 +76,14 @@ class Tracer:
             earlier.append(traced)
         defined = [one for one in traced.footprints if one.kind == Met.DEFINED.value]
         self._closures.update(dict.fromkeys(defined, world))
-        if world.name == world.first and not defined:
+        if defined:
+            self._open.add(world)
+        elif world not in self._open:
             world.end()
         return traced
 
     def end(self) -> None:
-        for world in set(self._closures.values()):
+        for world in self._open:
             world.end()
 
     def _world_of(self, definition: Definition) -> _World | None:

@@ -117,6 +117,11 @@ class Execution(Sample):
         """The pass that so many others come before."""
         return self._passes.get((loop, count)) or _Pass(self, loop, count)
 
+    def close(self) -> None:
+        for inner in self._passes.values():
+            inner.close()
+        vars(self).clear()
+
     def open_passes(self) -> list[tuple[Region, int]]:
         return []
 

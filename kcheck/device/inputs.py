@@ -26,6 +26,11 @@ class Inputs:
         self._counters: dict[Value, set[Counter]] = {}
         self._loops: dict[Value, set[Region]] = {}
 
+    def close(self) -> None:
+        """The executions refer back to it, and would keep the whole program from being freed."""
+        for execution in self.executions.values():
+            execution.close()
+
     def leaves(self, value: Value) -> frozenset[Value]:
         """The variables, loads and unknown values that a value is computed from."""
         if type(value) is Const:

@@ -1,6 +1,6 @@
 """Tells whether two statements belong to different groups of warps."""
 
-from functools import cache
+from functools import cache, partial
 
 from kcheck.device.executions import MAX_THREADS, Undecided, execute
 from kcheck.device.inputs import Inputs
@@ -14,7 +14,7 @@ _MAX_SPLITS = 4
 class Roles:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
-        self._role = cache(self._find_role)
+        self._role = cache(partial(_role, inputs))
         self._known: dict[tuple[Path, Path], bool] = {}
 
     def are_apart(self, a: Place, b: Place) -> bool:
@@ -28,16 +28,6 @@ class Roles:
             )
         return self._known[key]
 
-    def _find_role(self, path: Path) -> Path:
-        """The tests on the thread's index that come before the first loop."""
-        found = []
-        for guard in path:
-            if guard.is_loop:
-                break
-            if guard.kind is RegionKind.IF and guard.test and self._inputs.may_differ(guard.test):
-                found.append(guard)
-        return tuple(found)
-
     def _are_disjoint(self, a: Path, b: Path, when: Cond, splits: int = 0) -> bool:
         execution, logic = (
             execute(self._inputs, when, assumed_threads=MAX_THREADS),
@@ -50,3 +40,14 @@ class Roles:
             return splits < _MAX_SPLITS and all(
                 self._are_disjoint(a, b, part, splits + 1) for part in parts
             )
+
+
+def _role(inputs: Inputs, path: Path) -> Path:
+    """The tests on the thread's index that come before the first loop."""
+    found = []
+    for guard in path:
+        if guard.is_loop:
+            break
+        if guard.kind is RegionKind.IF and guard.test and inputs.may_differ(guard.test):
+            found.append(guard)
+    return tuple(found)

@@ -97,6 +97,11 @@ class Driver(Entries[_State], ABC, Generic[_State]):
     def run(self, entry: Entry) -> None:
         self.attempt(entry.definition, partial(entry.action, self, entry.definition, *entry.given))
 
+    def dismantle(self) -> None:
+        """End its use, and leave no cycle that would keep what it has made."""
+        self.ev.dismantle()
+        vars(self).clear()
+
     def footprints(self) -> Iterator[Footprint]:
         """Of what has been run."""
         ev = self.ev

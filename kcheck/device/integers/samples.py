@@ -65,6 +65,9 @@ class Sample:
             found = self._done[value] = self._compute(value)
         return found
 
+    def close(self) -> None:
+        """End its use, and leave no cycle through it."""
+
     def number(self, value: Value | None) -> int | None:
         found = self.of(value) if value else None
         return int(found) if isinstance(found, int) else None

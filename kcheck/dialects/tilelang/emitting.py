@@ -105,41 +105,41 @@ def _added_to(target: Load, value: Value) -> Load | None:
 
 def compute(ev: TileInterpreter, value: Value, accumulator: Load | None = None) -> None:
     """Emit the reads and writes of an expression."""
-    seen: set[Value] = set()
+    _visit(ev, value, accumulator, set())
 
-    def visit(given: Value) -> None:
-        for cond, part in parts(given):
-            if isinstance(part, Expr) and part.inputs and not part.is_variable and part not in seen:
-                seen.add(part)
-                if cond == TRUE:
-                    run(part)
-                else:
-                    with ev.under(cond):
-                        run(part)
 
-    def run(part: Expr) -> None:
-        if isinstance(part, Operation):
-            for operand in part.operands:
-                handled = (*part.reads, *part.writes, *part.escapes)
-                for inner in _indices(operand) if operand in handled else [operand]:
-                    visit(inner)
-            _apply(ev, part)
-        elif part.op in _LAZY and len(part.operands) > 1:
-            test, *arms = part.operands
-            visit(test)
-            region = Region(RegionKind.IF, part.node, part.frame, ev.pc, ev.epoch)
-            region.test = test
-            ev.regions.append(region)
-            for region.arm, arm in enumerate(arms, part.op == "Or"):
-                visit(arm)
-            ev.regions.pop()
-        else:
-            for operand in part.operands:
-                visit(operand)
-            if isinstance(part, Load):
-                _read(ev, part, part, accumulates=part is accumulator)
+def _visit(ev: TileInterpreter, value: Value, accumulator: Load | None, seen: set[Value]) -> None:
+    for cond, part in parts(value):
+        if isinstance(part, Expr) and part.inputs and not part.is_variable and part not in seen:
+            seen.add(part)
+            if cond == TRUE:
+                _run(ev, part, accumulator, seen)
+            else:
+                with ev.under(cond):
+                    _run(ev, part, accumulator, seen)
 
-    visit(value)
+
+def _run(ev: TileInterpreter, part: Expr, accumulator: Load | None, seen: set[Value]) -> None:
+    if isinstance(part, Operation):
+        for operand in part.operands:
+            handled = (*part.reads, *part.writes, *part.escapes)
+            for inner in _indices(operand) if operand in handled else [operand]:
+                _visit(ev, inner, accumulator, seen)
+        _apply(ev, part)
+    elif part.op in _LAZY and len(part.operands) > 1:
+        test, *arms = part.operands
+        _visit(ev, test, accumulator, seen)
+        region = Region(RegionKind.IF, part.node, part.frame, ev.pc, ev.epoch)
+        region.test = test
+        ev.regions.append(region)
+        for region.arm, arm in enumerate(arms, part.op == "Or"):
+            _visit(ev, arm, accumulator, seen)
+        ev.regions.pop()
+    else:
+        for operand in part.operands:
+            _visit(ev, operand, accumulator, seen)
+        if isinstance(part, Load):
+            _read(ev, part, part, accumulates=part is accumulator)
 
 
 def _indices(operand: Value) -> list[Value]:

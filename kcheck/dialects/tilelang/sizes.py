@@ -120,9 +120,14 @@ def shape_text(extents: Iterable[object]) -> str:
 class Sizes:
     """Works sizes out. `resolve` gives what stands for a value, such as one arm of a choice."""
 
-    def __init__(self, scalars: Scalars, resolve: Callable[[Value], Value] = lambda v: v) -> None:
+    def __init__(
+        self,
+        scalars: Scalars,
+        resolve: Callable[[Value], Value] = lambda v: v,
+        done: dict[Value, Size] | None = None,
+    ) -> None:
         self._scalars, self._resolve = scalars, resolve
-        self._done: dict[Value, Size] = {}
+        self._done = {} if done is None else done
 
     def of(self, value: Value, depth: int = _MAX_DEPTH) -> Size:
         value = self._resolve(value)

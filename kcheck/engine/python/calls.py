@@ -168,12 +168,12 @@ def call_function(ev: Interpreter, function: Function, call: Call) -> Value:
     """A call of a function of the project, as the dialect has it."""
     if not call.args and not call.kwargs and (loaded := loaders.result(ev, function)):
         return loaded
-    bodies_run = ev.bodies_run
+    bodies_run = len(ev.frames)
     for listener in ev.listeners:
         listener.calling(function, call)
     result = ev.semantics.call_function(function, call) or invoke(ev, function, call)
     for listener in ev.listeners:
-        listener.returned(function, call, result, ev.bodies_run > bodies_run)
+        listener.returned(function, call, result, len(ev.frames) > bodies_run)
     return result
 
 
@@ -362,7 +362,7 @@ def run_function(
     frame.epoch = ev.epoch
     ev.epoch += 1
     ev.ran[node] = frame.module
-    ev.bodies_run += 1
+    ev.frames.append(frame)
     ev.semantics.enter(frame, call)
     for listener in ev.listeners:
         listener.entered(frame, call)

@@ -103,7 +103,8 @@ class Interpreter(Generic[_State]):
         self.give_ups: dict[ast.AST, GiveUp] = {}
         self.epoch = 0
         """Counts the regions, loops and calls begun, to tell what was made inside one."""
-        self.bodies_run = 0
+        self.frames: list[Frame] = []
+        """Of every call that has been run."""
         self.traces = 0
         """Counts the entry points and kernels begun."""
         self.begin()
@@ -153,6 +154,9 @@ class Interpreter(Generic[_State]):
         """End its use. Most of what it holds is then freed at once, with no search for cycles."""
         for known in self.globals.values():
             known.clear()
+        for frame in self.frames:
+            frame.env.clear()
+            vars(frame).clear()
         vars(self).clear()
 
     def single_step(self, stepper: Stepper) -> None:

@@ -175,20 +175,22 @@ def _match(ev: Interpreter, node: ast.Match) -> bool:
             isinstance(p, ast.MatchValue) for case in node.cases for p in ast.walk(case.pattern)
         ):
             ev.demand(subject, node.subject, Need.MATCH)
+    return _run_cases(ev, subject, node.cases)
 
-    def run_from(position: int) -> bool:
-        if position == len(node.cases):
-            return False
-        case = node.cases[position]
-        cond = _matches(ev, case.pattern, subject)
-        with ev.under(cond):
-            if ev.pc:
-                _capture(ev, case.pattern, subject)
-            if ev.pc and case.guard:
-                cond = ev.logic.both(cond, ev.truth(ev.eval(case.guard), case.guard))
-        return branch(ev, cond, case.body, [], lambda b: ev.run(b) if b else run_from(position + 1))
 
-    return run_from(0)
+def _run_cases(ev: Interpreter, subject: Value, cases: list[ast.match_case]) -> bool:
+    if not cases:
+        return False
+    case, *rest = cases
+    cond = _matches(ev, case.pattern, subject)
+    with ev.under(cond):
+        if ev.pc:
+            _capture(ev, case.pattern, subject)
+        if ev.pc and case.guard:
+            cond = ev.logic.both(cond, ev.truth(ev.eval(case.guard), case.guard))
+    return branch(
+        ev, cond, case.body, [], lambda b: ev.run(b) if b else _run_cases(ev, subject, rest)
+    )
 
 
 def _is_wildcard(pattern: ast.pattern) -> bool:

@@ -90,7 +90,8 @@ def run_or_recall(
                 return _instead(ev, summary, function, bound, call, result)
     if earlier and earlier[-1].steps > (limits.cheap_call if earlier[1:] else limits.long_call):
         ev.give_up(Reason.SUMMARY, call.node)
-        return _instead(ev, earlier[-1], function, bound, call, _vaguely(ev, earlier, call))
+        vague = _vaguely(ev, [summary.result for summary in earlier], call)
+        return _instead(ev, earlier[-1], function, bound, call, vague)
     steps, effects, decisions = ev.steps, ev.side_effects, ev.path_decisions
     unrepeatable = ev.unrepeatable
     outer, summaries.reads = summaries.reads, []
@@ -231,18 +232,15 @@ def _renewed(ev: Interpreter, value: Staged, same: bool) -> Staged:
     return Staged(held, value.stage, value.origin, value.sources | UNTRACKED_INPUT, ev.epoch)
 
 
-def _vaguely(ev: Interpreter, earlier: list[Summary], call: Call) -> Value:
+def _vaguely(ev: Interpreter, results: list[Value], call: Call) -> Value:
     """What the results of the earlier calls have in common."""
-
-    def common(values: list[Value]) -> Value:
-        first = values[0]
-        if type(first) is Seq and first.kind is TUPLE:
-            rows = [v.items for v in values if type(v) is Seq and not v.open]
-            if len(rows) == len(values) and len({len(row) for row in rows}) == 1:
-                return ev.seq(TUPLE, [common(list(column)) for column in zip(*rows, strict=True)])
-        if isinstance(first, Staged) and first.stage == RUNTIME:
-            if all(_pattern(value, []) == _pattern(first, []) for value in values):
-                return _renewed(ev, first, False)
-        return ev.symbols.unknown(call.node)
-
-    return common([summary.result for summary in earlier])
+    first = results[0]
+    if type(first) is Seq and first.kind is TUPLE:
+        rows = [v.items for v in results if type(v) is Seq and not v.open]
+        if len(rows) == len(results) and len({len(row) for row in rows}) == 1:
+            columns = zip(*rows, strict=True)
+            return ev.seq(TUPLE, [_vaguely(ev, list(column), call) for column in columns])
+    if isinstance(first, Staged) and first.stage == RUNTIME:
+        if all(_pattern(value, []) == _pattern(first, []) for value in results):
+            return _renewed(ev, first, False)
+    return ev.symbols.unknown(call.node)

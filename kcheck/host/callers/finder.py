@@ -165,6 +165,11 @@ class CallFinder:
             yield host
         host.ev.dismantle()
 
+    def close(self) -> None:
+        for watch, _, _ in self._kept.values():
+            watch.ev.dismantle()
+        self._kept.clear()
+
     def _handed_to(self, holder: Scope, sites: list[Site], forwards: bool) -> Uses | None:
         """The uses of a function that may return the target, or of the global that holds it."""
         if holder.parent is None:

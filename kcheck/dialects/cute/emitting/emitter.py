@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 
 from kcheck.device import architectures
 from kcheck.device.inputs import Inputs
@@ -71,7 +72,9 @@ class Emitter(Listener):
             for kernel in program.kernels:
                 self.memory.views.name_extents(kernel)
                 kernel.sizes_are_open &= not self._has_divisors
-                found += self._examine(Inputs(program, kernel))
+                with closing(Inputs(program, kernel)) as inputs:
+                    found += self._examine(inputs)
+        self.memory.views.close()
         return found
 
     def _examine(self, inputs: Inputs) -> Iterator[Fact]:

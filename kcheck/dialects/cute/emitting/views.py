@@ -64,6 +64,10 @@ class Views:
             if isinstance(part := access.part, Element) and part.view in kernel.parameters:
                 access.part = part._replace(layout=self._layout(part.view, part.subscript))
 
+    def close(self) -> None:
+        """The views refer back to it, and would keep the program from being freed."""
+        self._views.clear()
+
     def share(self, view: Value) -> Share | None:
         return self._shares.get(view)
 
@@ -75,14 +79,12 @@ class Views:
         given = subscript.items if type(subscript) is Seq else [subscript]
         if len(given) != sum(type(leaf) is NoneValue for leaf in _leaves(template)):
             return None
-        pending = iter(given)
+        return outer.subscript(self._fill(template, iter(given)))
 
-        def fill(part: Value) -> Value:
-            if type(part) is Seq:
-                return self.ev.seq(TUPLE, list(map(fill, part.items)), part.open)
-            return next(pending) if type(part) is NoneValue else part
-
-        return outer.subscript(fill(template))
+    def _fill(self, part: Value, given: Iterator[Value]) -> Value:
+        if type(part) is Seq:
+            return self.ev.seq(TUPLE, [self._fill(item, given) for item in part.items], part.open)
+        return next(given) if type(part) is NoneValue else part
 
     def _in_tile(
         self, outer: _View, tile: list[Value], places: list[Value], subscript: Value

@@ -1,6 +1,7 @@
 """Holds each `T.Kernel` to the GPU's limits, and each `T.Pipelined` to the order that it needs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,7 +60,8 @@ def _check_limits(ev: TileInterpreter, statement: Statement, block: Block) -> It
     ]
     kernel = Kernel(inside, [Launch(statement.at, statement.values, threads, cluster)])
     at_peak = partial(_at_peak, ev, block)
-    return limits.check(Inputs(recorder.program, kernel), _architecture(ev), at_peak)
+    with closing(Inputs(recorder.program, kernel)) as inputs:
+        yield from limits.check(inputs, _architecture(ev), at_peak)
 
 
 def _stages(block: Block) -> int:

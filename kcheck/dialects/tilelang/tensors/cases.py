@@ -26,7 +26,11 @@ class Case:
     ) -> None:
         self.ev, self.when = ev, when
         self._chosen, self._all = chosen, all_cases
-        self.size = Sizes(ev.dsl.recorder.scalars, self.pick).of
+        self._scalars = ev.dsl.recorder.scalars
+        self._sizes: dict[Value, Size] = {}
+
+    def size(self, value: Value) -> Size:
+        return Sizes(self._scalars, self.pick, self._sizes).of(value)
 
     def pick(self, value: Value) -> Value:
         """One arm of a choice; the others get cases of their own. Past the limit, it is unknown."""

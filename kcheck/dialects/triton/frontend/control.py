@@ -143,18 +143,29 @@ def _loop(ev: TritonInterpreter, node: ast.For, name: str, counted: Range) -> No
     why = "this loop runs on the device, so its index is a runtime value"
     origin = Origin(ev.frame.module, node, why, Turn.INDEX)
 
-    def index_for(dtype: str | None, bounds: list[Value]) -> Value:
-        if not bounds:
-            held = block_type(ev, dtype, ())
-            return computed(ev, held, "index", tuple(counted.bounds), node, origin)
-        return choices.each(
-            ev, bounds[0], node, lambda b: index_for(promoted(dtype, type_of(b).name), bounds[1:])
-        )
+    def index_of(dtype: str | None) -> Value:
+        return computed(ev, block_type(ev, dtype, ()), "index", tuple(counted.bounds), node, origin)
 
-    region.test = index = index_for("int32" if len(counted.bounds) < 3 else "int1", counted.bounds)
+    least = "int32" if len(counted.bounds) < 3 else "int1"
+    region.test = index = _in_type_of(ev, counted.bounds, least, node, index_of)
     ev.assign(name, index, node)
     joins.leave(ev, region, [_trace(ev, region, []), _trace(ev, region, node.body)], name)
     ev.assign(name, joins.SpentIndex(name, region, choices.summarise(ev, index, node)), node.iter)
+
+
+def _in_type_of(
+    ev: TritonInterpreter,
+    bounds: list[Value],
+    dtype: str | None,
+    node: ast.For,
+    make: Callable[[str | None], Value],
+) -> Value:
+    """A value for each type to which the bounds may promote `dtype`."""
+
+    def with_first(first: Value) -> Value:
+        return _in_type_of(ev, bounds[1:], promoted(dtype, type_of(first).name), node, make)
+
+    return choices.each(ev, bounds[0], node, with_first) if bounds else make(dtype)
 
 
 def _unroll(ev: TritonInterpreter, node: ast.For, name: str, counted: Range) -> None:

@@ -66,4 +66,9 @@ def shown(detail: object) -> str:
 
 def source_of(module: Module, node: ast.AST) -> str:
     """An expression as it is written, for a fix."""
-    return ast.get_source_segment(module.unrecorded_source.text, node) or ast.unparse(node)
+    if not isinstance(node, ast.expr) or not getattr(node, "end_lineno", None):
+        return ast.unparse(node)
+    *above, last = map(
+        str.encode, module.unrecorded_source.lines[node.lineno - 1 : node.end_lineno]
+    )
+    return b"\n".join([*above, last[: node.end_col_offset]])[node.col_offset :].decode()
