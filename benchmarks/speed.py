@@ -101,6 +101,11 @@ def measure_flash_attention(runs):
         tree = shutil.copytree(downloaded(FLASH_ATTENTION), Path(scratch, "tree"))
         lines = sum(path.read_bytes().count(b"\n") for path in tree.rglob("*.py"))
 
+        def hook_among_many():
+            timed([*KCHECK, HOOKED], other)
+            change_function(other / HOOKED, "kernel")
+            return timed([*KCHECK, HOOKED], other)
+
         def hook(name, within_function):
             timed(KCHECK, tree)
             if within_function:
@@ -121,10 +126,11 @@ def measure_flash_attention(runs):
             short = Path(name).name
             cases[f"the hook, after a line is added to `{short}`"] = partial(hook, name, False)
             cases[f"the hook, after an edit to its `{function}`"] = partial(hook, name, True)
-        other = downloaded(LARGE["FlashInfer"])
+        other = shutil.copytree(downloaded(LARGE["FlashInfer"]), Path(scratch, "other"))
         cases[f"the hook on FlashInfer's `{Path(HOOKED).name}`, no cache"] = lambda: timed(
             [*KCHECK, "--no-cache", HOOKED], other
         )
+        cases["the same after an edit to one of its three kernels"] = hook_among_many
         _, expected = timed(KCHECK, tree)
         best = dict.fromkeys(cases, float("inf"))
         for _ in range(runs):  # Taking turns spreads any drift of the machine over all cases.

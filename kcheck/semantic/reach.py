@@ -12,6 +12,8 @@ _IMPORT = re.compile(rb"import(?=([\s\\]*\((?:[^)#]|#[^\r\n]*)*|(?:\\\s*|.)*))")
 _BARE_RELATIVE = re.compile(rb"\.[\s\\]*import")
 _GLOBAL = re.compile(r"(?m)(?:\b(?:def|class)\s+|^(?=\w+\s*[:=]))(?!__)(\w+)")
 """The name of each function or class at any depth, and of each variable that is plainly global."""
+_DEFINITION = re.compile(r"(?m)^((?:def|class)\s+\w+).*(?:\n(?![\w@\f]).*)*")
+"""One at the top level, with all that is surely within it, which no package can pass on."""
 _PASSES_ALL_ON = re.compile(r"import[\s\\]*\*|__getattr__")
 _FEW_NAMES = 50
 _FILES_REMEMBERED = 128
@@ -110,7 +112,10 @@ def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> 
     found = set(_importing(modules, candidates, sources))
     names: set[str] = set()
     for source in filter(None, map(sources.read, paths)):
-        names.update(_GLOBAL.findall(code_of(source)), [os.path.basename(_stem(source.path))])
+        names.update(
+            _GLOBAL.findall(_DEFINITION.sub(r"\1", code_of(source))),
+            [os.path.basename(_stem(source.path))],
+        )
     stems = {_stem(path) for path in paths}
     relays = _relays(stems, sources)
     if stems == modules and not any(_PASSES_ALL_ON.search(code_of(each)) for each in relays):
@@ -118,16 +123,21 @@ def users(paths: Sequence[str], candidates: Sequence[str], sources: Sources) -> 
     for package in relays:
         stems.add(_stem(package.path))
         names.update(alias for name, alias in _ALIAS.findall(code_of(package)) if name in names)
-    others = [c for c in candidates if c not in found and _may_name(names, sources.data(c))]
+    others = [candidate for candidate in candidates if candidate not in found]
+    if len(names) <= _FEW_NAMES:  # Else it is quicker to read a file's imports.
+        others = _mentioning_any(names, others, sources)
     for path in _importing(stems - modules, others, sources):
         if (user := sources.read(path)) and not names.isdisjoint(_WORD.findall(code_of(user))):
             found.add(path)
     return [candidate for candidate in candidates if candidate in found]
 
 
-def _may_name(names: set[str], data: bytes | None) -> bool:
-    """Quicker than reading a file's imports, unless there are many names."""
-    return len(names) > _FEW_NAMES or any(name.encode() in (data or b"") for name in names)
+def _mentioning_any(names: set[str], paths: Sequence[str], sources: Sources) -> list[str]:
+    """Every file is searched only for the names that hold no other."""
+    roots = [n.encode() for n in names if not any(other in n for other in names - {n})]
+    near = [path for path in paths if any(root in (sources.data(path) or b"") for root in roots)]
+    found = {path for name in names for path in mentioning(name, near, sources)}
+    return [path for path in near if path in found]
 
 
 def _relays(stems: set[str], sources: Sources) -> list[Source]:

@@ -123,3 +123,14 @@ def test_candidates_keep_their_order_and_missing_ones_are_dropped(tree):
 def test_may_hold_kernels(text, expected):
     options = Options(jit_decorators=("pkg.common.staged",))
     assert may_hold_kernels(Source("/a.py", text.encode()), telltales(options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "is_user"),
+    [("Kernel", True), ("later", True), ("LIMIT", True), ("method", False), ("later_on", False)],
+)
+def test_a_star_import_passes_on_no_method(tree, name, is_user):
+    ops = "class Kernel(\n Base\n):\n def method(self): ...\nif new:\n def later(): ...\nLIMIT = 1"
+    relay = {"pkg/__init__.py": "from .sub.ops import *", "pkg/sub/ops.py": ops}
+    tree.write(PACKAGE | relay | {"a.py": f"import pkg\npkg.{name}"})
+    assert bool(users([tree.path("pkg/sub/ops.py")], [tree.path("a.py")], Sources())) == is_user
