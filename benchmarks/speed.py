@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Time kcheck beside pyflakes and bare `ast.parse`, and print Markdown tables.
 
-Times are whole-process wall times, the least of several runs. Memory is measured on Linux only.
+Times are wall times, the least of several runs. Memory is measured on Linux only.
 """
 
 import argparse
 import ast
 import compileall
+import gc
 import json
 import os
 import platform
@@ -17,6 +18,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import kcheck
 
@@ -193,24 +195,34 @@ GROWTH = {
 
 
 def measure_scaling(runs):
-    def seconds(texts):
-        with tempfile.TemporaryDirectory() as folder:
-            for number, text in enumerate(texts):
-                Path(folder, f"kernel{number}.py").write_text(text)
-            results = [timed([*KCHECK, "--no-cache", "-j1"], folder) for _ in range(runs)]
-        summary = json.loads(results[0][1])["summary"]
+    """In this process, whose start-up is over. The small case is checked ten times for each time
+    of the large one, so that both meet the same noise."""
+
+    def written(texts, folder):
+        folder.mkdir()
+        for number, text in enumerate(texts):
+            Path(folder, f"kernel{number}.py").write_text(text)
+        (folder / "kcheck.toml").write_text('targets = ["cute==4.9.0"]\n')
+        summary = json.loads(timed([*KCHECK, "--no-cache"], folder)[1])["summary"]
         if (summary["functions"], summary["incomplete"]) != (len(texts), 0):
             sys.exit(f"a generated kernel was not analysed to the end: {summary}")
-        return min(results)[0]
+        return folder
 
-    start_up = seconds([kernel()])
-    print("| Ten times the | Sizes | Times | Ratio | Ratio without start-up |")
-    print("|---|---|---|---|---|")
+    def seconds(folder):
+        gc.collect()
+        start = time.perf_counter()
+        kcheck.check(folder)
+        return time.perf_counter() - start
+
+    print("| Ten times the | Sizes | Times | Ratio |\n|---|---|---|---|")
     for name, (size, make) in GROWTH.items():
-        small, large = seconds(make(size)), seconds(make(size * 10))
-        net = f"{(large - start_up) / (small - start_up):.1f}" if small > start_up else "noise"
+        with tempfile.TemporaryDirectory() as scratch:
+            few, many = (written(make(n), Path(scratch, str(n))) for n in (size, size * 10))
+            seconds(few)
+            rounds = [(fmean(seconds(few) for _ in range(10)), seconds(many)) for _ in range(runs)]
+        small, large = map(min, zip(*rounds, strict=True))
         cells = f"{size:,} and {size * 10:,} | {small:.2f} s and {large:.2f} s"
-        print(f"| {name} | {cells} | {large / small:.1f} | {net} |")
+        print(f"| {name} | {cells} | {large / small:.1f} |")
 
 
 PARTS = {"flash-attn": measure_flash_attention, "large": measure_large, "scaling": measure_scaling}

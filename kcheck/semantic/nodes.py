@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from kcheck.semantic.reads import unrecorded
@@ -120,11 +121,18 @@ def position(node: ast.stmt | ast.expr | ast.arg | ast.alias) -> tuple[int, int]
 
 
 def lies_in(node: ast.AST, root: ast.AST) -> bool:
-    """Only the parts of `root` that cover the node's first line are searched."""
+    """Only the statements of `root` that cover the node's first line are searched."""
     line = getattr(node, "lineno", 0)
     for outer in (pending := [root]):
-        for part in children(outer):
-            first = (getattr(part, "decorator_list", None) or [part])[0]
-            if getattr(first, "lineno", line) <= line <= getattr(part, "end_lineno", line):
-                pending.append(part)
+        for _, value in ast.iter_fields(outer):
+            parts = value if isinstance(value, list) else [value]
+            if parts and isinstance(parts[0], ast.stmt):
+                ending = bisect_left(parts, line, key=lambda each: each.end_lineno)
+                parts = parts[ending : bisect_right(parts, line, key=first_line)]
+            pending += (part for part in parts if isinstance(part, ast.AST))
     return node in pending
+
+
+def first_line(node: ast.stmt) -> int:
+    """With its decorators."""
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))

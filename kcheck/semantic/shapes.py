@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from kcheck.semantic.nodes import Function, blocks, declarations, outer_parts
+from kcheck.semantic.nodes import Function, blocks, declarations, first_line, outer_parts
 from kcheck.semantic.reads import BODY, FRAME, NAME, unrecorded
 from kcheck.semantic.rewrapping import replaced_by_key
 from kcheck.source.files import Source
@@ -96,7 +96,7 @@ def _owners(source: Source) -> list[str]:
     """The piece that each line belongs to."""
     lines, top = code_lines(source), unrecorded(source.tree.body)
     owners = [FRAME] * len(lines)
-    extents = [(0, 0), *((_first_line(node), node.end_lineno or 0) for node in top)]
+    extents = [(0, 0), *((first_line(node), node.end_lineno or 0) for node in top)]
     extents.append((len(lines) + 1, 0))
     names = list(map(_defined_by, top))
     counts = Counter(names)
@@ -105,7 +105,7 @@ def _owners(source: Source) -> list[str]:
         if before < first and last < after and name and counts[name] == 1:
             owners[first - 1 : last] = [f"{NAME} {name}"] * (last - first + 1)
     for name, node in bodies(source):
-        first, last = _first_line(unrecorded(node.body)[0]), node.end_lineno or 0
+        first, last = first_line(unrecorded(node.body)[0]), node.end_lineno or 0
         owners[first - 1 : last] = [f"{BODY} {name}"] * (last - first + 1)
     return owners
 
@@ -121,10 +121,6 @@ def _defined_by(node: ast.stmt) -> str | None:
             return None
     binds_more = any(type(inner) is ast.NamedExpr for part in parts for inner in walk(part))
     return None if binds_more else name
-
-
-def _first_line(node: ast.stmt) -> int:
-    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _declared(source: Source) -> list[str]:
