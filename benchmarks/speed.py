@@ -150,12 +150,18 @@ def measure_flash_attention(runs):
 
 def measure_large(runs):
     """Once each, whatever `runs` is: they take minutes."""
-    print("| Cold | Lines | Time | Peak memory, all processes |\n|---|---|---|---|")
+    print("| Package | Lines | Cold | Peak memory, all processes | Nothing changed | Cache |")
+    print("|---|---|---|---|---|---|")
     for title, requirement in LARGE.items():
         tree = Path(downloaded(requirement))
         lines = sum(path.read_bytes().count(b"\n") for path in tree.rglob("*.py"))
-        memory, seconds = peak_memory([*KCHECK, "--no-cache"], tree)
-        print(f"| {title} | {lines:,} | {seconds:.0f} s | {memory} |")
+        with tempfile.TemporaryDirectory() as cache:
+            command = [*KCHECK, "--cache-dir", cache]
+            memory, seconds = peak_memory(command, tree)
+            again, _ = timed(command, tree)
+            size = Path(cache, "results").stat().st_size / 1e6
+        cells = f"{seconds:.0f} s | {memory} | {again:.1f} s | {size:.0f} MB"
+        print(f"| {title} | {lines:,} | {cells} |")
     print()
 
 

@@ -8,6 +8,7 @@ that last defined it, and rests on all that was read there.
 import ast
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from kcheck.analysis.collector import Collector
 from kcheck.dialects.driver import Driver, Entry
@@ -100,8 +101,13 @@ class Tracer:
             return repr(part)
         if part.node.name != SCRIPT:
             return self._names[part.node]
-        own = set(part.node.body)
-        return str([n for n, node in enumerate(self._driver.module.tree.body) if node in own])
+        return str([self._numbers.get(node) for node in part.node.body])
+
+    @cached_property
+    def _numbers(self) -> dict[ast.stmt, int]:
+        """Of the top-level statements. A `pass` may come and go without any part being edited."""
+        body = (node for node in self._driver.module.tree.body if type(node) is not ast.Pass)
+        return {node: number for number, node in enumerate(body)}
 
     def _run(self, world: _World, name: str) -> Traced:
         """With the earlier entry points of its world, if their results were known."""

@@ -147,6 +147,15 @@ def test_entry_points_follow_lines_that_an_earlier_edit_only_moved(project, trac
     assert found["diagnostics"] and found == project.report("--no-cache")
 
 
+def test_a_statement_of_a_script_is_not_taken_for_its_neighbour(project):
+    text = f"{TRITON}fill[(1,)](None, 5)\nfill[(1,)](None, 8)\n"
+    project.write({"a.py": text})
+    project.report()
+    project.write({"a.py": text.replace("def run", "pass\ndef run").replace("0, 6", "0, 4")})
+    found = project.report()
+    assert found["diagnostics"] and found == project.report("--no-cache")
+
+
 def test_another_target_runs_them_all(project, traced):
     project.write({"a.py": CUTE})
     project.report("--target", "cute==4.9.0")
