@@ -1,9 +1,11 @@
-"""The results of a file's entry points as one text, which is read only if the file's own fails.
+"""The results of a file's entry points as one compressed text, which is seldom read.
 
 Each has a bit for every key that it depends on, in the order of the file's keys.
 """
 
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -17,13 +19,13 @@ def pack(results: Iterable[Traced], keys: Sequence[str]) -> str:
     rows = [
         (f"{sum(map(bits.__getitem__, set(t.depends_on))):x}", encode_traced(t)) for t in results
     ]
-    return json.dumps(rows, separators=(",", ":")) if rows else ""
+    return b64encode(zlib.compress(json.dumps(rows).encode())).decode() if rows else ""
 
 
 def unpack(packed: str, keys: Sequence[str], broken: set[str], mover: Mover) -> Iterator[Traced]:
     """Those that depend on nothing that is `broken`, in their new places."""
     of_broken = sum(1 << position for position, key in enumerate(keys) if key in broken)
-    for digits, value in json.loads(packed or "[]"):
+    for digits, value in json.loads(zlib.decompress(b64decode(packed))):
         if not (read := int(digits, 16)) & of_broken:
             own = (key for key, bit in zip(keys, f"{read:b}"[::-1], strict=False) if bit == "1")
             with suppress(Lost):

@@ -16,6 +16,8 @@ _DEFINITION = re.compile(r"(?m)^((?:def|class)\s+\w+).*(?:\n(?![\w@\f]).*)*")
 """One at the top level, with all that is surely within it, which no package can pass on."""
 _PASSES_ALL_ON = re.compile(r"import[\s\\]*\*|__getattr__")
 _FEW_NAMES = 50
+_FEW_STEMS = 6
+"""To search a file for more takes longer than to find its imports."""
 _FILES_REMEMBERED = 128
 _ALIAS, _WORD = re.compile(r"(\w+)\s+as\s+(\w+)"), re.compile(r"\w+")
 _DECORATOR = re.compile(rb"(?:^|[\r\n])[ \t\f]*@[\s\\(]*(\w+)")
@@ -58,7 +60,8 @@ def _importing(stems: set[str], candidates: Sequence[str], sources: Sources) -> 
     folders = tuple(stem + os.sep for stem in stems)
 
     def may_import(path: str, data: bytes) -> bool:
-        if any(name in data for name in names) and last_part.search(_around_imports(data)):
+        is_named = len(names) > _FEW_STEMS or any(name in data for name in names)
+        if is_named and last_part.search(_around_imports(data)):
             return True
         # Only a relative import reaches a package without naming it.
         return path.startswith(folders) and bool(_BARE_RELATIVE.search(data))
@@ -142,11 +145,13 @@ def _mentioning_any(names: set[str], paths: Sequence[str], sources: Sources) -> 
 
 def _relays(stems: set[str], sources: Sources) -> list[Source]:
     """The `__init__.py` files above some modules that import them, or import one that does."""
-    stems, found = set(stems), []
+    stems, found, asked = set(stems), [], set[tuple[str, int]]()
     for stem in sorted(stems):
         folder = os.path.dirname(stem)
         while package := sources.read(os.path.join(folder, "__init__.py")):
-            if folder not in stems and _importing(stems, [package.path], sources):
+            is_new = folder not in stems and (folder, len(stems)) not in asked
+            asked.add((folder, len(stems)))
+            if is_new and _importing(stems, [package.path], sources):
                 stems.add(folder)
                 found.append(package)
             if folder == os.path.dirname(folder):
