@@ -220,6 +220,9 @@ def _unless_stopped(
     job: Job,
 ) -> Findings | Revealed | None:
     try:
+        # The working directory may be deleted under a round. The next one enters another.
+        with suppress(FileNotFoundError):
+            return work(path, buffers, job >= Job.ALL_FINDINGS)
         return work(path, buffers, job >= Job.ALL_FINDINGS)
     except Interrupted:
         return None

@@ -1,6 +1,7 @@
 """What the scheduler works out without being asked."""
 
 import asyncio
+import shutil
 from unittest.mock import Mock
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from kcheck.server.scheduler import Document, Scheduler
 from kcheck.server.session import Session
 from kcheck.server.text import Text
-from tests.cli.samples import CLEAN
+from tests.cli.samples import CLEAN, EARLY_EXIT
 
 
 @pytest.mark.asyncio
@@ -28,3 +29,24 @@ async def test_a_staging_that_was_asked_for_is_ready_after_the_next_edit(tmp_pat
     assert asked.revealed.text.content == "\n" + CLEAN
     assert asked.revealed.complete
     assert other.revealed is None
+
+
+@pytest.mark.asyncio
+async def test_a_workspace_that_is_deleted_during_a_round(tmp_path, monkeypatch):
+    workspace, listener = tmp_path / "gone", Mock()
+    workspace.mkdir()
+    monkeypatch.chdir(tmp_path)
+
+    class Deleting(Session):
+        def _enter_workspace(self):
+            super()._enter_workspace()
+            shutil.rmtree(workspace, ignore_errors=True)
+
+    scheduler = Scheduler(Deleting(None, str(workspace)), listener)
+    document = Document("a.py", str(workspace / "a.py"), Text(EARLY_EXIT), 0)
+    scheduler.documents = {document.uri: document}
+    scheduler.changed()
+    findings = await scheduler.findings(document)
+    scheduler.stop()
+    assert [found.rule for found in findings.diagnostics] == ["early-exit"]
+    listener.failed.assert_not_called()
