@@ -349,8 +349,8 @@ def is_switched_off(function: Function) -> bool:
 def _switches(module: Module, tree: ast.Module) -> list[ast.stmt | None]:
     """For each place that sets the option to False, the kernel or factory that holds it."""
     found: list[ast.stmt | None] = []
-    is_named = module.has_word(KEEP_BINDS) or module.has_word(KEEP_BINDS.upper())
-    for top in tree.body if is_named else ():
+    words = KEEP_BINDS, KEEP_BINDS.upper()  # in the option's string, and in its enum member
+    for top in tree.body if any(map(module.has_word, words)) else ():
         for node in ast.walk(top):
             pairs: list[tuple[ast.expr | None, ast.expr]] = []
             if type(node) is ast.Dict:
@@ -359,7 +359,7 @@ def _switches(module: Module, tree: ast.Module) -> list[ast.stmt | None]:
                 pairs.append((node.targets[0], node.value))
             for key, value in pairs:
                 is_on = type(value) is ast.Constant and value.value
-                if key and KEEP_BINDS in ast.unparse(key).lower() and not is_on:
+                if key and any(word in ast.unparse(key) for word in words) and not is_on:
                     callees = (part.func for part in ast.walk(top) if type(part) is ast.Call)
                     launches = any((syntax.last_name(c) or "").endswith("Kernel") for c in callees)
                     found.append(top if launches else None)
