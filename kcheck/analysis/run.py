@@ -48,7 +48,7 @@ def run_driver(driver: Driver, releases: Sequence[str], journal: Journal) -> Run
     driver.check_calls()
     driver.note_unrecognised()
     results.append(traced := collector.take())
-    driver.trail.extend(one for one in traced.footprints if one.kind == Met.INCOMPLETE.value)
+    driver.trail.extend(traced.footprints)
     covered = set(releases).intersection(*(traced.releases for traced in results))
     found = [one for traced in results for one in traced.found]
     groups = reports(driver, [version for version in releases if version in covered], found)

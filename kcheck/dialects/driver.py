@@ -76,6 +76,8 @@ class Driver(Entries[_State], ABC, Generic[_State]):
         super().__init__(ev)
         self.release = release
         self.trail = Trail(self.module)
+        self.covered: set[ast.AST] = set()
+        """The module's plain functions that its runs have left in no need of their own."""
 
     @abstractmethod
     def twin(self) -> Self:
@@ -109,6 +111,7 @@ class Driver(Entries[_State], ABC, Generic[_State]):
             yield Met.RAN.at(module, node)
             if module is self.module and node in ev.entered:
                 yield Met.ENTERED.at(module, node)
+        yield from (Met.COVERED.at(self.module, node) for node in self.covered)
         yield from (Met.INCOMPLETE.at(self.module, node) for node in self.incomplete)
 
     def trace_all(self) -> None:

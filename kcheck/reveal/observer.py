@@ -32,6 +32,7 @@ from kcheck.reveal.values import Reasons, constant, shortened, stage_name, step,
 from kcheck.rules import conditions
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import first_line
 
 Mention = ast.Name | ast.Attribute | ast.arg
 
@@ -264,7 +265,7 @@ class Observer(Stepper):
 
 
 def extent(module: Module, node: ast.FunctionDef) -> Span:
-    first = (node.decorator_list[0] if node.decorator_list else node).lineno
+    first = first_line(node)
     return module.source.locate(first, 0, node.end_lineno or first, node.end_col_offset or 0)
 
 

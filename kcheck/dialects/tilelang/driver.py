@@ -24,7 +24,7 @@ from kcheck.engine.regions import Region
 from kcheck.engine.values import Value
 from kcheck.host.callees import Callees
 from kcheck.host.signatures import Signature
-from kcheck.options import Footprint, Options
+from kcheck.options import Options
 from kcheck.semantic import syntax
 from kcheck.semantic.modules import Module
 from kcheck.semantic.project import Project
@@ -52,7 +52,6 @@ class TileDriver(Driver[TileState]):
         )
         self.ev.semantics = semantics(self.ev)
         self._made_from = project, module, options, version, is_assumed, semantics
-        self._started: set[ast.AST] = set()
 
     def twin(self) -> Self:
         twin = type(self)(*self._made_from)
@@ -61,10 +60,6 @@ class TileDriver(Driver[TileState]):
 
     def premises(self) -> str:
         return repr(self.ev.dsl.hardware())
-
-    def footprints(self) -> Iterator[Footprint]:
-        yield from super().footprints()
-        yield from (Met.COVERED.at(self.module, node) for node in self._started)
 
     def treatment(
         self, node: Compound, region: Region | None, test: Value | None
@@ -111,7 +106,7 @@ class TileDriver(Driver[TileState]):
     def _run_factory(self, definition: Definition, *staged: Definition) -> None:
         """The `staged` functions within it follow at once, while its assertions are known."""
         ev = self.ev
-        self._started.add(definition.node)
+        self.covered.add(definition.node)
         function = self.value_of(definition)
         if function.rewritten:
             return self._run_kernel(definition)
@@ -124,7 +119,7 @@ class TileDriver(Driver[TileState]):
                 if node in factories:
                     if node not in ev.ran:
                         self._run_factory(inner, *staged)
-                    self._started.add(node)
+                    self.covered.add(node)
                 elif inner in staged and node not in ev.entered:
                     self._run_kernel(inner)
         return None

@@ -56,7 +56,6 @@ class TritonDriver(Driver[TritonState]):
         )
         self.ev.semantics = TritonSemantics(self.ev)
         self._made_from = project, module, options, version, is_assumed
-        self._covered: set[ast.AST] = set()
 
     def twin(self) -> Self:
         return type(self)(*self._made_from)
@@ -71,7 +70,6 @@ class TritonDriver(Driver[TritonState]):
 
     def footprints(self) -> Iterator[Footprint]:
         yield from super().footprints()
-        yield from (Met.COVERED.at(self.module, node) for node in self._covered)
         for block, is_taken in self.ev.dsl.arms.values():
             first, last = self.module.span(block[0]), self.module.span(block[-1])
             whole = first._replace(end_line=last.end_line, end_column=last.end_column)
@@ -187,7 +185,7 @@ class TritonDriver(Driver[TritonState]):
             self.run_body(function, call)
         finally:
             own = [node for node, module in ev.ran.items() if module is self.module]
-            self._covered.update(() if ev.concrete else own)
+            self.covered.update(() if ev.concrete else own)
             ev.ran |= earlier
 
     def _run_alone(self, definition: Definition) -> None:

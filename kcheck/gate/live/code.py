@@ -25,6 +25,7 @@ from kcheck.guard.codemap import walk
 from kcheck.semantic import syntax
 from kcheck.semantic.binder import Binding
 from kcheck.semantic.modules import Module
+from kcheck.semantic.nodes import first_line
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 Parents = tuple[ast.FunctionDef | ast.ClassDef, ...]
@@ -93,7 +94,7 @@ class CodeReflector:
             return None
         around: Parents = ()
         for node, parents in all_definitions(module, module.tree):
-            first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+            first = first_line(node)
             if first <= text.line <= node.lineno and node.name == live.__code__.co_name:
                 return module, node, parents
             if node.lineno <= text.line <= (node.end_lineno or 0):
